@@ -1,0 +1,61 @@
+"""The `fleetward` command. Its modules import what is slow to load inside the command that needs it."""
+
+import sys
+
+import typer
+
+from fleetward.cli import (
+    agent,
+    alarms,
+    artifacts,
+    commands,
+    devices,
+    gates,
+    groups,
+    lists,
+    mappings,
+    model_files,
+    models,
+    notifications,
+    refused,
+    rollouts,
+    serve,
+    shadows,
+    telemetry,
+    telemetry_import,
+)
+from fleetward.errors import FleetwardError
+
+app = typer.Typer(
+    help="Rollouts, analytics models and telemetry for device fleets.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+)
+models.app.add_typer(model_files.app)
+telemetry.app.add_typer(telemetry_import.app)
+app.add_typer(serve.app)
+app.add_typer(agent.app)
+for name, module in {
+    "devices": devices,
+    "shadow": shadows,
+    "groups": groups,
+    "lists": lists,
+    "commands": commands,
+    "telemetry": telemetry,
+    "mappings": mappings,
+    "refused": refused,
+    "model": models,
+    "alarms": alarms,
+    "notifications": notifications,
+    "rollout": rollouts,
+    "artifacts": artifacts,
+    "gates": gates,
+}.items():
+    app.add_typer(module.app, name=name, no_args_is_help=True)
+
+
+def main() -> None:
+    try:
+        app(prog_name="fleetward")
+    except FleetwardError as error:
+        sys.exit(f"error: {error.message}")

@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(help="Health gates of rollouts.")

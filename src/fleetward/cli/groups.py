@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(help="Static and dynamic groups of devices.")

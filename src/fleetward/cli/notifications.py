@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(help="Route alarms to e-mail, chat and webhooks.")

@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(help="Messages that could not be read.")

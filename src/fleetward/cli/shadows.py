@@ -1,0 +1,3 @@
+import typer
+
+app = typer.Typer(help="Read and write shadows.")

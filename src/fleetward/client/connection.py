@@ -1,0 +1,81 @@
+"""HTTP to a server: the address, the key, and the server's errors raised as they were there."""
+
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from fleetward import defaults
+from fleetward.errors import BY_CODE, FleetwardError, Unauthenticated, Unavailable
+
+LOCAL_URL = f"http://{defaults.HOST}:{defaults.HTTP_PORT}"
+
+
+def path(*parts: object) -> str:
+    """Joins names into a path in which each stays one name, `..` too."""
+    return "".join("/" + quote(str(part), safe="").replace(".", "%2E") for part in parts)
+
+
+class Connection:
+    def __init__(self, url: str | None, key: str | None) -> None:
+        self.url = (url or os.environ.get("FLEETWARD_URL") or LOCAL_URL).rstrip("/")
+        self.key = key or os.environ.get("FLEETWARD_KEY") or _local_key(self.url)
+        self._http = httpx.Client(
+            base_url=f"{self.url}/api/v1",
+            headers={"Authorization": f"Bearer {self.key}"},
+            timeout=httpx.Timeout(600, connect=10),
+            verify=self.url.startswith("https:"),  # loading the trust store takes longer than most requests
+        )
+
+    @contextmanager
+    def stream(
+        self, method: str, path: str, params: Mapping[str, Any] | None = None, **options: Any
+    ) -> Iterator[httpx.Response]:
+        """`path` is below `/api/v1`; `options` are httpx's. Parameters that are None are left out."""
+        given = {name: value for name, value in (params or {}).items() if value is not None}
+        try:
+            with self._http.stream(method, path, params=given, **options) as response:
+                if response.is_error:
+                    response.read()
+                    raise _error(response)
+                yield response
+        except httpx.TransportError as error:
+            raise Unavailable(
+                f"no answer from {self.url} ({error}); start `fleetward serve`, or set FLEETWARD_URL"
+            ) from error
+
+    def call(self, method: str, path: str, params: Mapping[str, Any] | None = None, **options: Any) -> Any:
+        """Returns the answer's JSON, or None if it has no body."""
+        with self.stream(method, path, params, **options) as response:
+            return response.json() if response.read() else None
+
+    def close(self) -> None:
+        self._http.close()
+
+
+class Area:
+    """One family of calls, such as `client.devices`."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._call = connection.call
+
+
+def _local_key(url: str) -> str:
+    # The key in the data folder is only ever sent to this machine.
+    file = Path(os.environ.get("FLEETWARD_DATA") or defaults.data_folder()) / defaults.ADMIN_KEY_FILE
+    if httpx.URL(url).host in (defaults.HOST, "localhost", "::1") and file.is_file():
+        return file.read_text().strip()
+    raise Unauthenticated(f"no API key for {url}; set FLEETWARD_KEY=ID:SECRET, or start `fleetward serve` here")
+
+
+def _error(response: httpx.Response) -> FleetwardError:
+    try:
+        error = response.json()["error"]
+        return BY_CODE.get(error["code"], FleetwardError)(error["message"], **error["details"])
+    except (ValueError, KeyError, TypeError):
+        return FleetwardError(f"{response.url} answered {response.status_code}: {response.text[:200]}")

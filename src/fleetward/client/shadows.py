@@ -1,0 +1,5 @@
+from fleetward.client.connection import Area
+
+
+class Shadows(Area):
+    pass

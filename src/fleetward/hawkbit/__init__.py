@@ -1,0 +1,7 @@
+"""hawkBit's device API."""
+
+from fastapi import APIRouter
+
+
+def router() -> APIRouter:
+    return APIRouter()

@@ -1,0 +1,1 @@
+"""Model documents, blocks and the driver. Batches in, effects out."""

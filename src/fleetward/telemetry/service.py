@@ -1,0 +1,6 @@
+from fleetward.storage import Service, Storage
+
+
+class Telemetry(Service):
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
