@@ -1,5 +1,6 @@
-"""The files that rollouts install."""
+"""The files that rollouts install: their metadata, signatures, and the links by which devices fetch them."""
 
 from fleetward.rollouts.artifacts.service import Artifacts
+from fleetward.rollouts.artifacts.values import Artifact, ArtifactChange, ArtifactDetails, SigningKey
 
-__all__ = ["Artifacts"]
+__all__ = ["Artifact", "ArtifactChange", "ArtifactDetails", "Artifacts", "SigningKey"]
