@@ -1,0 +1,91 @@
+"""Tables of devices: a record for each row, keyed by the header."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
+from itertools import chain, islice
+from typing import Any, NamedTuple
+
+from fleetward.files import formulas, headings
+from fleetward.files.objects import read_items
+from fleetward.files.rows import find_device_header, head_of, read_rows
+from fleetward.files.source import Format, Readable, Source, shown
+from fleetward.files.spelling import checked_name
+
+_RISKY = re.compile(formulas.RISKY)
+
+
+class Record(NamedTuple):
+    line: int
+    #: Always holds the device's `name`. Cells are text, and empty ones are left out; JSON keeps its types.
+    fields: dict[str, Any]
+
+
+def read_records(source: Readable, filename: str | None = None) -> Iterator[Record]:
+    file = Source(source, filename)
+    return json_records(file) if file.format is Format.JSON else _table_records(file)
+
+
+def write_records(header: Sequence[str], rows: Iterable[Sequence[object]]) -> Iterator[bytes]:
+    """CSV that is safe to open in a spreadsheet. None is an empty cell."""
+    remaining = chain([header], rows)
+    while batch := list(islice(remaining, 10_000)):
+        text = io.StringIO()
+        csv.writer(text).writerows(
+            [_RISKY.sub(formulas.GUARD, cell) if isinstance(cell, str) else cell for cell in row]
+            for row in batch
+        )
+        yield text.getvalue().encode()
+
+
+def json_records(file: Source) -> Iterator[Record]:
+    for lines, items in read_items(file):
+        for line, item in zip(lines, items, strict=True):
+            fields = item if isinstance(item, dict) else {"name": item}
+            key = _name_key(tuple(fields))
+            name = None if key is None else fields.pop(key)
+            if type(name) not in (str, int):
+                raise file.invalid(
+                    'the device name is missing; give it as text, such as "name": "pump-1"', line
+                )
+            if "name" in fields:
+                fields["label"] = fields.pop("name")
+            yield Record(line, {"name": checked_name(file, str(name).strip(), line), **fields})
+
+
+@lru_cache(maxsize=64)
+def _name_key(keys: tuple[str, ...]) -> str | None:
+    return next((keys[position] for position in headings.device_columns(list(keys))), None)
+
+
+def _table_records(file: Source) -> Iterator[Record]:
+    rows = read_rows(file)
+    head = head_of(rows)
+    if not head:
+        return
+    if found := find_device_header(head):
+        index, column = found
+        header_line, header = head[index]
+        del head[: index + 1]
+    elif all(len(cells) == 1 for _, cells in head):
+        column, header_line, header = 0, 0, [""]
+    else:
+        raise file.invalid("no column names the devices; head it with `name`", head[0][0])
+    # Beside a `Device ID`, a column headed `name` is what people call the device.
+    header = ["label" if heading.lower() == "name" else heading for heading in header]
+    header[column] = "name"
+    for heading, count in Counter(header).items():
+        if heading and count > 1:
+            raise file.invalid(f"two columns are headed {shown(heading)}; rename one", header_line)
+    for line, cells in chain(head, rows):
+        fields = {heading: cell for heading, cell in zip(header, cells, strict=False) if cell}
+        # A first column without a heading holds the row numbers that pandas and R write.
+        if not header[0] and cells[0].isdigit() and fields[""] is cells[0]:
+            del fields[""]
+        if "" in fields or len(cells) > len(header):
+            raise file.invalid("a cell has no heading above it; quote cells that hold the separator", line)
+        checked_name(file, fields.get("name", ""), line)
+        yield Record(line, fields)

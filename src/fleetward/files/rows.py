@@ -1,0 +1,118 @@
+"""Rows of text from CSV and Excel, one by one: enough for lists and records. Readings use `grids`."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from fleetward.files import formulas, headings
+from fleetward.files.source import COLUMNS, Format, Source
+from fleetward.files.workbooks import Workbook
+
+#: A line number, and that row's cells.
+Row = tuple[int, list[str]]
+
+#: How many rows are searched for the header.
+HEAD_ROWS = 200
+BAD_QUOTES = 'a quote is not closed where its cell ends; inside quotes, write a quote as ""'
+
+_BLANKS = " \t\r\n\xa0\u200b\u202f\u3000\ufeff"
+_SEPARATORS = "\t;|,"  # The comma loses a tie, because it may be a decimal mark.
+_SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?\s*$')
+
+
+def find_separator(source: Source) -> str:
+    """The separator that sets a known heading apart, or else splits the most lines alike."""
+    _, start = next(source.pieces(), (1, b""))
+    text = start[: 2**18].decode(errors="ignore")
+    text = re.sub(r'"[^"]*"', lambda quoted: re.sub(r"[\t;|,\r\n]", " ", quoted[0]), text)
+    lines = text.splitlines()[:HEAD_ROWS]
+    if lines and (declared := _SEPARATOR_LINE.match(lines[0])):
+        return declared[1]
+
+    def score(separator: str) -> tuple[bool, int]:
+        rows = [line.split(separator) for line in lines if separator in line.strip(" ")]
+        if not rows:
+            return False, 0
+        width, count = Counter(map(len, rows)).most_common(1)[0]
+        cells = (cell for row in rows[:20] if len(row) >= width - 1 for cell in row[:50])
+        return any(headings.is_time(cell) or headings.is_name_header(cell) for cell in cells), count
+
+    best = max(_SEPARATORS, key=score)
+    return best if score(best)[1] else ","
+
+
+def read_rows(source: Source) -> Iterator[Row]:
+    """The rows that hold anything, with their cells trimmed and none empty at the end."""
+    if source.format is Format.PARQUET:
+        raise source.invalid("Parquet is read for readings only; save this as CSV, Excel or JSON lines")
+    for line, cells in _sheet_rows(source) if source.format is Format.EXCEL else _text_rows(source):
+        COLUMNS.check(len(cells))
+        cells = [_plain(cell) for cell in cells]
+        while cells and not cells[-1]:
+            cells.pop()
+        if cells:
+            yield line, cells
+
+
+def head_of(rows: Iterator[Row]) -> list[Row]:
+    return list(islice(rows, HEAD_ROWS))
+
+
+def find_device_header(head: list[Row]) -> tuple[int, int] | None:
+    """Which row of a table is the header, and which of its columns names the device.
+
+    Details above a table (`Site, Berlin`) can look like a header too, so the widest such row wins.
+    A row is never the header when rows like it stand right above: those would be lost as a title.
+    """
+    found = []
+    for index, (line, cells) in enumerate(head[:20]):
+        above = [row for row in head[:index] if row[0] == line - 1 and len(row[1]) == len(cells)]
+        if not (above and all(above[0][1])) and (columns := headings.device_columns(cells)):
+            found.append((-len(cells), headings.device_rank(cells[columns[0]]), index, columns[0]))
+    return min(found)[2:] if found else None
+
+
+def _sheet_rows(source: Source) -> Iterator[Row]:
+    workbook = Workbook(source)
+    if len(workbook.sheets) > 1:
+        raise source.invalid(
+            f"there are several sheets ({', '.join(workbook.sheets)}); save the one to read on its own"
+        )
+    return workbook.rows()
+
+
+def _text_rows(source: Source) -> Iterator[Row]:
+    separator = find_separator(source)
+    lines = (line for _, piece in source.pieces() for line in io.StringIO(piece.decode(), newline=""))
+    padded = re.compile(rf'" +(?={re.escape(separator)}|[\r\n]*$)')
+
+    def unpadded(line: str) -> str:
+        """Strict reading refuses spaces after a closing quote, which aligned columns have."""
+        return padded.sub(lambda end: end[0] if line.count('"', 0, end.end()) % 2 else '"', line)
+
+    reader = csv.reader(
+        (unpadded(line) if '" ' in line else line for line in lines),
+        delimiter=separator,
+        skipinitialspace=True,
+        strict=True,
+    )
+    line = 1
+    try:
+        for cells in reader:
+            if line > 1 or not _SEPARATOR_LINE.match(separator.join(cells)):
+                yield line, cells
+            line = reader.line_num + 1
+    except csv.Error as error:
+        too_long = f"a cell is over {csv.field_size_limit():,} characters long, or its quote is not closed"
+        raise source.invalid(too_long if "limit" in str(error) else BAD_QUOTES, line) from None
+
+
+def _plain(cell: str) -> str:
+    cell = cell.strip(_BLANKS)
+    if cell.startswith("'"):
+        return re.sub(formulas.GUARDED, formulas.UNGUARD, cell)
+    # `="007"` is how exports keep a spreadsheet from dropping the zeros.
+    return cell[2:-1] if cell.startswith('="') and cell.endswith('"') else cell
