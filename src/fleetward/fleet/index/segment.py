@@ -1,0 +1,208 @@
+"""An immutable index of some devices.
+
+Terms are sorted by field, then those shaped like numbers by value, then the rest by folded text. The ids
+of each term's devices lie in that same order in one array, so a value, a prefix and a range are each one
+slice of it.
+"""
+
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+from pyroaring import AbstractBitMap, BitMap
+
+from fleetward.fleet.index.drafts import Draft
+from fleetward.fleet.query.conditions import Condition, Exists, Pattern, Range, Words
+from fleetward.fleet.sets import id_mask, id_set, union
+
+#: Whole blocks of the id array are kept as bitmaps once they have been asked for.
+BLOCK = 16_384
+
+_ORDER = ("field", "number", "folded", "text", "is_number")
+_COULD_START_NUMBER = re.compile(r"(?:-?[0-9][0-9.e+-]*|-)?")
+
+
+class Span(NamedTuple):
+    """The terms of one field: numbers from `start`, other text from `middle`, up to `end`."""
+
+    start: int
+    middle: int
+    end: int
+
+
+class Segment:
+    def __init__(self, drafts: Sequence[Draft]) -> None:
+        fields: dict[str, int] = {}
+        tables = []
+        for draft in drafts:
+            codes = np.array([fields.setdefault(name, len(fields)) for name in draft.fields], np.uint32)
+            tables.append(
+                draft.terms.set_column(0, "field", pa.array(codes[draft.terms["field"].to_numpy()]))
+            )
+        self._terms, ranks = _sort_distinct(pa.concat_tables(tables).combine_chunks())
+        self._fields = list(fields)
+        self._sort_postings(drafts, ranks)
+
+        self._folded = self._terms["folded"].combine_chunks()
+        self._numbers = self._terms["number"].to_numpy()
+        self._phrases = np.flatnonzero(_mask(pc.match_substring(self._folded, " ")))
+        field_of = self._terms["field"].to_numpy()
+        edges = np.searchsorted(field_of, np.arange(len(fields) + 1, dtype=np.uint32))
+        middles = edges[:-1] + np.bincount(field_of[~np.isnan(self._numbers)], minlength=len(fields))
+        spans = map(Span, edges[:-1].tolist(), middles.tolist(), edges[1:].tolist())
+        self.spans = {name: span for name, span in zip(fields, spans, strict=True) if span.end > span.start}
+        self._blocks: dict[int, BitMap] = {}
+
+    def _sort_postings(self, drafts: Sequence[Draft], ranks: NDArray[np.uint32]) -> None:
+        postings = np.empty(sum(len(draft.ids) for draft in drafts), np.uint64)
+        filled = first_term = 0
+        for draft in drafts:
+            part = postings[filled : filled + len(draft.ids)]
+            part[:] = ranks[first_term:][draft.rows]
+            part <<= 32
+            part |= draft.ids
+            filled, first_term = filled + len(part), first_term + len(draft.terms)
+        postings.sort()
+        if (repeated := postings[1:] == postings[:-1]).any():
+            postings = postings[np.concatenate(([True], ~repeated))]
+        self._ids = postings.astype(np.uint32)
+        self._id_limit = int(self._ids.max(initial=0)) + 1
+        self._starts = np.searchsorted(postings, np.arange(len(self._terms) + 1, dtype=np.uint64) << 32)
+
+    def draft(self, live: AbstractBitMap) -> Draft:
+        """What this holds of the devices in `live`, to be merged into a new segment."""
+        keep = id_mask(live, self._id_limit)[self._ids]
+        counts = np.add.reduceat(keep, self._starts[:-1], dtype=np.uint32)
+        rows = np.repeat(np.arange(np.count_nonzero(counts), dtype=np.uint32), counts[counts > 0])
+        return Draft(self._fields, self._terms.filter(pa.array(counts > 0)), rows, self._ids[keep])
+
+    def find(self, field: str, condition: Condition) -> BitMap:
+        span = self.spans.get(field)
+        return BitMap() if span is None else union(self._find(span, condition))
+
+    def _find(self, span: Span, condition: Condition) -> Iterator[BitMap]:
+        start, middle, end = span
+        match condition:
+            case Exists():
+                yield self._slice(start, end)
+            case Range(order="number"):
+                yield self._number_range(span, condition)
+            case Range(order="text", low=low, high=high):
+                first = middle if low is None else self._seek(span, low, past=not condition.with_low)
+                last = end if high is None else self._seek(span, high, past=condition.with_high)
+                yield self._slice(first, last)
+                yield self._tested(np.arange(start, middle), condition)
+            case Range():
+                yield self._tested(np.arange(start, end), condition)
+            case Words(text=text):
+                yield self._slice(self._seek(span, text), self._seek(span, text, past=True))
+                yield self._matched(self._phrases_in(span), f"(?:^| ){re.escape(text)}(?: |$)")
+                if condition.as_number is not None:
+                    numbers = self._numbers[start:middle]
+                    first = start + int(np.searchsorted(numbers, float(text), "left"))
+                    last = start + int(np.searchsorted(numbers, float(text), "right"))
+                    yield self._tested(np.arange(first, last), condition)
+            case Pattern(prefix=prefix):
+                first, last = self._seek(span, prefix), self._seek(span, prefix, past=True, prefix=True)
+                expression = condition.expression()
+                if condition.is_prefix:
+                    yield self._slice(first, last)
+                else:
+                    yield self._matched(np.arange(first, last), expression)
+                if prefix:
+                    yield self._matched(self._phrases_in(span), expression)
+                if _COULD_START_NUMBER.fullmatch(prefix):
+                    yield self._matched(np.arange(start, middle), expression)
+
+    def _number_range(self, span: Span, condition: Range) -> BitMap:
+        numbers = self._numbers[span.start : span.middle]
+        low, high = condition.bounds
+        first, last = 0, len(numbers)
+        if low is not None:
+            first = int(np.searchsorted(numbers, low, "left" if condition.with_low else "right"))
+        if high is not None:
+            last = int(np.searchsorted(numbers, high, "right" if condition.with_high else "left"))
+        return self._slice(span.start + first, span.start + last)
+
+    def _seek(self, span: Span, text: str, past: bool = False, prefix: bool = False) -> int:
+        """Where `text` belongs among the field's terms that are not numbers."""
+        length = len(text) if prefix else None
+        search = bisect_right if past else bisect_left
+        return search(self._folded, text, span.middle, span.end, key=lambda term: term.as_py()[:length])
+
+    def _phrases_in(self, span: Span) -> NDArray[np.intp]:
+        first, last = self._phrases.searchsorted((span.middle, span.end))
+        return self._phrases[first:last]
+
+    def _matched(self, rows: NDArray[np.intp], expression: str) -> BitMap:
+        if not len(rows):
+            return BitMap()
+        return self._devices(rows[_mask(pc.match_substring_regex(self._folded.take(rows), expression))])
+
+    def _tested(self, rows: NDArray[np.intp], condition: Condition) -> BitMap:
+        if not len(rows):
+            return BitMap()
+        values = self._folded.take(rows).to_pylist(), self._terms["is_number"].take(rows).to_pylist()
+        return self._devices(rows[list(map(condition.accepts, *values))])
+
+    def _devices(self, rows: NDArray[np.intp]) -> BitMap:
+        starts, ends = self._starts[rows], self._starts[rows + 1]
+        counts = ends - starts
+        if counts.sum() > 64 * len(rows):
+            return union(self._slice(row, row + 1) for row in rows.tolist())
+        return id_set(self._ids[np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())])
+
+    def _slice(self, first_term: int, end_term: int) -> BitMap:
+        start, end = int(self._starts[first_term]), int(self._starts[end_term])
+        first, last = -(-start // BLOCK), end // BLOCK
+        if first >= last:
+            return id_set(self._ids[start:end])
+        edges = id_set(self._ids[start : first * BLOCK]), id_set(self._ids[last * BLOCK : end])
+        return union((*map(self._block, range(first, last)), *edges))
+
+    def _block(self, number: int) -> BitMap:
+        if number not in self._blocks:
+            self._blocks[number] = id_set(self._ids[number * BLOCK : (number + 1) * BLOCK])
+        return self._blocks[number]
+
+    def count_values(self, field: str, among: AbstractBitMap) -> pa.Table:
+        """`value`, `number` and `count`, for each value that a device of `among` has."""
+        start, _, end = self.spans.get(field, Span(0, 0, 0))
+        starts = self._starts[start : end + 1]
+        hits = id_mask(among, self._id_limit)[self._ids[starts[0] : starts[-1]]]
+        counts = np.add.reduceat(hits, starts[:-1] - starts[0], dtype=np.int64)
+        rows = start + np.flatnonzero(counts)
+        return pa.table(
+            {"value": self._spelled(rows), "number": self._numbers[rows], "count": counts[counts > 0]}
+        )
+
+    def split(self, field: str) -> Iterable[tuple[str, BitMap]]:
+        start, _, end = self.spans.get(field, Span(0, 0, 0))
+        values = self._spelled(np.arange(start, end)).to_pylist()
+        return zip(values, (self._slice(row, row + 1) for row in range(start, end)), strict=True)
+
+    def _spelled(self, rows: NDArray[np.intp]) -> pa.Array:
+        text = self._terms["text"].take(rows)
+        return pc.if_else(pc.equal(text, ""), self._folded.take(rows), text)
+
+
+def _mask(flags: pa.Array) -> NDArray[np.bool_]:
+    return np.asarray(flags)
+
+
+def _sort_distinct(terms: pa.Table) -> tuple[pa.Table, NDArray[np.uint32]]:
+    """The distinct terms in order, and the place among them of each given term."""
+    order = pc.sort_indices(terms, [(column, "ascending") for column in _ORDER])
+    terms = terms.take(order)
+    is_first = np.zeros(len(terms), np.bool_)
+    is_first[:1] = True
+    for column in terms.drop_columns("number").columns:
+        is_first[1:] |= _mask(pc.not_equal(column[1:], column[:-1]))
+    ranks = np.empty(len(terms), np.uint32)
+    ranks[order.to_numpy()] = np.cumsum(is_first) - 1
+    return terms.filter(pa.array(is_first)).combine_chunks(), ranks
