@@ -1,5 +1,6 @@
 """How an update changes a shadow. Objects merge, all else replaces, and null removes."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from fleetward.errors import Invalid
@@ -107,3 +108,32 @@ def metadata(value: Any, stamps: Stamps) -> Any:
     if isinstance(value, list):
         return [metadata(item, stamps) for item in value]
     return {"timestamp": stamps}
+
+
+@dataclass(frozen=True)
+class Shadow:
+    state: Json
+    stamps: Stamps
+    version: int
+    updated_at: int
+
+    @property
+    def desired(self) -> Json:
+        return self.state.get("desired") or {}
+
+    @property
+    def reported(self) -> Json:
+        return self.state.get("reported") or {}
+
+    @property
+    def delta(self) -> Json:
+        return delta(self.desired, self.reported)
+
+    @property
+    def metadata(self) -> Json:
+        return dict(metadata(self.state, self.stamps))
+
+    @property
+    def delta_metadata(self) -> Json:
+        difference = self.delta
+        return dict(metadata({"desired": difference}, self.stamps)["desired"]) if difference else {}
