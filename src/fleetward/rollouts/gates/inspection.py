@@ -1,0 +1,159 @@
+"""Takes the looks that are due, and adds what they find to the ledger."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fleetward.rollouts.gates import betting, signals
+from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Mask, Trial
+from fleetward.rollouts.gates.ledger import Ledger, Round, Tally
+from fleetward.rollouts.gates.looks import AGE_SHARES, Look, Schedule
+from fleetward.times import SECOND
+
+#: A look draws at most this many updated devices, and as many others. It still meets a fault that hits
+#: one device in a hundred 25 times.
+SAMPLE = 2_500
+#: A change within this many of a device's own standard deviations is no harm, however sure.
+TOLERANCE = 0.1
+
+
+@dataclass(frozen=True, slots=True)
+class Due:
+    wave: int
+    age: int
+    slot: int
+
+
+def schedule_of(trial: Trial, wave: int) -> Schedule:
+    restart = trial.settings.restart_time
+    return Schedule.of(trial.soaks[wave], None if restart is None else round(restart * SECOND))
+
+
+def metric_test(metric: str, direction: str) -> str:
+    return f"{direction}:{metric}"
+
+
+def directions(worse: str) -> tuple[str, ...]:
+    return ("higher", "lower") if worse == "either" else (worse,)
+
+
+def outstanding(trial: Trial, ledger: Ledger) -> Iterator[tuple[int, Due]]:
+    """For each wave and age, the next look that has not been taken, and when it is due."""
+    for wave in range(trial.wave + 1):
+        schedule = schedule_of(trial, wave)
+        slots = np.unique(trial.started_at[trial.device_wave == wave] // schedule.slot)
+        for age in range(len(AGE_SHARES)):
+            for slot in slots[slots > ledger.round(wave, age).slot][:1].tolist():
+                yield schedule.look(slot, age).due, Due(wave, age, slot)
+
+
+def next_due(trial: Trial, ledger: Ledger, now: int) -> Due | None:
+    time, due = min(outstanding(trial, ledger), key=lambda item: item[0], default=(0, None))
+    return due if time <= now else None
+
+
+def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
+    schedule = schedule_of(trial, due.wave)
+    look = schedule.look(due.slot, due.age)
+    record = ledger.rounds.setdefault(due.wave, {}).setdefault(due.age, Round())
+    random = np.random.default_rng([due.wave, due.age, due.slot])
+
+    rows = np.flatnonzero((trial.device_wave == due.wave) & (trial.started_at // schedule.slot == due.slot))
+    record.slot = due.slot
+    record.covered += len(rows)
+    rows = random.permutation(rows)[:SAMPLE]
+    others = random.permutation(_others(trial, look))[:SAMPLE]
+    devices, places = np.unique(np.concatenate([trial.device[rows], others]), return_inverse=True)
+    pool = _Pool(record, places[: len(rows)], places[len(rows) :])
+
+    life = signals.life(evidence, devices, look)
+    concerns: dict[str, Mask] = {}
+    settings = trial.settings
+    if settings.silence:
+        pool.compare("silence", life.silence)
+        concerns["silence"] = ~life.heard[pool.updated]
+    if settings.reconnects:
+        loops = signals.reconnects(evidence, devices, look)
+        # Nobody was counting connections during a window that the server did not see whole.
+        unseen = evidence.since > look.start
+        concerns["reconnects"] = pool.compare("reconnects", np.where(life.alive, loops, np.nan)) | unseen
+    if settings.alarms:
+        raised = signals.alarms(evidence, devices, look, schedule)
+        concerns["alarms"] = pool.compare("alarms", np.where(life.alive, raised, np.nan))
+    for watch in trial.watch:
+        change = signals.change(evidence, watch.metric, devices, look, schedule)
+        for direction in directions(watch.worse):
+            test = metric_test(watch.metric, direction)
+            concerns[test] = pool.compare_change(test, change, 1 if direction == "higher" else -1)
+
+    installed = trial.succeeded[rows] & (trial.finished_at[rows] <= look.start)
+    if not settings.failures or "failures" in ledger.waived:
+        installed |= trial.failed[rows]
+    healthy = installed.copy()
+    for test, concern in concerns.items():
+        if test not in ledger.waived:
+            healthy &= ~concern
+    record.sampled += len(rows)
+    record.installed += int(installed.sum())
+    record.heard += int((installed & life.heard[pool.updated]).sum())
+    record.healthy += int(healthy.sum())
+
+
+def _others(trial: Trial, look: Look) -> Devices:
+    """Devices that ran one release from before the look's baseline to the end of its window: those not
+    yet updated and, since the last wave leaves few such, those updated well before."""
+    untouched = np.concatenate([trial.waiting, trial.device[trial.started_at >= look.end]])
+    if len(untouched) >= SAMPLE // 10:
+        return untouched
+    settled = trial.succeeded & (trial.finished_at < look.slot_start - 2 * look.width)
+    return np.concatenate([untouched, trial.device[settled]])
+
+
+class _Pool:
+    """The devices of one look. `updated` and `others` index the arrays of scores."""
+
+    def __init__(self, record: Round, updated: np.ndarray, others: np.ndarray) -> None:
+        self._record = record
+        self.updated = updated
+        self._others = others
+
+    def compare(self, test: str, scores: Floats) -> Mask:
+        """For scores that are 0 where all is well. Returns which updated devices stand out."""
+        ours, theirs = scores[self.updated], _known(scores[self._others])
+        tally = self._bet(test, ours, theirs)
+        tally.expected += len(ours)
+        tally.affected += int((ours > 0).sum())
+        if len(theirs):
+            tally.others_affected += float((theirs > 0).mean()) * len(_known(ours))
+        return ours > (np.quantile(theirs, 0.75) if len(theirs) else 0)
+
+    def compare_change(self, test: str, change: signals.Change, sign: int) -> Mask:
+        """Returns which updated devices stand out, or have stopped sending the metric."""
+        ours, theirs = sign * change.score[self.updated], _known(sign * change.score[self._others])
+        tally = self._bet(test, ours - TOLERANCE, theirs)
+        centre = float(np.median(theirs)) if len(theirs) else 0.0
+        # With too few others to show what is usual, a device is held to its own past alone.
+        far = ours - centre > (max(3 * signals.noise(theirs), 0.5) if len(theirs) >= 5 else 3)
+        expected, judged = np.isfinite(change.before[self.updated]), np.isfinite(ours)
+        tally.expected += int(expected.sum())
+        tally.affected += int(far.sum())
+        if count := int(judged.sum()):
+            moved = change.after - change.before
+            tally.before += count * float(np.mean(change.before[self.updated][judged]))
+            tally.change += count * float(np.mean(moved[self.updated][judged]))
+            tally.others_change += count * float(np.mean(_known(moved[self._others]))) if len(theirs) else 0
+            tally.deviations += count * sign * (float(np.median(ours[judged])) - centre)
+        return far | (expected & ~judged)
+
+    def _bet(self, test: str, ours: Floats, theirs: Floats) -> Tally:
+        tally = self._record.tallies.setdefault(test, Tally())
+        ours = _known(ours)
+        tally.gains = (tally.gains + betting.rank_gains(ours, theirs)).tolist()
+        tally.judged += len(ours)
+        tally.others = max(tally.others, len(theirs))
+        return tally
+
+
+def _known(scores: Floats) -> Floats:
+    return scores[np.isfinite(scores)]
