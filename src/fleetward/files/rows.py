@@ -70,7 +70,13 @@ def find_device_header(head: list[Row]) -> tuple[int, int] | None:
     found = []
     for index, (line, cells) in enumerate(head[:20]):
         above = [row for row in head[:index] if row[0] == line - 1 and len(row[1]) == len(cells)]
-        if not (above and all(above[0][1])) and (columns := headings.device_columns(cells)):
+        columns = headings.device_columns(cells)
+        if not columns or (above and all(above[0][1])):
+            continue
+        # In `pump-1, sensor` the second cell is a type, and the row is no header.
+        below = [row[columns[0]] for _, row in head[index + 1 :] if len(row) > columns[0]]
+        is_data = (columns[0] > 0 and re.search(r"\d", cells[0])) or cells[columns[0]] in below
+        if headings.is_device(cells[columns[0]]) or not (is_data or 2 * len(set(below)) < len(below)):
             found.append((-len(cells), headings.device_rank(cells[columns[0]]), index, columns[0]))
     return min(found)[2:] if found else None
 

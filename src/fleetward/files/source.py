@@ -31,7 +31,7 @@ class Format(StrEnum):
 
 
 class Source:
-    """May be read several times, by one reader at a time. A `str` is a path."""
+    """May be read again, even in the middle of a reading. A `str` is a path."""
 
     def __init__(self, given: Readable, filename: str | None = None) -> None:
         self.filename = filename or (os.path.basename(given) if isinstance(given, Path | str) else "")
@@ -72,12 +72,13 @@ class Source:
     def pieces(self) -> Iterator[tuple[int, bytes]]:
         """The text as UTF-8, in pieces of whole lines, each with the number of its first line."""
         decoder = codecs.getincrementaldecoder(self._encoding)("surrogateescape")
-        line, rest, finished = 1, "", False
+        line, rest = 1, ""
         with self.open() as file:
-            while not finished:
+            for start in range(0, self.size, PIECE_SIZE):
+                file.seek(start)
                 raw = file.read(PIECE_SIZE)
-                finished = file.tell() >= self.size
-                self.progress = file.tell() / max(self.size, 1)
+                finished = start + PIECE_SIZE >= self.size
+                self.progress = (start + len(raw)) / self.size
                 try:
                     text = rest + decoder.decode(raw, finished)
                     # A final CR may be half of a CRLF.

@@ -1,0 +1,137 @@
+"""Works out from a file's first block which columns hold the time, the device and the values."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from fleetward.files import headings
+from fleetward.files.blocks import Block, Column
+from fleetward.files.source import Source, shown
+from fleetward.files.stamps import ABSOLUTE, NUMBER, parse_stamps
+from fleetward.files.tables import NO_TIMES, time_forms
+from fleetward.times import DAY
+
+_SAMPLE = 500
+_TIME_OF_DAY = r"(?i)^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\W*[ap]m)?\s*(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
+_NOT_WORDS = r"(?i)^(true|false|nan|n/?a|null|[-+]?[\d.]+e[-+]?\d+)$"
+_YEARS_2000_TO_2050 = 10_957 * DAY, 29_220 * DAY
+# An export in Parquet keeps what is not a number in these, beside `value`.
+_OTHER_VALUES = ("flag", "text", "integer")
+
+
+@dataclass(frozen=True)
+class Layout:
+    time: str
+    #: Set where the date and the time of day have a column each.
+    time_of_day: str | None
+    device: str | None
+    #: Set in a long file, where each row names its metric. In a wide one each other column is a metric.
+    metric: str | None
+    #: A long file's columns of values.
+    values: tuple[str, ...]
+
+    def others(self, block: Block) -> list[str]:
+        taken = (self.time, self.time_of_day, self.device, self.metric, *self.values)
+        return [heading for heading in block.columns if heading not in taken]
+
+
+def find_layout(source: Source, block: Block, device_given: bool) -> Layout:
+    samples = {heading: _sample(column) for heading, column in block.columns.items()}
+    time = _find_time(source, samples)
+    time_of_day = None
+    dates = parse_stamps(samples[time], True)
+    if not (dates.time % DAY).any() and not (dates.form & ABSOLUTE).any():
+        clocks = [heading for heading, cells in samples.items() if _mostly(cells, _TIME_OF_DAY)]
+        time_of_day = max(clocks, key=headings.is_time, default=None)
+    rest = [heading for heading in samples if heading not in (time, time_of_day)]
+    words = [
+        heading
+        for heading in rest
+        if _mostly(samples[heading], r"\pL") and not _mostly(samples[heading], _NOT_WORDS)
+    ]
+
+    value = next(filter(headings.is_value, rest), None)
+    metric = None
+    if value:
+        named = [
+            heading
+            for heading in rest
+            if heading == "metric" or (heading in words and headings.is_metric(heading))
+        ]
+        if not named and any(map(headings.is_device, rest)):
+            named = [heading for heading in words if heading.lower() in ("name", "sensor")]
+        if len(named) > 1 and "metric" not in named:
+            raise source.invalid(
+                f"{' and '.join(map(shown, named))} could each name the metric; head one `metric`"
+            )
+        metric = "metric" if "metric" in named else next(iter(named), None)
+    values = (value, *(heading for heading in _OTHER_VALUES if heading in rest)) if value and metric else ()
+    rest = [heading for heading in rest if heading != metric and heading not in values]
+    keys = [heading for heading in (time, time_of_day, metric) if heading]
+    return Layout(time, time_of_day, _find_device(block, rest, words, keys, device_given), metric, values)
+
+
+def _find_time(source: Source, samples: dict[str, pa.StringArray]) -> str:
+    ranked = []
+    for position, (heading, cells) in enumerate(samples.items()):
+        forms = time_forms(cells)
+        if 2 * np.count_nonzero(forms) < max(len(cells), 1):
+            continue
+        named, spelled = headings.is_time(heading), bool(((forms > 0) & (forms & NUMBER == 0)).any())
+        instants = parse_stamps(cells, True).time
+        early, late = _YEARS_2000_TO_2050
+        if (
+            named
+            or spelled
+            or ((forms & ABSOLUTE).all() and early < instants.min() and instants.max() < late)
+        ):
+            ranked.append(
+                (named, spelled, bool((forms & ABSOLUTE).any()), len(cells.unique()), -position, heading)
+            )
+    if not ranked:
+        raise source.invalid(NO_TIMES)
+    return max(ranked)[-1]
+
+
+def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str], given: bool) -> str | None:
+    likely = [rest[position] for position in headings.device_columns(rest)]
+    if likely and headings.is_device(likely[0]):
+        return likely[0]
+    candidates = list(dict.fromkeys(likely + words))
+    if not candidates:
+        return None
+    moments = np.zeros(len(block), np.int64)
+    for key in keys:
+        moments = np.unique(moments * len(block) + _codes(block[key]), return_inverse=True)[1]
+    distinct = moments.max() + 1
+    # Rows that share their times can only be told apart by a device.
+    for heading in candidates:
+        codes = _codes(block[heading])
+        counts_rows = codes.max() == len(block) - 1 and heading not in words
+        if not counts_rows and len(np.unique(moments * len(block) + codes)) > 1.2 * distinct:
+            return heading
+    for heading in [] if given else candidates:
+        codes = _codes(block[heading])
+        grouped = heading == next(iter(block.columns)) and (np.diff(codes) >= 0).all()
+        repeats = codes.max() + 1 <= max(len(block) // 2, 1)
+        if (heading in likely and heading in words) or (
+            repeats and (grouped or heading.lower().endswith("id"))
+        ):
+            return heading
+    return None
+
+
+def _codes(column: Column) -> NDArray[np.int64]:
+    """A number for each distinct cell, counting up as they first appear."""
+    return np.asarray(column.cells.dictionary_encode(null_encoding="encode").indices, np.int64)
+
+
+def _sample(column: Column) -> pa.StringArray:
+    return Column(column.cells.drop_null()[:_SAMPLE]).text()
+
+
+def _mostly(cells: pa.StringArray, pattern: str) -> bool:
+    return bool(2 * pc.match_substring_regex(cells, pattern).true_count > len(cells))
