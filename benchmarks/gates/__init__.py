@@ -1,0 +1,1 @@
+"""How often the gates halt harmless and bad releases in simulation, and how long they take."""
