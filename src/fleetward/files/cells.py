@@ -13,17 +13,19 @@ from numpy.typing import NDArray
 
 from fleetward.files import formulas
 from fleetward.files.blocks import MISSING, Blocks, Column, mask
-from fleetward.files.source import Format, shown
+from fleetward.files.source import Format, counted, shown
 
 _EXACT = 2**53
 _SAMPLE = 2000
 _SPACES = r" '\x{2019}\x{a0}\x{202f}"
 # Numbers by their decimal mark, with the other mark or a space between thousands.
 _SPELLED = {
-    mark: rf"^[-+\x{{2212}}]?((\d+|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)([eE][-+]?\d+)?$"
+    mark: rf"^[-+\x{{2212}}]?((\d+|[1-9]\d{{0,2}}([{other}{_SPACES}]\d{{3}})+)([{mark}]\d*)?|[{mark}]\d+)"
+    r"([eE][-+]?\d+)?$"
     for mark, other in (".,", ",.")
 }
-_WITH_SYMBOL = r"^[-(]?\p{Sc} ?-?\d[\d.,]*\)?$|^-?\d[\d.,]* ?[%\p{Sc}]$"
+# 45%, $5, (5) and 5- are refused rather than stored as text, which no chart would show.
+_WITH_SYMBOL = r"^[-(]?\p{Sc} ?-?\d[\d.,]*\)?$|^-?\d[\d.,]* ?[-%\p{Sc}]$|^\(\d[\d.,]*\)$"
 _NOT_TEXT = "|".join([*_SPELLED.values(), _WITH_SYMBOL, "(?i)^([-+]?inf(inity)?|true|false)$"])
 
 
@@ -40,7 +42,8 @@ class Cells:
         return [
             *["Read the comma as the decimal mark"] * (self._mark == ","),
             *[f"Read as text: {', '.join(texts[:10])}{', …' * (len(texts) > 10)}"] * bool(texts),
-            *[f"Left out {self.missing:,} cells marked as missing, such as NaN or n/a"] * bool(self.missing),
+            *[f"Left out {counted(self.missing, 'cell', 'cells')} marked as missing, such as NaN or n/a"]
+            * bool(self.missing),
         ]
 
     def find_decimal_mark(self, columns: Sequence[Column]) -> None:

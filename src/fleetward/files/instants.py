@@ -7,7 +7,7 @@ day or month comes first, and which rows of a repeated hour came after the clock
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
-from datetime import UTC, tzinfo
+from datetime import UTC, timedelta, timezone, tzinfo
 
 import numpy as np
 import pyarrow as pa
@@ -60,10 +60,10 @@ class Instants:
         before, after = zones.both_readings(time, self._zone)
         if (skipped := local & (before > after)).any():
             row = int(np.argmax(skipped))
-            offset = int(time[row] - before[row]) // times.MINUTE
+            offset = timezone(timedelta(microseconds=int(time[row] - before[row])))
             raise self._source.invalid(
-                f"{self._shown(block, row)} never happened in {self._zone}, where the clocks went forward; if the "
-                f"device's did not, pass --timezone {'-' if offset < 0 else '+'}{abs(offset) // 60:02}:{abs(offset) % 60:02}",
+                f"{self._shown(block, row)} never happened in {self._zone}, where the clocks went forward; "
+                f"if the device's clock did not, pass --timezone {offset}",
                 block.lines[row],
                 needs="timezone",
             )
@@ -146,7 +146,8 @@ class Instants:
         if not self._text(block)[row].as_py():
             problem = "the time is missing"
         elif self._stamps(block, self._day_first is False).form[row]:
-            problem = f"{self._shown(block, row)} is not a date with the {'day' if self._day_first else 'month'} first"
+            first = "day" if self._day_first else "month"
+            problem = f"{self._shown(block, row)} is not a date with the {first} first"
         else:
             problem = f"{self._shown(block, row)} is not a date and time, such as 2026-03-04 12:00:00"
         return self._source.invalid(f"{problem} (column {shown(self._layout.time)})", block.lines[row])

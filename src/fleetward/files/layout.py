@@ -100,7 +100,7 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
     likely = [rest[position] for position in headings.device_columns(rest)]
     if likely and headings.is_device(likely[0]):
         return likely[0]
-    candidates = list(dict.fromkeys(likely + words))
+    candidates = list(dict.fromkeys(likely + [heading for heading in words if heading in rest]))
     if not candidates:
         return None
     moments = np.zeros(len(block), np.int64)

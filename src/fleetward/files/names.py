@@ -25,7 +25,7 @@ def read_names(source: Readable, filename: str | None = None) -> list[str]:
 
 
 def _cells(file: Source) -> Iterator[tuple[int, str]]:
-    rows = (row for row in read_rows(file) if not _is_remark(row[1][0]))
+    rows = read_rows(file)
     head = head_of(rows)
     if not head:
         return
@@ -51,10 +51,6 @@ def _cells(file: Source) -> Iterator[tuple[int, str]]:
         if len(cells) <= column or not cells[column]:
             raise file.invalid(f"column {column + 1}, which holds the names, is empty in this row", line)
         yield line, cells[column]
-
-
-def _is_remark(cell: str) -> bool:
-    return cell.startswith(("# ", "```"))
 
 
 def _column_of_names(file: Source, head: list[Row]) -> int:

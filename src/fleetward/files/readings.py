@@ -16,7 +16,7 @@ from fleetward.files.blocks import Block, Blocks, Column, mask
 from fleetward.files.cells import Cells
 from fleetward.files.instants import Instants
 from fleetward.files.layout import find_layout
-from fleetward.files.source import Format, Readable, Source, shown
+from fleetward.files.source import Format, Readable, Source, counted, shown
 from fleetward.files.spelling import checked_name, is_name
 
 _KINDS = {"value": pa.float64(), "flag": pa.bool_(), "text": pa.string(), "integer": pa.string()}
@@ -37,7 +37,7 @@ def read_readings(
     timezone: str | None = None,
     dates: str | None = None,
 ) -> "ReadingsFile":
-    """`device` is for a file that names none, `timezone` for times without an offset; `dates` is dmy or mdy."""
+    """`device` is for a file that names none, and `timezone` for times without an offset."""
     if dates not in (None, "dmy", "mdy"):
         raise Invalid(f"--dates takes dmy or mdy, not {dates!r}")
     return ReadingsFile(Source(source, filename), device, timezone, dates)
@@ -75,7 +75,8 @@ class ReadingsFile:
     @property
     def notes(self) -> list[str]:
         """What was detected and skipped so far, in sentences."""
-        repeats = f"At least {self._repeats:,} rows repeat an earlier row's time; the later values are kept"
+        rows = counted(self._repeats, "row has", "rows have")
+        repeats = f"At least {rows} the time of an earlier one; the later values are kept"
         return self._blocks.notes + self._cells.notes() + [repeats] * bool(self._repeats)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
@@ -152,7 +153,7 @@ class ReadingsFile:
         if heading:
             _, codes = self._names(block, heading, self._renamed, lambda *_: "")
             if codes.any():
-                problem = f"the column {shown(heading)} names several devices, which --device would merge; leave it out"
+                problem = f"the column {shown(heading)} names several devices; leave --device out"
                 raise self._source.invalid(problem, block.lines[np.argmax(codes)])
         self.devices[self._device] = 0
         return pa.DictionaryArray.from_arrays(codes.astype(np.int32), [self._device], safe=False), codes

@@ -42,11 +42,15 @@ def write_records(header: Sequence[str], rows: Iterable[Sequence[object]]) -> It
 
 
 def json_records(file: Source) -> Iterator[Record]:
+    first_key = None
     for lines, items in read_items(file):
         for line, item in zip(lines, items, strict=True):
             fields = item if isinstance(item, dict) else {"name": item}
             key = _name_key(tuple(fields))
-            name = None if key is None else fields.pop(key)
+            first_key = first_key or key
+            # An item that lacks its name must not be named after its site or its serial number.
+            names_it = key == first_key or key == "name" or headings.is_device(key or "")
+            name = fields.pop(key) if key and names_it else None
             if type(name) not in (str, int):
                 raise file.invalid(
                     'the device name is missing; give it as text, such as "name": "pump-1"', line
@@ -88,4 +92,6 @@ def _table_records(file: Source) -> Iterator[Record]:
         if "" in fields or len(cells) > len(header):
             raise file.invalid("a cell has no heading above it; quote cells that hold the separator", line)
         checked_name(file, fields.get("name", ""), line)
+        if len(fields) > 1 and fields["name"].lower() in ("total", "totals", "grand total"):
+            raise file.invalid("this is a row of totals, not a device; delete it", line)
         yield Record(line, fields)

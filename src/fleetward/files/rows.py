@@ -45,7 +45,7 @@ def find_separator(source: Source) -> str:
 
 
 def read_rows(source: Source) -> Iterator[Row]:
-    """The rows that hold anything, with their cells trimmed and none empty at the end."""
+    """The rows that hold more than a comment, with their cells trimmed and none empty at the end."""
     if source.format is Format.PARQUET:
         raise source.invalid("Parquet is read for readings only; save this as CSV, Excel or JSON lines")
     for line, cells in _sheet_rows(source) if source.format is Format.EXCEL else _text_rows(source):
@@ -53,7 +53,7 @@ def read_rows(source: Source) -> Iterator[Row]:
         cells = [_plain(cell) for cell in cells]
         while cells and not cells[-1]:
             cells.pop()
-        if cells:
+        if cells and not cells[0].startswith(("# ", "```")):
             yield line, cells
 
 
@@ -76,7 +76,8 @@ def find_device_header(head: list[Row]) -> tuple[int, int] | None:
         # In `pump-1, sensor` the second cell is a type, and the row is no header.
         below = [row[columns[0]] for _, row in head[index + 1 :] if len(row) > columns[0]]
         is_data = (columns[0] > 0 and re.search(r"\d", cells[0])) or cells[columns[0]] in below
-        if headings.is_device(cells[columns[0]]) or not (is_data or 2 * len(set(below)) < len(below)):
+        sure = headings.is_device(cells[columns[0]]) or cells[columns[0]].lower() == "name"
+        if sure or not (is_data or 2 * len(set(below)) < len(below)):
             found.append((-len(cells), headings.device_rank(cells[columns[0]]), index, columns[0]))
     return min(found)[2:] if found else None
 
@@ -95,16 +96,13 @@ def _text_rows(source: Source) -> Iterator[Row]:
     lines = (line for _, piece in source.pieces() for line in io.StringIO(piece.decode(), newline=""))
     padded = re.compile(rf'" +(?={re.escape(separator)}|[\r\n]*$)')
 
-    def unpadded(line: str) -> str:
+    def unpadded(text: str) -> str:
         """Strict reading refuses spaces after a closing quote, which aligned columns have."""
-        return padded.sub(lambda end: end[0] if line.count('"', 0, end.end()) % 2 else '"', line)
+        opened = reader.line_num >= line
+        return padded.sub(lambda end: end[0] if (opened + text.count('"', 0, end.end())) % 2 else '"', text)
 
-    reader = csv.reader(
-        (unpadded(line) if '" ' in line else line for line in lines),
-        delimiter=separator,
-        skipinitialspace=True,
-        strict=True,
-    )
+    texts = (unpadded(text) if '" ' in text else text for text in lines)
+    reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)
     line = 1
     try:
         for cells in reader:

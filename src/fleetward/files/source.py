@@ -20,7 +20,7 @@ COLUMNS = Limit("file_columns", 16_384, "columns in a file")
 PIECE_SIZE = 2**21
 
 # `[unit 1] log` is a title and `{0A1B-…}` is a name, so an opening bracket is not enough.
-_JSON = re.compile(r"""\s*(\{\s*["'}]|\[\s*([{"\]]|\d+\s*,))""")
+_JSON = re.compile(r"""\s*((#|//|```).*\n)?(\{\s*["'}]|\[\s*([{"\]]|\d+\s*,))""")
 
 
 class Format(StrEnum):
@@ -103,6 +103,10 @@ def shown(cell: object) -> str:
     """A cell as a message quotes it."""
     text = "" if cell is None else str(cell)
     return repr(text if len(text) <= 60 else text[:60] + "…")
+
+
+def counted(count: int, one: str, many: str) -> str:
+    return f"{count:,} {one if count == 1 else many}"
 
 
 def _line_ends(text: bytes) -> int:

@@ -48,8 +48,13 @@ def find_table(source: Source, grid: Grid) -> Table:
 
     def as_header(row: list[str]) -> list[str]:
         # R leaves the heading of its row numbers out, so that the header is one cell short.
-        short = counted and all(len(data) == len(row) + 1 for data in last) and any(data[-1] for data in last)
-        return ["", *row] if short and not headings.is_time(_cell(row, time)) else row
+        if not counted or any(len(data) != len(row) + 1 for data in last):
+            return row
+        if headings.is_time(_cell(row, time - 1)):
+            return ["", *row]
+        return (
+            ["", *row] if any(data[-1] for data in last) and not headings.is_time(_cell(row, time)) else row
+        )
 
     def rank(index: int) -> tuple[int, bool, bool, int, int]:
         row = as_header(rows[index])
@@ -81,11 +86,10 @@ def find_table(source: Source, grid: Grid) -> Table:
     start = header + 1
     while start < end and not _has_number(rows[start]) and not _cell(rows[start], time)[:1].isdigit():
         start += 1
-    notes = [
-        f"Skipped {source.row_word} {grid.lines[index]}, {place} the header: {shown(' '.join(rows[index]).strip())}"
-        for place, indexes in (("above", range(header)), ("under", range(header + 1, start)))
-        for index in indexes
-    ]
+    notes = []
+    for index in [*range(header), *range(header + 1, start)]:
+        place, text = "above" if index < header else "under", shown(" ".join(rows[index]).strip())
+        notes.append(f"Skipped {source.row_word} {grid.lines[index]}, {place} the header: {text}")
     names = as_header(rows[header])
     names = names + [""] * (time + 1 - len(names))
     return Table(names, int(grid.lines[header]), start, time, counted and not names[0], notes)
