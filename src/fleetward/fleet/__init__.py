@@ -1,5 +1,90 @@
 """The registry, shadows, the query language and its index, groups, lists and selections."""
 
+from fleetward.fleet.changes import (
+    Change,
+    DevicesCreated,
+    DevicesDeleted,
+    DevicesImported,
+    DevicesUpdated,
+    FactsChanged,
+    GroupChanged,
+    ListChanged,
+    MembersChanged,
+    Part,
+    PresenceChanged,
+    PresenceEvent,
+    ShadowDeleted,
+    ShadowUpdated,
+    TypeChanged,
+)
+from fleetward.fleet.completion import Completions
+from fleetward.fleet.devices import DEVICES_IN_A_COMMIT
+from fleetward.fleet.explain import Explanation
+from fleetward.fleet.names import check_device_name, is_device_name
+from fleetward.fleet.preview import ListReport, Preview
+from fleetward.fleet.query.syntax import quote
+from fleetward.fleet.search import Facet, Statistics
+from fleetward.fleet.selection import Names, Selection
 from fleetward.fleet.service import Fleet
+from fleetward.fleet.sets import id_array, id_set, page, slices
+from fleetward.fleet.shadow_rules import Shadow
+from fleetward.fleet.shadow_rules import metadata as shadow_metadata
+from fleetward.fleet.values import (
+    Connection,
+    Device,
+    DeviceEdit,
+    DeviceList,
+    DeviceType,
+    Group,
+    GroupEdit,
+    NewDevice,
+    NewGroup,
+    TypeDetails,
+)
 
-__all__ = ["Fleet"]
+__all__ = [
+    "DEVICES_IN_A_COMMIT",
+    "Change",
+    "Completions",
+    "Connection",
+    "Device",
+    "DeviceEdit",
+    "DeviceList",
+    "DeviceType",
+    "DevicesCreated",
+    "DevicesDeleted",
+    "DevicesImported",
+    "DevicesUpdated",
+    "Explanation",
+    "Facet",
+    "FactsChanged",
+    "Fleet",
+    "Group",
+    "GroupChanged",
+    "GroupEdit",
+    "ListChanged",
+    "ListReport",
+    "MembersChanged",
+    "Names",
+    "NewDevice",
+    "NewGroup",
+    "Part",
+    "PresenceChanged",
+    "PresenceEvent",
+    "Preview",
+    "Selection",
+    "Shadow",
+    "ShadowDeleted",
+    "ShadowUpdated",
+    "Statistics",
+    "TypeChanged",
+    "TypeDetails",
+    "check_device_name",
+    "id_array",
+    "id_set",
+    "is_device_name",
+    "page",
+    "quote",
+    "shadow_metadata",
+    "slices",
+]

@@ -1,6 +1,96 @@
-from fleetward.storage import Service, Storage
+"""Puts the parts of the fleet together, and keeps its caches warm."""
+
+import logging
+import threading
+from collections.abc import Callable
+
+from pyroaring import AbstractBitMap
+
+from fleetward.fleet.changes import Change, DevicesDeleted
+from fleetward.fleet.device_types import DeviceTypes
+from fleetward.fleet.devices import Devices
+from fleetward.fleet.facts import Facts
+from fleetward.fleet.groups import Groups
+from fleetward.fleet.journal import KEPT_CHANGES, Journal, trim
+from fleetward.fleet.lists import Lists
+from fleetward.fleet.names import Directory
+from fleetward.fleet.presence import Presence
+from fleetward.fleet.search import Search
+from fleetward.fleet.selections import Selections
+from fleetward.fleet.shadows import Shadows
+from fleetward.fleet.sources import COMMON
+from fleetward.fleet.views import Views
+from fleetward.storage import Service, Storage, Transaction
+
+log = logging.getLogger(__name__)
+
+#: Seconds between catching up in the background, which leaves a query little to do on its way.
+UPKEEP_INTERVAL = 2.0
 
 
 class Fleet(Service):
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
+        self._journal = journal = Journal()
+        self.names = Directory()
+        self.types = DeviceTypes(storage, journal)
+        self.shadows = Shadows(storage, journal)
+        self.devices = Devices(storage, journal, self.names, self.types, self.shadows)
+        self.presence = Presence(storage, journal, self.devices)
+        self.lists = Lists(storage, journal, self.names)
+        self._views = views = Views(storage, self.names, self.lists)
+        self.facts = Facts(journal, views.fields)
+        self.groups = Groups(storage, journal, views)
+        self.selections = Selections(storage, views)
+        self.search = Search(views)
+        self._closing = threading.Event()
+        # Each process has an index of its own, so this runs under no lease.
+        self._upkeep = threading.Thread(target=self._keep_up, name="fleet-index", daemon=True)
+        self._trimmed_at = 0
+
+    def start(self) -> None:
+        with self._storage.state.read() as db:
+            self.names.catch_up(db)
+        self.presence.reset()
+        self._upkeep.start()
+
+    def close(self) -> None:
+        self._closing.set()
+        if self._upkeep.is_alive():
+            self._upkeep.join()
+
+    def on_change(self, hook: Callable[[Transaction, Change], None]) -> None:
+        """The hook runs inside the transaction, once the change is written."""
+        self._journal.hooks.append(hook)
+
+    def on_delete(self, hook: Callable[[Transaction, AbstractBitMap, list[str]], None]) -> None:
+        """The hook gets the ids and names of devices, inside the transaction that deletes them."""
+
+        def select(tx: Transaction, change: Change) -> None:
+            if isinstance(change, DevicesDeleted):
+                hook(tx, change.devices, change.names)
+
+        self.on_change(select)
+
+    def listen(self, listener: Callable[[Change], None]) -> None:
+        """The listener runs after the commit, on the writer's thread."""
+        self._journal.listeners.append(listener)
+
+    def maintain(self) -> None:
+        for source, edition in self._views.index.editions().items():
+            if (source in COMMON or edition.revision >= 0) and not self._closing.is_set():
+                self._views.ask(lambda view, source=source: view.edition(source))
+                self._views.index.compact(source)
+        self.selections.previewer.near_misses.keys()
+        self.presence.flush()
+        if self.names.revision - self._trimmed_at > KEPT_CHANGES // 20:
+            self._storage.state.run(trim)
+            self._trimmed_at = self.names.revision
+
+    def _keep_up(self) -> None:
+        while not self._closing.is_set():
+            try:
+                self.maintain()
+            except Exception:
+                log.exception("the fleet index could not catch up, and will try again")
+            self._closing.wait(UPKEEP_INTERVAL)

@@ -172,19 +172,20 @@ class Segment:
 
     def count_values(self, field: str, among: AbstractBitMap) -> pa.Table:
         """`value`, `number` and `count`, for each value that a device of `among` has."""
+        rows, counts = self._count(field, among)
+        return pa.table({"value": self._spelled(rows), "number": self._numbers[rows], "count": counts})
+
+    def split(self, field: str, among: AbstractBitMap) -> Iterable[tuple[str, BitMap]]:
+        rows, _ = self._count(field, among)
+        sets = (self._slice(row, row + 1) & among for row in rows.tolist())
+        return zip(self._spelled(rows).to_pylist(), sets, strict=True)
+
+    def _count(self, field: str, among: AbstractBitMap) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
         start, _, end = self.spans.get(field, Span(0, 0, 0))
         starts = self._starts[start : end + 1]
         hits = id_mask(among, self._id_limit)[self._ids[starts[0] : starts[-1]]]
         counts = np.add.reduceat(hits, starts[:-1] - starts[0], dtype=np.int64)
-        rows = start + np.flatnonzero(counts)
-        return pa.table(
-            {"value": self._spelled(rows), "number": self._numbers[rows], "count": counts[counts > 0]}
-        )
-
-    def split(self, field: str) -> Iterable[tuple[str, BitMap]]:
-        start, _, end = self.spans.get(field, Span(0, 0, 0))
-        values = self._spelled(np.arange(start, end)).to_pylist()
-        return zip(values, (self._slice(row, row + 1) for row in range(start, end)), strict=True)
+        return start + np.flatnonzero(counts), counts[counts > 0]
 
     def _spelled(self, rows: NDArray[np.intp]) -> pa.Array:
         text = self._terms["text"].take(rows)

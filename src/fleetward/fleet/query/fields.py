@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 
+from fleetward.errors import Invalid
 from fleetward.fleet.query.syntax import mistake
 from fleetward.fleet.query.tree import Node, terms
 
@@ -65,6 +66,14 @@ def check_fields(query: str, node: Node, known: Mapping[str, str] | tuple[str, .
     for term in terms(node):
         if term.field is not None and (problem := field_problem(term.field, known)):
             raise mistake(query, term.at, problem[0], suggestion=problem[1])
+
+
+def resolve_field(name: str, known: Iterable[str]) -> str:
+    """The field to split or count by, which may also be given as `group`, `type` or `name`."""
+    field = PLAIN_WORDS.get(name, name)
+    if problem := field_problem(field, known):
+        raise Invalid(problem[0], suggestion=problem[1])
+    return field
 
 
 def _guess(field: str, known: list[str]) -> str:

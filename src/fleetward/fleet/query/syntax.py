@@ -136,12 +136,12 @@ class _Reader:
             if isinstance(condition, Range):
                 raise mistake(self._query, start, "a comparison needs a field, as in attributes.rev>9")
             return Everything() if condition == Exists() else Term(None, condition, start, text)
-        name = _unescape(re.sub(r"\s*(?::|[<>]=?)$", "", field))
+        name = unescape(re.sub(r"\s*(?::|[<>]=?)$", "", field))
         return Term(name, condition, field.start_pos or 0, text if field is tokens[0] else field + text)
 
     def _value(self, token: Token) -> Condition:
         if token.type == "PHRASE":
-            return Words(fold(_unescape(token[1:-1])))
+            return Words(fold(unescape(token[1:-1])))
         self._check_word(token)
         pieces: list[list[str | None]] = [[]]
         for character in _CHARACTER.findall(token):
@@ -152,7 +152,7 @@ class _Reader:
             else:
                 pieces[-1].extend(fold(character[-1]) or " ")
         if len(pieces) == 1 and None not in pieces[0]:
-            return Words(fold(_unescape(token)))
+            return Words(fold(unescape(token)))
         PATTERN_SIZE.check(len(token))
         return Pattern(tuple(map(tuple, pieces))) if any(pieces) else Exists()
 
@@ -173,7 +173,7 @@ class _Reader:
     def _range(self, low: Token | None, high: Token | None, with_low: bool, with_high: bool) -> Condition:
         tokens = [None if token == "*" else token for token in (low, high)]
         bounds = [
-            token and fold(_unescape(token[1:-1] if token.type == "PHRASE" else token)) for token in tokens
+            token and fold(unescape(token[1:-1] if token.type == "PHRASE" else token)) for token in tokens
         ]
         given = [bound for bound in bounds if bound is not None]
         if not given:
@@ -186,7 +186,7 @@ class _Reader:
         return Range(order, bounds[0], bounds[1], with_low, with_high)
 
 
-def _unescape(text: str) -> str:
+def unescape(text: str) -> str:
     return re.sub(r"\\(.)", r"\1", text, flags=re.DOTALL)
 
 

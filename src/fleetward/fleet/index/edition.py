@@ -1,0 +1,116 @@
+"""The index of one source at one revision. It never changes, so any thread reads it without a lock."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyroaring import AbstractBitMap, BitMap
+
+from fleetward.fleet.index.drafts import Draft, draft
+from fleetward.fleet.index.segment import Segment
+from fleetward.fleet.journal import changed_between
+from fleetward.fleet.query import Term
+from fleetward.fleet.sets import slices, union
+from fleetward.fleet.sources import Source, is_searched
+from fleetward.storage import Reader
+
+#: Documents are read this many at a time, which bounds memory and how long other threads wait.
+DEVICES_IN_A_DRAFT = 4_096
+#: A segment is merged with the newer ones once they hold this share of its devices.
+MERGE_SHARE = 1 / 4
+#: A query merges only this many devices on its way. Larger merges happen in the background.
+QUICK_MERGE = 2_000
+
+
+class Layer(NamedTuple):
+    """`live` are the devices of the segment that have not changed since."""
+
+    segment: Segment
+    live: BitMap
+
+
+@dataclass(frozen=True)
+class Edition:
+    source: Source
+    revision: int
+    layers: tuple[Layer, ...] = ()
+
+    def advanced(self, db: Reader, revision: int, everyone: AbstractBitMap) -> "Edition":
+        """This edition with the devices that changed read again from `db`, which is at `revision`."""
+        changed = changed_between(db, self.revision, revision) if self.revision >= 0 else None
+        stale = everyone if changed is None else changed.devices(self.source.part)
+        if changed is None:
+            layers = []
+        elif not stale:
+            return Edition(self.source, revision, self.layers)
+        else:
+            layers = [Layer(segment, left) for segment, live in self.layers if (left := live - stale)]
+        drafts, found = [], BitMap()
+        for part in slices(stale, DEVICES_IN_A_DRAFT):
+            if documents := list(self.source.read(db, part)):
+                ids = [device for device, _ in documents]
+                drafts.append(draft(ids, [document for _, document in documents]))
+                found.update(ids)
+        if found:
+            start = merge_start([*(len(live) for _, live in layers), len(found)], QUICK_MERGE)
+            layers[start:] = [merge(layers[start:], drafts, found)]
+        return Edition(self.source, revision, tuple(layers))
+
+    def replacing(self, old: tuple[Layer, ...], new: Layer) -> "Edition":
+        """Puts in a merge that was made from an earlier edition, less what has changed since."""
+        merged = {id(segment) for segment, _ in old}
+        live = union(live for segment, live in self.layers if id(segment) in merged)
+        if not live:
+            return self
+        kept = [layer for layer in self.layers if id(layer.segment) not in merged]
+        layers = sorted([*kept, Layer(new.segment, live)], key=lambda layer: -len(layer.live))
+        return Edition(self.source, self.revision, tuple(layers))
+
+    def find(self, term: Term) -> BitMap:
+        return union(self._find(term))
+
+    def _find(self, term: Term) -> Iterator[BitMap]:
+        for segment, live in self.layers:
+            fields = [term.field] if term.field else [name for name in segment.spans if is_searched(name)]
+            for field in fields:
+                yield segment.find(field, term.condition) & live
+
+    def fields(self) -> set[str]:
+        return {field for segment, _ in self.layers for field in segment.spans}
+
+    def count_values(self, field: str, among: AbstractBitMap) -> pa.Table:
+        """`value`, `number` (NaN for text) and `count`, a row for each value that `among` have."""
+        tables = [
+            segment.count_values(field, live & among)
+            for segment, live in self.layers
+            if field in segment.spans
+        ]
+        empty = pa.schema(
+            {"value": pa.large_string(), "number": pa.float64(), "count": pa.int64()}
+        ).empty_table()
+        grouped = pa.concat_tables([empty, *tables]).group_by("value", use_threads=False)
+        totals = grouped.aggregate([("number", "first"), ("count", "sum")])
+        return totals.select(["value", "number_first", "count_sum"]).rename_columns(empty.column_names)
+
+    def split(self, field: str, among: AbstractBitMap) -> dict[str, BitMap]:
+        sets: dict[str, BitMap] = defaultdict(BitMap)
+        for segment, live in self.layers:
+            for value, devices in segment.split(field, live & among):
+                sets[value] |= devices
+        return dict(sets)
+
+
+def merge_start(sizes: list[int], most: float) -> int:
+    """The first of the newest layers that are worth merging, and hold at most `most` devices together."""
+    start, total = len(sizes) - 1, sum(sizes[-1:])
+    while start > 0 and max(total, 64) >= sizes[start - 1] * MERGE_SHARE and total + sizes[start - 1] <= most:
+        start -= 1
+        total += sizes[start]
+    return start
+
+
+def merge(layers: list[Layer] | tuple[Layer, ...], drafts: list[Draft], drafted: BitMap) -> Layer:
+    segment = Segment([*(segment.draft(live) for segment, live in layers), *drafts])
+    return Layer(segment, union([*(live for _, live in layers), drafted]))

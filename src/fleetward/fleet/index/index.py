@@ -1,0 +1,45 @@
+"""Keeps the newest edition of each source."""
+
+import math
+import threading
+
+from pyroaring import AbstractBitMap, BitMap
+
+from fleetward.fleet.index.edition import Edition, merge, merge_start
+from fleetward.fleet.sources import ALL, Source
+from fleetward.storage import Reader
+
+
+class Index:
+    def __init__(self) -> None:
+        self._editions = {source: Edition(source, -1) for source in ALL}
+        self._locks = {source: threading.Lock() for source in ALL}
+
+    def editions(self) -> dict[Source, Edition]:
+        """None of these is ahead of a snapshot or a transaction that is opened afterwards."""
+        return dict(self._editions)
+
+    def catch_up(self, earlier: Edition, db: Reader, revision: int, everyone: AbstractBitMap) -> Edition:
+        """The edition for a snapshot. `earlier` serves as the start if a newer snapshot got here first."""
+        if earlier.revision == revision:
+            return earlier
+        with self._locks[earlier.source]:
+            newest = self._editions[earlier.source]
+            if newest.revision <= revision:
+                newest = self._editions[earlier.source] = newest.advanced(db, revision, everyone)
+                return newest
+        if earlier.revision < 0:
+            raise Overtaken
+        return earlier.advanced(db, revision, everyone)
+
+    def compact(self, source: Source) -> None:
+        layers = self._editions[source].layers
+        old = layers[merge_start([len(live) for _, live in layers], math.inf) :]
+        if len(old) > 1:
+            merged = merge(old, [], BitMap())
+            with self._locks[source]:
+                self._editions[source] = self._editions[source].replacing(old, merged)
+
+
+class Overtaken(Exception):
+    """The first edition was built for a newer snapshot. Opening one of those beats building another."""

@@ -1,0 +1,63 @@
+"""Records each change in its own transaction, so that caches can catch up and others can react."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+from pyroaring import BitMap
+from sqlalchemy import bindparam, delete, func, insert, select
+
+from fleetward.fleet.changes import OF_DEVICES, Change, Part
+from fleetward.fleet.sets import union
+from fleetward.fleet.tables import changes
+from fleetward.storage import Prepared, Reader, Transaction
+
+#: A cache that falls further behind than this is built again.
+KEPT_CHANGES = 200_000
+
+_INSERT = Prepared(insert(changes))
+_REVISION = Prepared(select(func.max(changes.c.revision)))
+_SINCE = Prepared(
+    select(changes)
+    .where(changes.c.revision.between(bindparam("first"), bindparam("last")))
+    .order_by("revision")
+)
+
+
+class Journal:
+    def __init__(self) -> None:
+        self.hooks: list[Callable[[Transaction, Change], None]] = []
+        self.listeners: list[Callable[[Change], None]] = []
+
+    def record(self, tx: Transaction, change: Change) -> None:
+        """Call this once the rows are written."""
+        if change.devices and change.parts & OF_DEVICES:
+            row = {"parts": int(change.parts), "devices": change.devices.serialize()}
+            tx.execute(_INSERT, row | {"revision": tx.next_id("fleet_revision")})
+        for listener in self.listeners:
+            tx.on_commit(partial(listener, change))
+        for hook in self.hooks:
+            hook(tx, change)
+
+
+def current_revision(db: Reader) -> int:
+    return next(iter(db.execute(_REVISION)))[0] or 0
+
+
+@dataclass(frozen=True)
+class Changed:
+    rows: list[tuple[int, int, bytes]]
+
+    def devices(self, part: Part) -> BitMap:
+        wanted = int(part)
+        return union(BitMap.deserialize(devices) for _, parts, devices in self.rows if parts & wanted)
+
+
+def changed_between(db: Reader, after: int, until: int) -> Changed | None:
+    """None if the record no longer goes back that far."""
+    rows = list(db.execute(_SINCE, {"first": after + 1, "last": until})) if until > after else []
+    return Changed(rows) if len(rows) >= until - after else None
+
+
+def trim(tx: Transaction) -> None:
+    tx.execute(delete(changes).where(changes.c.revision <= current_revision(tx) - KEPT_CHANGES))

@@ -1,0 +1,151 @@
+"""The rule for names, and the directory of device names and ids that is kept in memory."""
+
+import re
+import threading
+from collections.abc import Iterable, Sequence
+
+from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
+from sqlalchemy import func, select
+
+from fleetward.errors import Invalid, NotFound
+from fleetward.fleet.changes import Part
+from fleetward.fleet.journal import changed_between, current_revision
+from fleetward.fleet.rows import Lookup
+from fleetward.fleet.tables import devices
+from fleetward.storage import Prepared, Reader
+
+MAX_NAME_LENGTH = 128
+
+_FORBIDDEN = r"/+#\x00-\x1f\x7f-\x9f\ud800-\udfff"
+_NAME = re.compile(rf"(?!\s)[^{_FORBIDDEN}]{{1,{MAX_NAME_LENGTH}}}(?<!\s)")
+
+_PAIRS = select(devices.c.id, devices.c.name)
+_NEWEST = Prepared(select(func.max(devices.c.id)))
+pairs_by_id = Lookup(_PAIRS, devices.c.id)
+pairs_by_name = Lookup(_PAIRS, devices.c.name)
+
+
+def is_device_name(name: str) -> bool:
+    return _NAME.fullmatch(name) is not None
+
+
+def check_device_name(name: str, kind: str = "device") -> None:
+    """Groups and types are named by the same rule."""
+    if _NAME.fullmatch(name):
+        return
+    if found := re.search(f"[{_FORBIDDEN}]", name):
+        cause = f"it holds {found[0]!r}; a name has no /, +, # or control characters"
+    elif name != name.strip():
+        cause = "it starts or ends with a space"
+    else:
+        cause = f"a name has 1 to {MAX_NAME_LENGTH} characters"
+    raise Invalid(f"{name[: MAX_NAME_LENGTH + 10]!r} cannot name a {kind}: {cause}")
+
+
+def check_device_names(names: Sequence[str]) -> None:
+    if not all(map(_NAME.fullmatch, names)):
+        for name in names:
+            check_device_name(name)
+
+
+def missing_device(name: str) -> NotFound:
+    return NotFound(f"no device is named {name!r}", device=name)
+
+
+class Directory:
+    """Reading needs no lock. An id is in `all()` only while its name can be looked up."""
+
+    def __init__(self) -> None:
+        self._ids: dict[str, int] = {}
+        self._names: list[str | None] = [None]
+        self._all = FrozenBitMap()
+        self._deleted = BitMap()
+        self._lock = threading.Lock()
+        #: It knows of every change up to this revision, and of this process's own later ones.
+        self.revision = -1
+
+    def __len__(self) -> int:
+        return len(self._ids)
+
+    def all(self) -> FrozenBitMap:
+        return self._all
+
+    def id_of(self, name: str) -> int | None:
+        return self._ids.get(name)
+
+    def ids_of(self, names: Iterable[str]) -> list[int | None]:
+        return list(map(self._ids.get, names))
+
+    def set_of(self, names: Iterable[str]) -> BitMap:
+        """Unknown names are left out."""
+        return BitMap(filter(None, map(self._ids.get, names)))
+
+    def require(self, name: str) -> int:
+        if (device := self._ids.get(name)) is None:
+            raise missing_device(name)
+        return device
+
+    def name_of(self, device: int) -> str | None:
+        return self._names[device] if device < len(self._names) else None
+
+    def names_of(self, ids: Iterable[int]) -> list[str | None]:
+        names, size = self._names, len(self._names)
+        return [names[device] if device < size else None for device in ids]
+
+    def add(self, pairs: Iterable[tuple[int, str]]) -> None:
+        with self._lock:
+            names, added = self._names, []
+            for device, name in pairs:
+                if device not in self._deleted:
+                    if device >= len(names):
+                        names += [None] * (device + 1024 - len(names))
+                    names[device] = name
+                    self._ids[name] = device
+                    added.append(device)
+            self._all |= FrozenBitMap(added)
+
+    def remove(self, ids: AbstractBitMap) -> None:
+        with self._lock:
+            self._deleted |= ids
+            self._all -= ids
+            for device, name in zip(ids, self.names_of(ids), strict=True):
+                if name is not None:
+                    self._names[device] = None
+                    if self._ids.get(name) == device:
+                        del self._ids[name]
+
+    def as_of(self, db: Reader) -> tuple[AbstractBitMap, int]:
+        """All devices but those registered after the snapshot, and the highest id in it."""
+        newest = next(iter(db.execute(_NEWEST)))[0] or 0
+        everyone = self._all
+        return everyone & BitMap(
+            range(newest + 1)
+        ) if everyone and everyone.max() > newest else everyone, newest
+
+    def unseen(self, tx: Reader) -> BitMap:
+        """The devices that `tx` sees as registered or deleted, while this directory does not yet."""
+        everyone, changed = self._all, changed_between(tx, self.revision, current_revision(tx))
+        if changed is None:
+            return BitMap(device for device, _ in tx.execute(_PAIRS)) ^ everyone
+        deleted = changed.devices(Part.DELETED)
+        return (changed.devices(Part.CREATED) - everyone - deleted) | (deleted & everyone)
+
+    def catch_up(self, db: Reader, revision: int | None = None) -> None:
+        """Learns what other processes committed. `db` must be a snapshot, not a transaction."""
+        revision = current_revision(db) if revision is None else revision
+        if revision <= (known := self.revision):
+            return
+        if known >= 0 and (changed := changed_between(db, known, revision)) is not None:
+            if deleted := changed.devices(Part.DELETED) & self._all:
+                self.remove(deleted)
+            if created := changed.devices(Part.CREATED) - self._all - self._deleted:
+                self.add(list(pairs_by_id(db, created)))
+        else:
+            self._load(db)
+        self.revision = max(self.revision, revision)
+
+    def _load(self, db: Reader) -> None:
+        pairs = list(db.execute(_PAIRS))
+        if self._all:
+            self.remove(self.as_of(db)[0] - BitMap(device for device, _ in pairs))
+        self.add(pairs)

@@ -1,0 +1,96 @@
+"""What a selection would pick, and what looks wrong with its lists."""
+
+from itertools import chain
+
+from pydantic import Field
+from pyroaring import AbstractBitMap
+
+from fleetward.files import is_name_header
+from fleetward.fleet.names import Directory
+from fleetward.fleet.near_misses import NearMisses
+from fleetward.fleet.selection import Names, Selection
+from fleetward.fleet.sets import page
+from fleetward.fleet.views import View
+from fleetward.values import Value
+
+#: How many names of each kind a report shows.
+SHOWN = 100
+
+
+class NearMiss(Value):
+    listed: str
+    device: str
+
+
+class ListReport(Value):
+    count: int
+    unknown_count: int = Field(description="Listed names that are not registered. They count once they are.")
+    unknown: list[str]
+    near_miss_count: int
+    near_misses: list[NearMiss] = Field(description="Devices that an unknown name probably means.")
+
+
+class Preview(Value):
+    count: int
+    excluded: int = Field(description="Devices that would be selected but for the exclude list.")
+    sample: list[str]
+    include: ListReport | None
+    exclude: ListReport | None
+    problems: list[str] = Field(description="Reasons not to act on the selection as it is.")
+
+
+class Previewer:
+    def __init__(self, directory: Directory) -> None:
+        self._directory = directory
+        self.near_misses = NearMisses(directory)
+
+    def preview(self, view: View, selection: Selection, sample: int) -> Preview:
+        candidates = view.candidates(selection)
+        selected = candidates - view.listed(selection.exclude)
+        exclude = self._report(view, selection.exclude, selected)
+        return Preview(
+            count=len(selected),
+            excluded=len(candidates) - len(selected),
+            sample=list(filter(None, self._directory.names_of(page(selected, sample)))),
+            include=self._report(view, selection.include, view.among - candidates),
+            exclude=exclude,
+            problems=_problems(exclude) if exclude else [],
+        )
+
+    def _report(self, view: View, names: Names | None, suspects: AbstractBitMap) -> ListReport | None:
+        if names is None:
+            return None
+        return self.report(
+            list(dict.fromkeys(chain(*(part.names for part in view.contents(names))))), suspects
+        )
+
+    def report(self, names: list[str], suspects: AbstractBitMap) -> ListReport:
+        unknown = [
+            name for name, device in zip(names, self._directory.ids_of(names), strict=True) if not device
+        ]
+        pairs = self.near_misses.find(unknown, suspects)
+        return ListReport(
+            count=len(names),
+            unknown_count=len(unknown),
+            unknown=unknown[:SHOWN],
+            near_miss_count=len(pairs),
+            near_misses=[
+                NearMiss(listed=listed, device=self._directory.name_of(device) or "")
+                for listed, device in pairs[:SHOWN]
+            ],
+        )
+
+
+def _problems(exclude: ListReport) -> list[str]:
+    if exclude.count == 0 or (
+        exclude.count == exclude.unknown_count == 1 and is_name_header(exclude.unknown[0])
+    ):
+        return ["the exclude list is empty, so it would exclude nobody; fill it, or leave it out"]
+    if not exclude.near_misses:
+        return []
+    pairs = ", ".join(f"{miss.listed!r} for {miss.device!r}" for miss in exclude.near_misses[:5])
+    more = f" and {exclude.near_miss_count - 5:,} more" if exclude.near_miss_count > 5 else ""
+    return [
+        f"the exclude list has names that no device has, and that nearly match selected devices: {pairs}{more}; "
+        "correct the list, since those devices would not be excluded"
+    ]

@@ -1,0 +1,50 @@
+"""Reads rows by many keys at once, and the JSON that they hold."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import msgspec
+from pyroaring import AbstractBitMap
+from sqlalchemy import ColumnElement, Select, bindparam
+
+from fleetward.errors import Invalid
+from fleetward.storage import Prepared, Reader, Storage
+
+_KEYS_IN_A_STATEMENT = 2_000
+
+
+def reading(storage: Storage, tx: Reader | None) -> AbstractContextManager[Reader]:
+    return storage.state.read() if tx is None else nullcontext(tx)
+
+
+class Lookup:
+    """A query for the rows whose `key` is among the given ones."""
+
+    def __init__(self, statement: Select[Any], key: ColumnElement[Any]) -> None:
+        self._one = Prepared(statement.where(key == bindparam("key")))
+        self._range = Prepared(statement.where(key.between(bindparam("first"), bindparam("last"))))
+        self._many = statement.where(key.in_(bindparam("keys", expanding=True)))
+
+    def one(self, db: Reader, key: object) -> list[Any]:
+        return list(db.execute(self._one, {"key": key}))
+
+    def __call__(self, db: Reader, keys: Sequence[Any] | AbstractBitMap) -> Iterator[Any]:
+        if len(keys) == 1:
+            yield from self.one(db, keys[0])
+        elif isinstance(keys, AbstractBitMap) and keys and keys.max() - keys.min() + 1 == len(keys):
+            yield from db.execute(self._range, {"first": keys.min(), "last": keys.max()})
+        else:
+            keys = list(keys)
+            for start in range(0, len(keys), _KEYS_IN_A_STATEMENT):
+                yield from db.execute(self._many, {"keys": keys[start : start + _KEYS_IN_A_STATEMENT]})
+
+
+def dump(value: Any) -> str:
+    try:
+        return msgspec.json.encode(value).decode()
+    except UnicodeEncodeError:
+        raise Invalid("text holds half of a surrogate pair, which is not valid Unicode") from None
+
+
+load = msgspec.json.Decoder().decode

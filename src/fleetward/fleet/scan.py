@@ -1,0 +1,31 @@
+"""Matches terms against the stored rows of some devices, without the index."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import Any
+
+from pyroaring import BitMap
+
+from fleetward.fleet.query import Term
+from fleetward.fleet.query.leaves import Leaf, fold, leaves, spell
+from fleetward.fleet.sources import is_searched
+
+
+class Scan:
+    def __init__(self, documents: Iterable[tuple[int, dict[str, Any]]]) -> None:
+        self._fields: dict[str, dict[Leaf, list[int]]] = defaultdict(lambda: defaultdict(list))
+        for owner, document in documents:
+            for field, value in leaves(document):
+                self._fields[field][value].append(owner)
+
+    def values(self, field: str) -> list[Leaf]:
+        return list(self._fields.get(field, ()))
+
+    def find(self, term: Term) -> BitMap:
+        fields = [term.field] if term.field else [name for name in self._fields if is_searched(name)]
+        found = BitMap()
+        for field in fields:
+            for value, owners in self._fields.get(field, {}).items():
+                if term.condition.accepts(fold(spell(value)), not isinstance(value, str)):
+                    found.update(owners)
+        return found

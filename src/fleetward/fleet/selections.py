@@ -1,0 +1,149 @@
+"""Resolves selections, and keeps what they refer to from being deleted."""
+
+from collections.abc import Iterable, Sequence
+
+from pyroaring import AbstractBitMap, BitMap
+
+from fleetward.errors import Invalid
+from fleetward.fleet import holds
+from fleetward.fleet.changes import Change, GroupChange, ListChanged, Part
+from fleetward.fleet.explain import Explanation, explain
+from fleetward.fleet.group_tree import names_group
+from fleetward.fleet.names import check_device_names, is_device_name, pairs_by_name
+from fleetward.fleet.preview import ListReport, Preview, Previewer
+from fleetward.fleet.query import Term, parse, terms
+from fleetward.fleet.query.fields import GROUP_FIELD, resolve_field
+from fleetward.fleet.rows import reading
+from fleetward.fleet.selection import Names, Selection
+from fleetward.fleet.sets import id_set, union
+from fleetward.fleet.sources import source_of, sources_of
+from fleetward.fleet.views import FleetView, Views
+from fleetward.storage import Reader, Storage, Transaction
+
+
+class Selections:
+    def __init__(self, storage: Storage, views: Views) -> None:
+        self._storage = storage
+        self._views = views
+        self._lists = views.lists
+        self.previewer = Previewer(views.directory)
+
+    def resolve(self, selection: Selection) -> BitMap:
+        return self._views.ask(lambda view: view.select(selection))
+
+    def matching(self, tx: Reader, selection: Selection, ids: Iterable[int]) -> BitMap:
+        """Those of the devices that are selected, counting the changes of `tx` itself."""
+        return self._views.within(tx, id_set(ids)).select(selection)
+
+    def affects(self, tx: Reader, selection: Selection, change: Change) -> bool:
+        """False only if the change cannot have moved a device into or out of the selection."""
+        if not change.devices:
+            return False
+        if change.parts & (Part.CREATED | Part.DELETED):
+            return True
+        if isinstance(change, ListChanged):
+            return change.name in selection.lists
+        used = self._terms(tx, selection)
+        if isinstance(change, GroupChange):
+            named = [term for term in used if term.field == GROUP_FIELD]
+            return any(
+                name in selection.groups or any(names_group(term, name) for term in named)
+                for name in change.affected
+            )
+        fields = {term.field for term in used} - {GROUP_FIELD}
+        return any(source.part & change.parts for field in fields for source in sources_of(field))
+
+    def _terms(self, tx: Reader, selection: Selection) -> list[Term]:
+        """Those of the query, and of every dynamic group that the selection depends on."""
+        used = [] if selection.query is None else list(terms(parse(selection.query)))
+        if selection.groups or any(term.field == GROUP_FIELD for term in used):
+            tree = self._views.groups.tree(tx)
+            named = [name for term in used if term.field == GROUP_FIELD for name in tree.named_by(term)]
+            for name in tree.in_order([*named, *(name for name in selection.groups if name in tree.groups)]):
+                if (query := tree.groups[name].query) is not None:
+                    used += terms(parse(query))
+        return used
+
+    def split(self, devices: AbstractBitMap, by: str) -> dict[str, BitMap]:
+        """A device is under each value that it has, or under the empty text. Ordered by value."""
+        field = resolve_field(by, self._views.fields)
+
+        def find(view: FleetView) -> dict[str, BitMap]:
+            if field == GROUP_FIELD:
+                return {
+                    name: BitMap(found & devices) for name, found in view.members(view.tree.groups).items()
+                }
+            return view.edition(source_of(field)).split(field, devices)
+
+        sets = self._views.ask(find)
+        sets[""] = BitMap(devices) - union(found for value, found in sets.items() if value)
+        return {value: sets[value] for value in sorted(sets) if sets[value]}
+
+    def check(self, selection: Selection, tx: Reader | None = None) -> None:
+        for side in (selection.include, selection.exclude):
+            check_device_names(side.names if side else ())
+        with reading(self._storage, tx) as db:
+            self._views.within(db, BitMap()).check(selection)
+
+    def preview(self, selection: Selection, sample: int = 10) -> Preview:
+        self.check(selection)
+        return self._views.ask(lambda view: self.previewer.preview(view, selection, sample))
+
+    def require_safe(self, selection: Selection) -> Preview:
+        """Refuses a selection whose exclude list would not do what it was surely meant to."""
+        preview = self.preview(selection)
+        if preview.problems:
+            raise Invalid("; ".join(preview.problems), preview=preview.model_dump())
+        return preview
+
+    def report(self, names: Sequence[str]) -> ListReport:
+        """Which of these names are unknown, and which devices they probably mean."""
+        directory = self._views.directory
+        return self.previewer.report(list(names), directory.all() - directory.set_of(names))
+
+    def explain(self, selection: Selection, name: str) -> Explanation:
+        with self._storage.state.read() as db:
+            found = pairs_by_name.one(db, name) if is_device_name(name) else []
+            view = self._views.within(db, BitMap(device for device, _ in found))
+            return explain(view, self._lists, selection, name)
+
+    def hold(self, tx: Transaction, owner: str, selection: Selection) -> None:
+        """`owner` reads like `rollout fw-2`. This takes the place of what it held before."""
+        self.check(selection, tx)
+        groups = list(selection.groups)
+        if selection.query is not None:
+            groups += self._views.groups.tree(tx).named_exactly_in(parse(selection.query))
+        holds.replace(tx, owner, groups, selection.lists)
+        self._lists.drop_abandoned(tx)
+
+    def release(self, tx: Transaction, owner: str) -> None:
+        holds.replace(tx, owner)
+        self._lists.drop_abandoned(tx)
+
+    def store(self, tx: Transaction, owner: str, selection: Selection) -> Selection:
+        """Holds the selection, and returns it with its names moved into lists of the owner's own."""
+        return self.extend(tx, owner, selection)
+
+    def extend(
+        self,
+        tx: Transaction,
+        owner: str,
+        selection: Selection,
+        include: Sequence[str] = (),
+        exclude: Sequence[str] = (),
+    ) -> Selection:
+        """Adds names to the owner's own lists. A list that others may use too is left as it is."""
+        sides = {}
+        for side, names, more in (
+            ("include", selection.include, include),
+            ("exclude", selection.exclude, exclude),
+        ):
+            names = names or Names()
+            if added := [*names.names, *more]:
+                own = f"{owner}: {side}"
+                kept = self._lists.names(own, tx) if own in names.lists else ()
+                self._lists.save(tx, own, [*kept, *added], owner=owner)
+                sides[side] = Names(lists=tuple(dict.fromkeys((*names.lists, own))))
+        stored = selection.model_copy(update=sides)
+        self.hold(tx, owner, stored)
+        return stored
