@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -120,7 +121,7 @@ class Rollout:
         return Outcome(end, exposed, verdict.wave, now - self.begin, self._aws_aborts(), verdict)
 
     def _aws_aborts(self):
-        """Abort at 10% of executions failed, once 10 have finished, with the whole fleet in the same order."""
+        """Abort at 10% of executions failed once 10 have finished, over the whole fleet."""
         failed = np.cumsum(self.fails[np.argsort(self.started + self.takes)])
         finished = np.arange(1, len(failed) + 1)
         return bool(((finished >= 10) & (failed >= 0.1 * finished)).any())
@@ -141,7 +142,7 @@ class Rollout:
         step, (lows, highs) = (
             (60, fleet.hourly) if start % HOUR == every % HOUR == 0 else (1, [fleet.values] * 2)
         )
-        spans = [slice(a // step, b // step) for a, b in zip(plain, plain[1:], strict=False)]
+        spans = [slice(a // step, b // step) for a, b in pairwise(plain)]
         low = np.stack([np.fmin.reduce(lows[span], initial=np.nan)[devices] for span in spans], axis=1)
         high = np.stack([np.fmax.reduce(highs[span], initial=np.nan)[devices] for span in spans], axis=1)
         shifts = [(self._onset("shift")[column], self.shift[column]), (self.common_at, self.common)]
@@ -156,7 +157,7 @@ class Rollout:
 
     def contact(self, devices):
         nothing = np.zeros(len(devices), np.int64)
-        return Contact(nothing > 0, nothing, nothing)
+        return Contact(nothing > 0, nothing, nothing, nothing)
 
     def connects(self, start):
         who, when = (np.concatenate(column) for column in zip(*self._connects, strict=True))

@@ -78,7 +78,7 @@ class Artifact(Value):
         return not self.device_types or device_type in self.device_types
 
     def supersedes(self, other: "Artifact") -> bool:
-        """Whether this is a newer release of the same part. Where versions do not say, the later upload is."""
+        """Whether this is a newer release of the same part: by version, or else by order of upload."""
         if self.part != other.part:
             return False
         mine, theirs = versions.rank(self.version or ""), versions.rank(other.version or "")

@@ -26,10 +26,11 @@ class Grid:
 
 @dataclass(frozen=True, slots=True)
 class Contact:
-    """For each device: whether it is connected, when it last was or checked in (0 = never), and the
-    longest that it has lately been away."""
+    """For each device: whether it is connected, when it first and last was or checked in (0 = never),
+    and the longest that it has lately been away."""
 
     connected: Mask
+    first: Times
     last: Times
     usual_gap: Times
 

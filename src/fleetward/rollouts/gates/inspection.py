@@ -8,7 +8,7 @@ import numpy as np
 from fleetward.rollouts.gates import betting, signals
 from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Mask, Trial
 from fleetward.rollouts.gates.ledger import Ledger, Round, Tally
-from fleetward.rollouts.gates.looks import AGE_SHARES, Look, Schedule
+from fleetward.rollouts.gates.looks import AGE_SHARES, Schedule
 from fleetward.times import SECOND
 
 #: A look draws at most this many updated devices, and as many others. It still meets a fault that hits
@@ -63,7 +63,7 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
     record.slot = due.slot
     record.covered += len(rows)
     rows = random.permutation(rows)[:SAMPLE]
-    others = random.permutation(_others(trial, look))[:SAMPLE]
+    others = random.permutation(untouched(trial, look.slot_start - 2 * look.width, look.end))[:SAMPLE]
     devices, places = np.unique(np.concatenate([trial.device[rows], others]), return_inverse=True)
     pool = _Pool(record, places[: len(rows)], places[len(rows) :])
 
@@ -100,14 +100,13 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
     record.healthy += int(healthy.sum())
 
 
-def _others(trial: Trial, look: Look) -> Devices:
-    """Devices that ran one release from before the look's baseline to the end of its window: those not
-    yet updated and, since the last wave leaves few such, those updated well before."""
-    untouched = np.concatenate([trial.waiting, trial.device[trial.started_at >= look.end]])
-    if len(untouched) >= SAMPLE // 10:
-        return untouched
-    settled = trial.succeeded & (trial.finished_at < look.slot_start - 2 * look.width)
-    return np.concatenate([untouched, trial.device[settled]])
+def untouched(trial: Trial, start: int, end: int) -> Devices:
+    """Devices that ran one release from `start` to `end`: those not yet updated and, since the last wave
+    leaves few such, those updated before."""
+    not_yet = np.concatenate([trial.waiting, trial.device[trial.started_at >= end]])
+    if len(not_yet) >= SAMPLE // 10:
+        return not_yet
+    return np.concatenate([not_yet, trial.device[trial.succeeded & (trial.finished_at < start)]])
 
 
 class _Pool:

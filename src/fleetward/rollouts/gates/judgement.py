@@ -49,7 +49,7 @@ def judge(trial: Trial, ledger: Ledger, now: int) -> Verdict:
         outcome, summary = "waiting", f"{wave} waits for {reason}."
     elif started:
         outcome = "passed"
-        summary = f"{wave} passed: {healthy:,} of {wording.devices(started, 'updated')} seen well, and no sign of harm."
+        summary = f"{wave} passed: {healthy:,} of {wording.devices(started, 'updated')} seen well."
     else:
         outcome, summary = "passed", f"{wave} had no devices left to update."
     return Verdict(

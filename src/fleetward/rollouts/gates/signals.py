@@ -44,14 +44,15 @@ def life(evidence: Evidence, devices: Devices, look: Look) -> Life:
 
     contact = evidence.contact(devices)
     patience = np.maximum(2 * contact.usual_gap, look.width)
-    last = np.where(contact.connected, look.end, contact.last)
+    heard_lately = since[:, 2:].any(axis=1)
+    last = np.where(contact.connected | heard_lately, look.end, contact.last)
     was_around = last >= look.slot_start - patience
-    gone = np.where(patience <= 2 * look.width, look.end - last > patience, np.nan)
-    # An install's own reports may be all that was ever seen of a device, which says nothing of its gaps.
-    gone[(evidence.since > look.slot_start - look.width) & (contact.usual_gap > 0) & (gone == 1)] = np.nan
+    # The reports of an install may be all that was ever seen of a device, and say nothing of its gaps.
+    familiar = (contact.first > 0) & (contact.first <= look.slot_start - look.width)
+    gone = np.where(familiar & (patience <= 2 * look.width), look.end - last > patience, np.nan)
 
     alive = np.where(sends, was_sending, was_around)
-    heard = np.where(sends, since[:, 2:].any(axis=1), last >= look.start)
+    heard = np.where(sends, heard_lately, last >= look.start)
     return Life(alive, heard, np.where(alive, np.where(sends, stopped, gone), np.nan))
 
 
@@ -70,7 +71,7 @@ def reconnects(evidence: Evidence, devices: Devices, look: Look) -> Floats:
 
 
 def alarms(evidence: Evidence, devices: Devices, look: Look, schedule: Schedule) -> Floats:
-    """1 for more than twice the device's usual alarms. One that is over by the end of the restart is left out."""
+    """1 for over twice the device's usual alarms, leaving out those that end with its restart."""
     who, raised, cleared = evidence.alarms(look.past_start)
     lasted = (cleared == 0) | (cleared > look.slot_end + schedule.restart)
     usual = _count(devices, who[raised < look.slot_start]) * (look.end - look.slot_start)

@@ -27,7 +27,8 @@ def symptom(kind: str, tally: Tally, within: int) -> str:
     text += f" within {format_duration(within)}"
     if not tally.others:
         return f"{text}, with no other device to compare"
-    return f"{text}, against {_percent(tally.others_affected / tally.judged)} of {devices(tally.others, 'other')}"
+    share = _percent(tally.others_affected / tally.judged)
+    return f"{text}, against {share} of {devices(tally.others, 'other')}"
 
 
 def change(metric: str, tally: Tally, within: int) -> str:
@@ -40,9 +41,10 @@ def change(metric: str, tally: Tally, within: int) -> str:
     )
     if not tally.others:
         return f"{text}, with no other device to compare"
+    deviations = _number(abs(tally.deviations) / tally.judged, 2)
     return (
         f"{text}, while on {devices(tally.others, 'other')} it {_moved(tally.others_change / tally.judged)}:"
-        f" a difference of {_number(abs(tally.deviations) / tally.judged, 2)} times a device's usual variation"
+        f" a difference of {deviations} times a device's usual variation"
     )
 
 
