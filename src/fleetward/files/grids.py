@@ -39,7 +39,11 @@ class Grid:
         return replace(self, starts=self.starts[rows], widths=self.widths[rows], lines=self.lines[rows])
 
     def row(self, index: int) -> list[str]:
-        return [cell.strip() for cell in self.cells.slice(self.starts[index], self.widths[index]).to_pylist()]
+        """For finding the header: cells longer than any heading are cut."""
+        return [
+            cell[:1000].strip()
+            for cell in self.cells.slice(self.starts[index], self.widths[index]).to_pylist()
+        ]
 
     def column(
         self, position: int, keep_empty_quotes: bool = False

@@ -13,6 +13,8 @@ from fleetward.files.rows import Row, find_device_header, head_of, read_rows
 from fleetward.files.source import Format, Readable, Source
 from fleetward.files.spelling import checked_name, is_name
 
+# Most long lists are this simple, and splitting them is much quicker than reading them as CSV.
+_PLAIN_LIST = re.compile(rb"[\r\n]*+(?:[\w.:-]{1,128}+(?:[\r\n]++|\Z))*+")
 _ASK_FOR_HEADER = "put one name on each line, or head the column of names with `name`"
 
 
@@ -21,6 +23,8 @@ def read_names(source: Readable, filename: str | None = None) -> list[str]:
     file = Source(source, filename)
     if file.format is Format.JSON:
         return list(dict.fromkeys(record.fields["name"] for record in json_records(file)))
+    if file.format is Format.CSV and all(_PLAIN_LIST.fullmatch(piece) for _, piece in file.pieces()):
+        return list(dict.fromkeys(chain.from_iterable(piece.decode().split() for _, piece in file.pieces())))
     return list(dict.fromkeys(checked_name(file, name, line) for line, name in _cells(file)))
 
 

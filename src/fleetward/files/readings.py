@@ -131,10 +131,11 @@ class ReadingsFile:
             return None
         self._repeats += _count_repeats(series, time.cast(pa.int64()).to_numpy())
         self._cells.find_decimal_mark([column for column, _ in parts])
-        batches = []
-        for column, indices in parts:
+        batches, zeros = [], pa.array(np.zeros(len(block), np.int32))
+        for code, (column, indices) in enumerate(parts):
             metrics = pa.DictionaryArray.from_arrays(indices, names, safe=False)
-            found = self._cells.read(column, metrics, block.lines)
+            own = metrics if layout.metric else pa.DictionaryArray.from_arrays(zeros, names[code : code + 1])
+            found = self._cells.read(column, own, block.lines)
             kinds = [found[kind] if kind in found else pa.nulls(len(block), _KINDS[kind]) for kind in _KINDS]
             batch = pa.record_batch([devices, metrics, time, *kinds], schema=readings_schema())
             if sum(len(cells) - cells.null_count for cells in found.values()) < len(block):

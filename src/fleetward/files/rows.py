@@ -94,12 +94,15 @@ def _sheet_rows(source: Source) -> Iterator[Row]:
 def _text_rows(source: Source) -> Iterator[Row]:
     separator = find_separator(source)
     lines = (line for _, piece in source.pieces() for line in io.StringIO(piece.decode(), newline=""))
-    padded = re.compile(rf'" +(?={re.escape(separator)}|[\r\n]*$)')
 
     def unpadded(text: str) -> str:
         """Strict reading refuses spaces after a closing quote, which aligned columns have."""
-        opened = reader.line_num >= line
-        return padded.sub(lambda end: end[0] if (opened + text.count('"', 0, end.end())) % 2 else '"', text)
+        parts = text.split('"')
+        inside_quotes = reader.line_num >= line
+        for outside in range(1 if inside_quotes else 2, len(parts), 2):
+            if (part := parts[outside].lstrip(" ")).startswith((separator, "\r", "\n")) or not part:
+                parts[outside] = part
+        return '"'.join(parts)
 
     texts = (unpadded(text) if '" ' in text else text for text in lines)
     reader = csv.reader(texts, delimiter=separator, skipinitialspace=True, strict=True)

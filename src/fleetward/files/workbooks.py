@@ -14,7 +14,7 @@ UNPACKED_SIZE = Limit("workbook_size", 2**30, "bytes in an Excel workbook once u
 SHEET_CELLS = Limit("sheet_cells", 30_000_000, "cells in an Excel sheet, up to its last used row and column")
 
 _NOTES = re.compile(r"read ?me|notes?|info|about|cover|instructions|legend", re.IGNORECASE)
-_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^>]*?\br=["']([A-Z]{1,9})(\d{1,12})["'][^>]*(?<!/)>""")
+_FILLED_CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]*?\br=["']([A-Z]{1,9})(\d{1,12})["'][^<>]*(?<!/)>""")
 
 
 class Workbook:
@@ -32,10 +32,10 @@ class Workbook:
                 sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible
             ]
             visible = [name for name in visible if not _NOTES.fullmatch(name)] or visible
-            sheets = [sheet for sheet in map(book.get_sheet_by_name, visible) if sheet.height]
+            sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in visible]
         except (CalamineError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
             raise source.invalid(f"this workbook is damaged or needs a password ({error})") from None
-        sheets.sort(key=lambda sheet: -sheet.height)
+        sheets = sorted((sheet for sheet in sheets if sheet.height), key=lambda sheet: -sheet.height)
         #: The names of the visible sheets that hold more than notes, longest first.
         self.sheets = [sheet.name for sheet in sheets]
         self._longest = sheets[:1]
