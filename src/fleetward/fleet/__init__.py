@@ -29,6 +29,7 @@ from fleetward.fleet.service import Fleet
 from fleetward.fleet.sets import id_array, id_set, page, slices
 from fleetward.fleet.shadow_rules import Shadow
 from fleetward.fleet.shadow_rules import metadata as shadow_metadata
+from fleetward.fleet.transfer import Imported
 from fleetward.fleet.values import (
     Connection,
     Device,
@@ -62,6 +63,7 @@ __all__ = [
     "Group",
     "GroupChanged",
     "GroupEdit",
+    "Imported",
     "ListChanged",
     "ListReport",
     "MembersChanged",

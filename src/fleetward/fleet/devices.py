@@ -20,7 +20,7 @@ from fleetward.fleet.names import (
     missing_device,
     pairs_by_name,
 )
-from fleetward.fleet.rows import Lookup, load, reading
+from fleetward.fleet.rows import Lookup, dump, load, reading
 from fleetward.fleet.sets import id_set, slices
 from fleetward.fleet.shadow_rules import Json, apply, check_patch
 from fleetward.fleet.shadows import Shadows, encode_state
@@ -126,7 +126,9 @@ class Devices:
         changed, states = BitMap(), []
         for name, type, attributes, shadow in entries if known else ():
             if old := known.get(name):
-                merged = edit_attributes(old.attributes, load(attributes), True)
+                merged = edit_attributes(
+                    old.attributes, _without_echoes(load(attributes), old.attributes), True
+                )
                 if self._write(tx, old, type or old.type, merged, skip_same=True) or shadow:
                     changed.add(old.id)
                 if shadow:
@@ -195,6 +197,11 @@ class Devices:
         row = {"new_type": type, "new_attributes": text, "new_version": old.version + 1}
         tx.execute(_UPDATE, row | {"device": old.id, "now": tx.now})
         return True
+
+
+def _without_echoes(given: Json, old: Json) -> Json:
+    """CSV knows only text. Importing an export must not turn the number 3 into the text "3"."""
+    return {key: value for key, value in given.items() if key not in old or value != dump(old[key])}
 
 
 def _device(row: Any) -> Device:

@@ -91,6 +91,6 @@ def _problems(exclude: ListReport) -> list[str]:
     pairs = ", ".join(f"{miss.listed!r} for {miss.device!r}" for miss in exclude.near_misses[:5])
     more = f" and {exclude.near_miss_count - 5:,} more" if exclude.near_miss_count > 5 else ""
     return [
-        f"the exclude list has names that no device has, and that nearly match selected devices: {pairs}{more}; "
+        f"the exclude list has unknown names that nearly match selected devices: {pairs}{more}; "
         "correct the list, since those devices would not be excluded"
     ]

@@ -96,6 +96,12 @@ class Selections:
             raise Invalid("; ".join(preview.problems), preview=preview.model_dump())
         return preview
 
+    def resolve_safely(self, selection: Selection) -> BitMap:
+        """For acting on the devices, where `resolve` is for looking at them."""
+        if selection.exclude is not None:
+            self.require_safe(selection)
+        return self.resolve(selection)
+
     def report(self, names: Sequence[str]) -> ListReport:
         """Which of these names are unknown, and which devices they probably mean."""
         directory = self._views.directory

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from pyroaring import AbstractBitMap
 
+from fleetward.fleet.bulk import Bulk
 from fleetward.fleet.changes import Change, DevicesDeleted
 from fleetward.fleet.device_types import DeviceTypes
 from fleetward.fleet.devices import Devices
@@ -19,6 +20,7 @@ from fleetward.fleet.search import Search
 from fleetward.fleet.selections import Selections
 from fleetward.fleet.shadows import Shadows
 from fleetward.fleet.sources import COMMON
+from fleetward.fleet.transfer import Transfer
 from fleetward.fleet.views import Views
 from fleetward.storage import Service, Storage, Transaction
 
@@ -43,6 +45,8 @@ class Fleet(Service):
         self.groups = Groups(storage, journal, views)
         self.selections = Selections(storage, views)
         self.search = Search(views)
+        self.bulk = Bulk(storage, self.selections, self.devices, self.shadows)
+        self.transfer = Transfer(storage, self.names, self.devices, self.shadows)
         self._closing = threading.Event()
         # Each process has an index of its own, so this runs under no lease.
         self._upkeep = threading.Thread(target=self._keep_up, name="fleet-index", daemon=True)

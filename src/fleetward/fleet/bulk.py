@@ -1,0 +1,66 @@
+"""Changes every device of a selection, a slice at a time, so that other writes go on meanwhile."""
+
+from collections.abc import Callable
+from functools import partial
+
+from pyroaring import BitMap
+
+from fleetward.errors import Conflict
+from fleetward.fleet.devices import Devices
+from fleetward.fleet.selection import Selection
+from fleetward.fleet.selections import Selections
+from fleetward.fleet.sets import slices
+from fleetward.fleet.shadow_rules import Json, check_patch
+from fleetward.fleet.shadows import Shadows
+from fleetward.fleet.values import DeviceEdit
+from fleetward.storage import Storage, Transaction
+
+#: These rewrite rows one by one, so a slice is smaller than an import's.
+_DEVICES_IN_A_SLICE = 500
+
+
+class Bulk:
+    """`expected` is the count that the user saw and agreed to. Each method returns how many it changed."""
+
+    def __init__(self, storage: Storage, selections: Selections, devices: Devices, shadows: Shadows) -> None:
+        self._storage = storage
+        self._selections = selections
+        self._devices = devices
+        self._shadows = shadows
+
+    def delete(self, selection: Selection, expected: int | None = None) -> int:
+        return self._each_slice(selection, expected, self._devices.delete)
+
+    def edit(self, selection: Selection, edit: DeviceEdit, expected: int | None = None) -> int:
+        return self._each_slice(selection, expected, partial(self._devices.update_many, edit=edit))
+
+    def update_shadows(
+        self, selection: Selection, state: Json | None, name: str = "", expected: int | None = None
+    ) -> int:
+        check_patch(state)
+
+        def update(tx: Transaction, ids: BitMap) -> int:
+            devices = self._devices.read(ids, tx)
+            for device in devices:
+                self._shadows.update(tx, device.name, state, name)
+            return len(devices)
+
+        return self._each_slice(selection, expected, update)
+
+    def _each_slice(
+        self, selection: Selection, expected: int | None, act: Callable[[Transaction, BitMap], int]
+    ) -> int:
+        selected = self._selections.resolve_safely(selection)
+        if expected is not None and len(selected) != expected:
+            raise Conflict(
+                f"the selection now holds {len(selected):,} devices, not {expected:,}; nothing was changed",
+                count=len(selected),
+            )
+        return sum(
+            self._storage.state.run(partial(_apply, act, part))
+            for part in slices(selected, _DEVICES_IN_A_SLICE)
+        )
+
+
+def _apply(act: Callable[[Transaction, BitMap], int], ids: BitMap, tx: Transaction) -> int:
+    return act(tx, ids)

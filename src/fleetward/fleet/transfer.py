@@ -1,0 +1,174 @@
+"""Devices in bulk: from a file, to a file, and made up for a demonstration."""
+
+import random
+import re
+import tempfile
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import Any, Literal
+
+import msgspec
+from pydantic import Field
+from pyroaring import AbstractBitMap
+
+from fleetward import files
+from fleetward.errors import FleetwardError, Invalid
+from fleetward.fleet.devices import DEVICES_IN_A_COMMIT, Devices, Entry, entry
+from fleetward.fleet.names import Directory, check_device_name
+from fleetward.fleet.rows import dump, load
+from fleetward.fleet.sets import slices
+from fleetward.fleet.shadow_rules import Json, merge
+from fleetward.fleet.shadows import Shadows
+from fleetward.fleet.values import NewDevice
+from fleetward.limits import Limit
+from fleetward.storage import Storage
+from fleetward.values import Value
+
+IMPORT_SIZE = Limit("device_import_size", 5_000_000, "devices in one import")
+EXPORT_COLUMNS = Limit("device_export_columns", 2_000, "distinct attributes in a CSV export")
+
+_TYPE_COLUMN = re.compile(r"(device|thing)?[ _-]?type([ _-]?name)?", re.IGNORECASE)
+_SHADOW_COLUMN = re.compile(r"shadow\.(desired|reported)\.(.+)")
+_USUAL_KEYS = frozenset(("name", "type", "attributes", "shadow"))
+_SAMPLE_SIZE = 10
+
+_BATCH = msgspec.msgpack.Decoder(list[Entry])
+
+
+class Imported(Value):
+    created: int
+    existing: int = Field(description="Devices that were registered already. The file is merged into them.")
+    sample: list[NewDevice] = Field(description="The first devices, as they were read.")
+
+
+class Transfer:
+    def __init__(self, storage: Storage, names: Directory, devices: Devices, shadows: Shadows) -> None:
+        self._storage = storage
+        self._names = names
+        self._devices = devices
+        self._shadows = shadows
+
+    def import_records(
+        self, records: Iterable[files.Record], filename: str, preview: bool = False
+    ) -> Imported:
+        """Reads the whole file before it writes, so a bad row leaves the fleet as it was."""
+        sizes: list[int] = []
+        sample: list[Entry] = []
+        created = count = 0
+        with tempfile.TemporaryFile() as spool:
+            for batch in _batches(_entries(records, filename)):
+                sample += batch[: _SAMPLE_SIZE - len(sample)]
+                count += len(batch)
+                created += self._names.ids_of(new.name for new in batch).count(None)
+                sizes.append(spool.write(msgspec.msgpack.encode(batch)))
+            if not count:
+                raise Invalid(f"{filename} holds no devices")
+            if not preview:
+                spool.seek(0)
+                created = self._put(_BATCH.decode(spool.read(size)) for size in sizes)
+        shown = [
+            NewDevice(name=name, type=type, attributes=load(attributes), shadow=load(shadow or "null"))
+            for name, type, attributes, shadow in sample
+        ]
+        return Imported(created=created, existing=count - created, sample=shown)
+
+    def seed(self, prefix: str, count: int) -> Imported:
+        """Makes `prefix0` and so on. Devices that have those names already are left alone."""
+        IMPORT_SIZE.check(count)
+        check_device_name(f"{prefix}{count - 1}")
+        names = (f"{prefix}{number}" for number in range(count))
+        created = self._put(_batches(_made_up(name) for name in names if not self._names.id_of(name)))
+        return Imported(created=created, existing=count - created, sample=[])
+
+    def _put(self, batches: Iterable[list[Entry]]) -> int:
+        return sum(
+            self._storage.state.run(lambda tx, batch=batch: self._devices.put(tx, batch)) for batch in batches
+        )
+
+    def export(self, devices: AbstractBitMap, format: Literal["csv", "jsonl"]) -> Iterator[bytes]:
+        """JSON lines keep the types of values, and hold the classic shadow too."""
+        return self._export_csv(devices) if format == "csv" else self._export_lines(devices)
+
+    def _export_lines(self, devices: AbstractBitMap) -> Iterator[bytes]:
+        for part in slices(devices, DEVICES_IN_A_COMMIT):
+            states = self._shadows.read(part)
+            yield msgspec.json.Encoder().encode_lines(
+                {
+                    "name": device.name,
+                    "type": device.type,
+                    "attributes": device.attributes,
+                    "shadow": states.get(device.id),
+                }
+                for device in self._devices.read(part)
+            )
+
+    def _export_csv(self, devices: AbstractBitMap) -> Iterator[bytes]:
+        found: set[str] = set()
+        for part in slices(devices, DEVICES_IN_A_COMMIT):
+            found.update(*self._devices.attributes_of(part).values())
+            EXPORT_COLUMNS.check(len(found))
+        keys = sorted(found)
+        rows = (
+            [device.name, device.type or "", *(_cell(device.attributes.get(key, "")) for key in keys)]
+            for part in slices(devices, DEVICES_IN_A_COMMIT)
+            for device in self._devices.read(part)
+        )
+        return files.write_records(["name", "type", *(f"attributes.{key}" for key in keys)], rows)
+
+
+def _cell(value: Any) -> str:
+    return value if isinstance(value, str) else dump(value)
+
+
+def _batches(entries: Iterator[Entry]) -> Iterator[list[Entry]]:
+    while batch := list(islice(entries, DEVICES_IN_A_COMMIT)):
+        yield batch
+
+
+def _entries(records: Iterable[files.Record], filename: str) -> Iterator[Entry]:
+    seen: dict[str, int] = {}
+    for record in records:
+        try:
+            new = _entry(record.fields)
+            if new.name not in seen:
+                IMPORT_SIZE.check(len(seen) + 1)
+                seen[new.name] = hash(new)
+                yield new
+            elif seen[new.name] != hash(new):
+                raise Invalid(f"{new.name!r} is also on an earlier line, with other values; keep one of them")
+        except FleetwardError as error:
+            raise type(error)(f"{filename} line {record.line}: {error.message}", **error.details) from None
+
+
+def _entry(fields: Json) -> Entry:
+    name, kind, shadow = fields.get("name"), fields.get("type"), fields.get("shadow")
+    attributes = fields.get("attributes") or {}
+    if type(name) is int:
+        name = str(name)
+    if not isinstance(name, str):
+        raise Invalid("the device has no name")
+    if not isinstance(attributes, dict):
+        attributes = {"attributes": attributes}
+    for key, value in () if fields.keys() <= _USUAL_KEYS else fields.items():
+        if key in _USUAL_KEYS:
+            continue
+        if kind is None and _TYPE_COLUMN.fullmatch(key):
+            kind = value
+        elif found := _SHADOW_COLUMN.fullmatch(key):
+            for part in reversed(found[2].split(".")):
+                value = {part: value}
+            shadow = merge(shadow if isinstance(shadow, dict) else {}, {found[1]: value})
+        else:
+            attributes[key.removeprefix("attributes.")] = value
+    if kind is not None and not isinstance(kind, str):
+        raise Invalid("the device's type must be text")
+    if None in attributes.values():
+        attributes = {key: value for key, value in attributes.items() if value is not None}
+    return entry(name, kind or None, attributes, shadow)
+
+
+def _made_up(name: str) -> Entry:
+    draw = random.Random(name)
+    attributes = {"site": draw.choice(("berlin", "lyon", "osaka", "denver")), "rev": draw.randint(1, 4)}
+    reported = {"firmware": draw.choice(("1.0.0", "1.1.0", "1.2.0")), "battery": draw.randint(5, 100)}
+    return entry(name, draw.choice(("pump", "valve", "meter")), attributes, {"reported": reported})
