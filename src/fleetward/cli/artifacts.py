@@ -101,13 +101,13 @@ def delete(reference: Reference, yes: Yes = False) -> None:
 @app.command()
 def keys(as_json: AsJson = False) -> None:
     """List the signing keys."""
-    print_table(connect().artifacts.keys(), ["id", "name", "offline", "created_at"], as_json)
+    print_table(connect().artifacts.signing_keys(), ["id", "name", "offline", "created_at"], as_json)
 
 
 @app.command("public-key")
 def public_key(name: Annotated[str, typer.Argument()] = "server") -> None:
     """Print a public key, to be put on devices."""
-    found = [key["public_key"] for key in connect().artifacts.keys() if key["name"] == name]
+    found = [key["public_key"] for key in connect().artifacts.signing_keys() if key["name"] == name]
     if not found:
         raise NotFound(f"no signing key is named {name!r}; see `fleetward artifacts keys`")
     say(found[0].strip())

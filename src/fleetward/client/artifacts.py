@@ -44,11 +44,11 @@ class Artifacts(Area):
         self._call("DELETE", path("artifacts", reference))
 
     def download(self, reference: str, file: str | Path) -> None:
-        with self._connection.stream("GET", path("artifacts", reference, "content")) as response:
-            with Path(file).open("wb") as out:
-                out.writelines(response.iter_bytes())
+        content = self._connection.stream("GET", path("artifacts", reference, "content"))
+        with content as response, Path(file).open("wb") as out:
+            out.writelines(response.iter_bytes())
 
-    def keys(self) -> Any:
+    def signing_keys(self) -> Any:
         return self._call("GET", "/signing-keys")
 
     def trust(self, name: str, public_key: str) -> Any:
