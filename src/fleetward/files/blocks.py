@@ -106,7 +106,7 @@ class Blocks:
     def _block(self, grid: Grid, table: Table) -> Block:
         needed = max(position for position, heading in enumerate(table.headings) if heading) + 1
         if (short := grid.widths < needed).any():
-            row = np.argmax(short)
+            row = int(np.argmax(short))
             problem = (
                 f"this row has {grid.widths[row]} of the header's {needed} cells: {shown(grid.row(row)[0])}"
             )

@@ -28,7 +28,7 @@ _WEEKDAYS = np.array(
 )
 _AM, _PM, _T, _Z, _UTC, _GMT = (int.from_bytes(word) for word in (b"am", b"pm", b"t", b"z", b"utc", b"gmt"))
 _LENGTHS = np.array([0, 31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31])
-_SPACE, _PLUS, _COMMA, _DASH, _DOT, _SLASH, _ZERO, _COLON = b" +,-./0:"
+_SPACE, _PLUS, _COMMA, _DASH, _DOT, _SLASH, _ZERO, _NINE, _COLON = b" +,-./09:"
 _DAYS_TO_1970 = 25_569  # From the spreadsheets' day 0.
 
 
@@ -58,19 +58,19 @@ def _parse_all(
     # length (negative for letters) and the last mark before it. Tokens of length 0 follow the last.
     values, lengths, marks = np.zeros(24, np.int64), np.zeros(24, np.int64), np.zeros(24, np.int64)
     for row in range(len(times)):
-        at, end, count, mark = np.int64(offsets[row]), np.int64(offsets[row + 1]), 0, 0
+        at, end, count, mark = offsets[row], offsets[row + 1], 0, 0
         while at < end and count < 18:
-            start, value, byte = at, 0, np.int64(text[at])
-            if 0 <= byte - _ZERO <= 9:
-                while at < end and 0 <= np.int64(text[at]) - _ZERO <= 9:
+            start, value, byte = at, 0, text[at]
+            if _ZERO <= byte <= _NINE:
+                while at < end and _ZERO <= text[at] <= _NINE:
                     if at - start < 16:
-                        value = value * 10 + np.int64(text[at]) - _ZERO
+                        value = value * 10 + text[at] - _ZERO
                     at += 1
                 lengths[count] = at - start
             elif 97 <= byte | 32 <= 122:
                 while at < end and 97 <= text[at] | 32 <= 122:
                     if at - start < 3:
-                        value = value * 256 + (np.int64(text[at]) | 32)
+                        value = value * 256 + (text[at] | 32)
                     at += 1
                 lengths[count] = start - at
             else:
