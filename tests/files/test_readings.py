@@ -24,6 +24,7 @@ SAVED = {
     "title and units": "Report\nExported,2026-04-01\n\n" + CLEAN.replace("b\n", "b\n,°C,kWh\n"),
     "date in the title": "2026-04-01\n" + CLEAN,
     "types and flags": CLEAN.replace("b\n", "b\ndatetime,float,int\nT,,\n"),
+    "logger": '"TOA5","site","1234"\n' + CLEAN.replace("b\n", "b\nTS,Volts,RN\n"),
     "groups above": ",motor,motor\n" + CLEAN,
     "unnamed time": CLEAN.replace("time", ""),
     "time last, in epochs": "a,b,when\n1.5,1000,1773489600\n2.25,-4,1773489660\n",
@@ -107,6 +108,17 @@ def test_rows_that_share_their_times_reveal_the_device(read):
         read(text, device="one")
 
 
+def test_a_device_that_changes_late_is_told_from_a_state_that_does(read, small_pieces):
+    def text(second_starts):
+        runs = ("North", 0), ("South", second_starts)
+        return "ts,a,gym\n" + "".join(
+            f"{1773489600 + at + s},1,{gym}\n" for gym, at in runs for s in range(50)
+        )
+
+    assert {row[:2] for row in read(text(3))} == {("North", "a"), ("South", "a")}
+    assert {row[:2] for row in read(text(50))} == {("pump", "a"), ("pump", "gym")}
+
+
 def test_the_device_option_names_or_renames_one_device(read):
     assert read(f"time,a\n{T0},1\n", device="x") == read(f"device,time,a\nold,{T0},1\n", device="x")
     with pytest.raises(Invalid, match="pass --device"):
@@ -134,6 +146,7 @@ def test_what_was_skipped_or_assumed_is_reported():
         (f"p,{T0},about 3", "'about 3' for 'a' is not a number"),
         (f"p,{T0},#DIV/0!", "is not a number"),
         (f"p,{T0},inf", "is not a number"),
+        (f"p,{T0},20 °C", "is not a number"),
         (f"p,{T0},45%", "is not a number"),
         (f'p,{T0},"1,5"', "does not use '.' as its decimal mark"),
         (f"p,{T0},1,5", "'5' is in column 4, which has no heading"),

@@ -25,7 +25,7 @@ EXPORT_HEADER = ["device", "time", "metric", "value"]
 NESTING = Limit("file_nesting", 32, "levels of objects in a row of a file")
 
 #: Spellings of "no value", when they stand among numbers.
-MISSING = r"(?i)^(nan|na|n/a|#n/a|null|none|nil|-+|\?)$"
+MISSING = r"(?i)^(nan|na|n/a|#n/a|null|none|nil|unavailable|unknown|-+|\?)$"
 
 _CELLS_IN_BLOCK = 2**20
 

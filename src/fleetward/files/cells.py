@@ -24,8 +24,11 @@ _SPELLED = {
     r"([eE][-+]?\d+)?$"
     for mark, other in (".,", ",.")
 }
-# 45%, $5, (5) and 5- are refused rather than stored as text, which no chart would show.
-_WITH_SYMBOL = r"^[-(]?\p{Sc} ?-?\d[\d.,]*\)?$|^-?\d[\d.,]* ?[-%\p{Sc}]$|^\(\d[\d.,]*\)$"
+# 45%, 20 °C, $5, (5) and 5- are refused rather than stored as text, which no chart would show.
+_WITH_SYMBOL = (
+    r"^[-(]?\p{Sc} ?-?\d[\d.,]*\)?$|^\(\d[\d.,]*\)$"
+    r"|^-?\d[\d.,]*( ?([-%\p{Sc}]|°[CF]?)| [kmMh]?(Wh?|V|A|Hz|Pa|bar|rpm|ppm|g|m))$"
+)
 _NOT_TEXT = "|".join([*_SPELLED.values(), _WITH_SYMBOL, "(?i)^([-+]?inf(inity)?|true|false)$"])
 
 

@@ -46,8 +46,8 @@ def is_name_header(text: str) -> bool:
 
 
 def is_device(heading: str) -> bool:
-    """Whether the heading can mean nothing else; `sensor` or `id` can."""
-    return device_rank(heading) in range(len(_DEVICE))
+    """Whether the heading can mean nothing else; `sensor`, `id` or `devices` can."""
+    return device_rank(heading) in range(len(_DEVICE)) and not _letters(heading).endswith("s")
 
 
 def is_time(heading: str) -> bool:

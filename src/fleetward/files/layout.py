@@ -1,5 +1,6 @@
 """Works out from a file's first block which columns hold the time, the device and the values."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,13 +9,15 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetward.files import headings
-from fleetward.files.blocks import Block, Column
+from fleetward.files.blocks import Block, Blocks, Column
 from fleetward.files.source import Source, shown
 from fleetward.files.stamps import ABSOLUTE, NUMBER, parse_stamps
 from fleetward.files.tables import NO_TIMES, time_forms
 from fleetward.times import DAY
 
 _SAMPLE = 500
+_SHORTEST_RUN = 5
+_DURATION = re.compile("duration|elapsed|(run|up|down).?time", re.IGNORECASE)
 _TIME_OF_DAY = r"(?i)^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\W*[ap]m)?\s*(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
 _NOT_WORDS = r"(?i)^(true|false|nan|n/?a|null|[-+]?[\d.]+e[-+]?\d+)$"
 _YEARS_2000_TO_2050 = 10_957 * DAY, 29_220 * DAY
@@ -38,13 +41,16 @@ class Layout:
         return [heading for heading in block.columns if heading not in taken]
 
 
-def find_layout(source: Source, block: Block, device_given: bool) -> Layout:
+def find_layout(blocks: Blocks, block: Block, device_given: bool) -> Layout:
+    """`block` is the first of `blocks`."""
+    source = blocks.source
     samples = {heading: _sample(column) for heading, column in block.columns.items()}
     time = _find_time(source, samples)
     time_of_day = None
     dates = parse_stamps(samples[time], True)
     if not (dates.time % DAY).any() and not (dates.form & ABSOLUTE).any():
         clocks = [heading for heading, cells in samples.items() if _mostly(cells, _TIME_OF_DAY)]
+        clocks = [heading for heading in clocks if not _DURATION.search(heading)]
         time_of_day = max(clocks, key=headings.is_time, default=None)
     rest = [heading for heading in samples if heading not in (time, time_of_day)]
     words = [
@@ -71,7 +77,10 @@ def find_layout(source: Source, block: Block, device_given: bool) -> Layout:
     values = (value, *(heading for heading in _OTHER_VALUES if heading in rest)) if value and metric else ()
     rest = [heading for heading in rest if heading != metric and heading not in values]
     keys = [heading for heading in (time, time_of_day, metric) if heading]
-    return Layout(time, time_of_day, _find_device(block, rest, words, keys, device_given), metric, values)
+    words = [heading for heading in words if heading in rest]
+    device = _find_device(block, rest, words, keys, device_given)
+    device = device or next((heading for heading in words if _starts_over(blocks, heading, time)), None)
+    return Layout(time, time_of_day, device, metric, values)
 
 
 def _find_time(source: Source, samples: dict[str, pa.StringArray]) -> str:
@@ -100,8 +109,8 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
     likely = [rest[position] for position in headings.device_columns(rest)]
     if likely and headings.is_device(likely[0]):
         return likely[0]
-    candidates = list(dict.fromkeys(likely + [heading for heading in words if heading in rest]))
-    if not candidates:
+    candidates = list(dict.fromkeys(likely + words))
+    if not candidates or (len(rest) == 1 and not likely and len(keys) == 1):
         return None
     moments = np.zeros(len(block), np.int64)
     for key in keys:
@@ -111,7 +120,10 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
     for heading in candidates:
         codes = _codes(block[heading])
         counts_rows = codes.max() == len(block) - 1 and heading not in words
-        if not counts_rows and len(np.unique(moments * len(block) + codes)) > 1.2 * distinct:
+        if (
+            not counts_rows
+            and len(np.unique(moments * len(block) + codes)) >= (1.2 if heading in likely else 1.8) * distinct
+        ):
             return heading
     for heading in [] if given else candidates:
         codes = _codes(block[heading])
@@ -122,6 +134,25 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
         ):
             return heading
     return None
+
+
+def _starts_over(blocks: Blocks, heading: str, time: str) -> bool:
+    """Whether time jumps back where this column first changes, as it does from one device to the next."""
+    first, seen, edges = None, 0, []
+    for block in blocks:
+        cells, times = block[heading].text().fill_null(""), block[time].cells
+        first = cells[0] if first is None else first
+        change = pc.index(pc.not_equal(cells, first), True).as_py()
+        rows = [0, len(block) - 1] if change < 0 else [0, change - 1, change] if change else [0]
+        edges += Column(times.take(rows)).text().fill_null("").to_pylist()
+        seen += len(block) if change < 0 else change
+        if change >= 0:
+            if seen < _SHORTEST_RUN:
+                return False
+            readings = [parse_stamps(pa.array([edges[0], *edges[-2:]]), order) for order in (True, False)]
+            spans = [np.diff(stamps.time) for stamps in readings if stamps.form.all()]
+            return bool(spans) and all(run and step / run < -0.5 for run, step in spans)
+    return False
 
 
 def _codes(column: Column) -> NDArray[np.int64]:

@@ -58,7 +58,7 @@ class ReadingsFile:
             raise source.invalid("there are no readings")
         self._remaining = chain([first], remaining)
         self.format = source.format
-        self.layout = find_layout(source, first, device is not None)
+        self.layout = find_layout(self._blocks, first, device is not None)
         self._instants = Instants(self._blocks, self.layout, zone, dates, self._series_of)
         self._cells = Cells(self._blocks)
         self._device = None if device is None else checked_name(source, device, None)

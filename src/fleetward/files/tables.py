@@ -61,6 +61,9 @@ def find_table(source: Source, grid: Grid) -> Table:
         named = sum(bool(_cell(row, p)) for p in used if p != time and not (counted and p == 0))
         others = [cell for position, cell in enumerate(row) if cell and position != time]
         units = 2 * sum(bool(_UNIT.fullmatch(cell)) for cell in others) > len(others)
+        above = rows[index - 1] if index else []
+        if headings.is_time(_cell(above, time)) and len(above) == len(row) and not _has_digits(above):
+            units = True
         return named, headings.is_time(_cell(row, time)), not units, len(set(row) - {""}), index
 
     def could_head(index: int) -> bool:
@@ -117,6 +120,10 @@ def _time_column(source: Source, grid: Grid) -> tuple[int, NDArray[np.bool_]]:
 
 def _cell(row: list[str], position: int) -> str:
     return row[position] if position < len(row) else ""
+
+
+def _has_digits(row: list[str]) -> bool:
+    return any(cell[:1].isdigit() for cell in row)
 
 
 def _has_number(row: list[str]) -> bool:
