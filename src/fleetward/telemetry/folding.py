@@ -12,14 +12,17 @@ from fleetward.telemetry.runs import Floats, Ints
 #: The columns of a carry: a series' last two numbers, and its second. NaN until there is one.
 BEFORE_LAST, LAST, SECOND = range(3)
 
+#: Each span's range, first row, end row and bucket.
+Spans = tuple[Ints, Ints, Ints, Ints]
+
 # A fall of a tenth is a reset, also where floats make it a hair less.
 _RESET = 0.1 * (1 - 1e-12)
 _POWERS = 10.0 ** np.arange(13)
 
 
 @kernel
-def cut(time: Ints, begin: Ints, end: Ints, edges: Ints, step: int) -> tuple[Ints, Ints, Ints, Ints]:
-    """Cuts ranges at `edges` or, if `step` is set, its multiples. Returns each span's range, rows and bucket."""
+def cut(time: Ints, begin: Ints, end: Ints, edges: Ints, step: int) -> Spans:
+    """Cuts ranges at `edges` or, if `step` is set, its multiples."""
     room = 0
     for i in range(len(begin)):
         buckets = (time[end[i] - 1] - time[begin[i]]) // step + 2 if step else len(edges)
@@ -52,6 +55,17 @@ def cut(time: Ints, begin: Ints, end: Ints, edges: Ints, step: int) -> tuple[Int
             spans[2, size] = row
             size += 1
     return spans[0][:size], spans[1][:size], spans[2][:size], spans[3][:size]
+
+
+@kernel
+def locate(time: Ints, offsets: Ints, series: Ints, instants: Ints) -> Ints:
+    """The row of each instant in its series. Each series must be asked for in order of time."""
+    rows, reached = np.empty(len(series), np.int64), offsets.copy()
+    for i in range(len(series)):
+        while time[reached[series[i]]] < instants[i]:
+            reached[series[i]] += 1
+        rows[i] = reached[series[i]]
+    return rows
 
 
 @kernel

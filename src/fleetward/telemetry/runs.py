@@ -1,12 +1,15 @@
 """Rows sorted by series and time: the form in which readings and roll-ups are held, merged and passed on."""
 
+from array import array
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from pyroaring import FrozenBitMap
 
 from fleetward.compiled import kernel
 from fleetward.readings import EMPTY, Kind, Readings
@@ -32,6 +35,10 @@ def devices_of(keys: Ints) -> NDArray[np.uint32]:
 
 def metrics_of(keys: Ints) -> NDArray[np.uint32]:
     return (keys >> 32).astype(np.uint32)
+
+
+def bitmap(ids: NDArray[Any]) -> FrozenBitMap:
+    return FrozenBitMap(array("I", ids.astype(np.uint32).tobytes()))
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,7 +137,7 @@ def merge(parts: Sequence[Part]) -> Run:
     places = np.empty_like(order)
     places[order] = offsets[:-1]
     bounds = np.cumsum([0, *(len(part.keys) for part in parts)])
-    targets = [places[a:b] for a, b in zip(bounds[:-1], bounds[1:], strict=True)]
+    targets = [places[a:b] for a, b in pairwise(bounds)]
     names = dict.fromkeys(name for part in parts for name in part.columns)
     columns = {name: _gather(parts, targets, name, int(offsets[-1])) for name in names}
     keys = keys[order]

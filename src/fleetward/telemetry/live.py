@@ -1,0 +1,267 @@
+"""Keeps the answers to watched queries current, and hands each viewer what has changed.
+
+Viewers of one query share one answer. Each first gets all of it, so a reconnection leaves no gap, and so does a
+viewer that has fallen behind, in place of the updates that it missed.
+"""
+
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from fleetward.errors import FleetwardError
+from fleetward.telemetry.history import History
+from fleetward.telemetry.plain import plain_series
+from fleetward.telemetry.queries import SeriesQuery
+from fleetward.telemetry.runs import Columns
+from fleetward.telemetry.series import POINTS, Answer, Question, SeriesReader
+from fleetward.telemetry.sources import Wanted
+from fleetward.telemetry.tiers import BEGINNING, END
+from fleetward.times import MILLISECOND
+
+_log = logging.getLogger(__name__)
+
+_SECONDS_BETWEEN_UPDATES = 0.05
+# How often a quiet query is resolved again, to notice new members and a range that has moved.
+_SECONDS_BETWEEN_CHECKS = 1.0
+# A costly query rests this many times as long as it ran.
+_REST = 3
+_MOST_WAITING = 8
+
+
+def plain_answer(question: Question, answer: Answer) -> dict[str, Any]:
+    series = [
+        plain_series(metric, question.by, label, columns) for (metric, label), columns in answer.items()
+    ]
+    start, end = (
+        None if edge in (BEGINNING, END) else edge // MILLISECOND for edge in (question.start, question.end)
+    )
+    return {"series": series, "every": question.every, "from": start, "to": end}
+
+
+class Viewer:
+    """`wake` is called, on any thread, when there is something to `take`."""
+
+    def __init__(self, watch: "_Watch", wake: Callable[[], None]) -> None:
+        self.watch, self.wake = watch, wake
+        self.waiting: list[bytes] = []
+        self.wants_answer, self.behind = True, False
+
+    def take(self) -> list[bytes]:
+        """JSON objects whose `type` is `answer`, `update` or `error`."""
+        with self.watch.lock:
+            messages, self.waiting = self.waiting, []
+            if self.behind:
+                self.wants_answer, self.behind = True, False
+                self.watch.notify()
+        return messages
+
+
+class _Watch:
+    def __init__(self, key: str, query: SeriesQuery, notify: Callable[[], None]) -> None:
+        self.key, self.query, self.notify = key, query, notify
+        self.lock = threading.Lock()
+        self.viewers: set[Viewer] = set()
+        self.question: Question | None = None
+        self.answer: Answer = {}
+        self.changed_from = END
+        self.resting_until = self.checked_at = 0.0
+        self.error: bytes | None = None
+
+    def note(self, changed: Wanted, start: int) -> None:
+        question = self.question
+        if question is None or any(changed.meets(question.devices, ids) for ids in question.metrics.values()):
+            with self.lock:
+                self.changed_from = min(self.changed_from, start)
+
+    def due_at(self) -> float:
+        with self.lock:
+            urgent = self.changed_from < END or any(viewer.wants_answer for viewer in self.viewers)
+        return max(self.resting_until, 0 if urgent else self.checked_at + _SECONDS_BETWEEN_CHECKS)
+
+    def refresh(self, reader: SeriesReader) -> None:
+        try:
+            self._publish(self._recompute(reader))
+            self.error = None
+        except FleetwardError as error:
+            self.question, known = None, self.error
+            self.error = msgspec.json.encode(
+                {"type": "error", "error": {"code": error.code, "message": error.message}}
+            )
+            self._publish(self.error if self.error != known else None, failed=True)
+
+    def _recompute(self, reader: SeriesReader) -> bytes | None:
+        before, question = self.question, reader.resolve(self.query)
+        self.question = question
+        with self.lock:
+            start, self.changed_from = self.changed_from, END
+        if before is None or not _alike(before, question):
+            self.answer = reader.answer(question)
+            return self._message("answer", self.answer)
+        if question.end != before.end:
+            start = min(start, before.end)
+        whole = question.every == "all" or question.limit is not None
+        if start >= question.end and not (whole and question.start != before.start):
+            return None
+        start = max(start, question.start)
+        if whole:
+            start = BEGINNING
+        elif question.step:
+            start = question.step.floor(start, question.zone)
+        fresh = reader.answer(replace(question, start=max(start, question.start)))
+        oldest = question.step.floor(question.start, question.zone) if question.step else question.start
+        self.answer, changes = _spliced(self.answer, fresh, oldest, start)
+        POINTS.check(sum(len(columns["time"]) for columns in self.answer.values()))
+        if changes is None:
+            return self._message("answer", self.answer)
+        return self._message("update", changes) if changes else None
+
+    def _message(self, kind: str, answer: Answer) -> bytes:
+        assert self.question is not None
+        return msgspec.json.encode({"type": kind, **plain_answer(self.question, answer)})
+
+    def _publish(self, message: bytes | None, failed: bool = False) -> None:
+        with self.lock:
+            newcomers = {viewer for viewer in self.viewers if viewer.wants_answer}
+        whole = self.error if failed else self._message("answer", self.answer) if newcomers else None
+        with self.lock:
+            for viewer in self.viewers:
+                if viewer in newcomers and whole:
+                    viewer.waiting, viewer.wants_answer = [whole], False
+                elif message is None or viewer.behind or viewer.wants_answer:
+                    continue
+                elif len(viewer.waiting) < _MOST_WAITING:
+                    viewer.waiting.append(message)
+                else:
+                    viewer.waiting, viewer.behind = [], True
+                viewer.wake()
+
+
+class Live:
+    def __init__(self, history: History, reader: SeriesReader) -> None:
+        self._history, self._reader = history, reader
+        self._watches: dict[str, _Watch] = {}
+        self._lock = threading.Lock()
+        self._woken = threading.Event()
+        self._closed = threading.Event()
+        self._thread = threading.Thread(target=self._run, name="live", daemon=True)
+        history.listen(self._note)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def close(self) -> None:
+        self._closed.set()
+        self._woken.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def wake(self) -> None:
+        if self._watches:
+            self._woken.set()
+
+    def subscribe(self, query: SeriesQuery, wake: Callable[[], None]) -> Viewer:
+        key = query.model_dump_json()
+        with self._lock:
+            watch = self._watches.get(key) or _Watch(key, query, self.wake)
+            self._watches = {**self._watches, key: watch}
+            with watch.lock:
+                watch.viewers.add(viewer := Viewer(watch, wake))
+        self.wake()
+        return viewer
+
+    def unsubscribe(self, viewer: Viewer) -> None:
+        with self._lock, viewer.watch.lock:
+            viewer.watch.viewers.discard(viewer)
+            if not viewer.watch.viewers:
+                self._watches = {
+                    key: watch for key, watch in self._watches.items() if watch is not viewer.watch
+                }
+
+    def _note(self, changed: Wanted, start: int) -> None:
+        for watch in self._watches.values():
+            watch.note(changed, start)
+        self.wake()
+
+    def _run(self) -> None:
+        with ThreadPoolExecutor(3, "live") as pool:
+            while not self._closed.is_set():
+                self._woken.clear()
+                try:
+                    if self._watches:
+                        self._history.catch_up()
+                except Exception:
+                    _log.exception("live queries could not read the log")
+                soonest = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+                for watch in self._watches.values():
+                    if (due_at := watch.due_at()) <= time.monotonic():
+                        watch.resting_until = float("inf")
+                        pool.submit(self._refresh, watch)
+                    else:
+                        soonest = min(soonest, due_at)
+                self._closed.wait(_SECONDS_BETWEEN_UPDATES / 2)
+                self._woken.wait(soonest - time.monotonic())
+
+    def _refresh(self, watch: _Watch) -> None:
+        began = time.monotonic()
+        try:
+            watch.refresh(self._reader)
+        except Exception:
+            _log.exception("a live query failed")
+            watch.question, began = None, began - _SECONDS_BETWEEN_CHECKS
+        watch.checked_at = time.monotonic()
+        watch.resting_until = began + max(_SECONDS_BETWEEN_UPDATES, (1 + _REST) * (watch.checked_at - began))
+        self.wake()
+
+
+def _alike(one: Question, other: Question) -> bool:
+    """Whether they differ at most in their range."""
+    return (one.metrics, one.devices, one.step, len(one.layers)) == (
+        other.metrics,
+        other.devices,
+        other.step,
+        len(other.layers),
+    ) and all(
+        a.labels == b.labels and a.wanted == b.wanted and np.array_equal(a.rows, b.rows)
+        for a, b in zip(one.layers, other.layers, strict=True)
+    )
+
+
+def _spliced(old: Answer, fresh: Answer, oldest: int, start: int) -> tuple[Answer, Answer | None]:
+    """`old` from `oldest` to `start`, then `fresh`; and the points that changed, or None if some have gone."""
+    answer: Answer = {}
+    changes: Answer = {}
+    lost = False
+    for key in {**old, **fresh}:
+        before = old.get(key) or _rows(fresh[key], slice(0))
+        after = fresh.get(key) or _rows(before, slice(0))
+        first, cut = before["time"].searchsorted((oldest, start)).tolist()
+        replaced = _rows(before, slice(cut if start == BEGINNING else max(first, cut), None))
+        lost = lost or not np.isin(replaced["time"], after["time"]).all()
+        if (changed := _changed(replaced, after)).any():
+            changes[key] = _rows(after, changed)
+        if cut > first or key in fresh:
+            answer[key] = {name: np.concatenate([before[name][first:cut], after[name]]) for name in after}
+    return answer, None if lost else changes
+
+
+def _rows(columns: Columns, rows: Any) -> Columns:
+    return {name: column[rows] for name, column in columns.items()}
+
+
+def _changed(before: Columns, after: Columns) -> Any:
+    if not len(before["time"]):
+        return np.ones(len(after["time"]), np.bool_)
+    match = np.minimum(before["time"].searchsorted(after["time"]), len(before["time"]) - 1)
+    changed = np.zeros(len(match), np.bool_)
+    for name, new in after.items():
+        old = before[name][match]
+        changed |= (old != new) & ((old == old) | (new == new))
+    # Raw readings of several devices can share an instant, and an update replaces all of them.
+    return np.isin(after["time"], after["time"][changed])

@@ -1,0 +1,166 @@
+"""Segments as Parquet files: writing them, and reading their blocks through the cache.
+
+Rows are sorted by series and time, and columns are coded as `coding` describes. The footer's `fleetward.pieces`
+holds the index: for each piece its series, rows, first time, span, and the scale of each coded column.
+"""
+
+import base64
+import uuid
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from fleetward.storage import ObjectStore
+from fleetward.telemetry import coding
+from fleetward.telemetry.cache import Cache
+from fleetward.telemetry.manifest import Segment
+from fleetward.telemetry.runs import Columns, Ints, Run, bitmap, devices_of, metrics_of
+from fleetward.telemetry.sources import Erasure, Pieces
+from fleetward.telemetry.tiers import Tier
+
+PREFIX = "segments/"
+
+_PIECES = "fleetward.pieces"
+_UNCODED = ("kind", "text")
+_BYTES_FOR_A_COLUMN_CHUNK = 1000
+
+
+class _Index(NamedTuple):
+    footer: pq.FileMetaData
+    positions: dict[str, int]
+    pieces: Pieces
+    scales: dict[str, Ints]
+    blocks: list[int]  # the first piece of each block, and the number of pieces
+
+
+class SegmentStore:
+    def __init__(self, objects: ObjectStore, cache_bytes: int) -> None:
+        self._objects = objects
+        self._cache = Cache(cache_bytes)
+
+    def write(self, partition: int, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
+        """The file is durable on return, but counts only once it is listed."""
+        key = f"{PREFIX}{tier.name.lower()}/{partition}/{serial}-{uuid.uuid4().hex[:8]}.parquet"
+        data = _encode(run, 1 << 16 if tier <= Tier.RAW else 1 << 14)
+        self._objects.put(key, [memoryview(data)])
+        time = run.columns["time"]
+        start, end = int(time[run.begin].min()), int(time[run.end - 1].max()) + tier.step
+        devices, metrics = bitmap(devices_of(run.keys)), bitmap(metrics_of(run.keys))
+        return Segment(
+            key, tier, serial, rank or serial, start, end, len(run), run.weight, data.size, devices, metrics
+        )
+
+    def index(self, segment: Segment) -> _Index:
+        index: _Index | None = self._cache.get(segment.key)
+        if index is None:
+            with self._objects.open(segment.key) as file:
+                index = _read_index(pq.read_metadata(file))
+            size = index.pieces.keys.nbytes * (len(index.pieces) + len(index.scales))
+            size += _BYTES_FOR_A_COLUMN_CHUNK * len(index.positions) * len(index.blocks)
+            self._cache.put(segment.key, index, size)
+        return index
+
+    def block(self, segment: Segment, index: _Index, block: int, names: Sequence[str]) -> Columns:
+        columns = {
+            name: self._cache.get((segment.key, block, name)) for name in names if name in index.positions
+        }
+        if missing := [name for name, column in columns.items() if column is None]:
+            with self._objects.open(segment.key) as file:
+                reader = pq.ParquetReader()
+                reader.open(file, metadata=index.footer, pre_buffer=False, page_checksum_verification=True)
+                table = reader.read_row_group(
+                    block, [index.positions[name] for name in missing], use_threads=False
+                )
+            for name in missing:
+                columns[name] = _decode(name, table[name], index, slice(*index.blocks[block : block + 2]))
+                self._cache.put((segment.key, block, name), columns[name], columns[name].nbytes)
+        return columns
+
+
+class SegmentSource:
+    def __init__(self, store: SegmentStore, segment: Segment, erasures: Sequence[Erasure]) -> None:
+        self._store, self._segment = store, segment
+        self.start, self.end, self.erasures = segment.start, segment.end, erasures
+
+    def pieces(self) -> Pieces:
+        return self._store.index(self._segment).pieces
+
+    def block(self, block: int, names: Sequence[str]) -> Columns:
+        return self._store.block(self._segment, self._store.index(self._segment), block, names)
+
+
+def _encode(run: Run, block_rows: int) -> pa.Buffer:
+    offsets = np.union1d(run.offsets, np.arange(0, len(run), block_rows))
+    time = run.columns["time"]
+    first = time[offsets[:-1]]
+    keys = run.keys[np.searchsorted(run.begin, offsets[:-1], "right") - 1]
+    index = [keys, np.diff(offsets), first, time[offsets[1:] - 1] - first]
+    arrays = {}
+    for name, column in run.columns.items():
+        if name in _UNCODED:
+            arrays[name] = column
+        else:
+            codes, scales = (coding.encode_times if name == "time" else coding.encode_numbers)(
+                column, offsets
+            )
+            arrays[name] = coding.narrowed(codes)
+            index.append(scales)
+    table = pa.table(arrays)
+    schema = pa.schema([field.with_nullable(field.name == "text") for field in table.schema])
+    sink = pa.BufferOutputStream()
+    with pq.ParquetWriter(
+        sink,
+        schema,
+        compression="zstd",
+        compression_level=1,
+        use_dictionary=list(_UNCODED),
+        column_encoding={name: "BYTE_STREAM_SPLIT" for name in arrays if name not in _UNCODED},
+        write_statistics=False,
+        write_page_checksum=True,
+        write_batch_size=1024 if "text" in arrays else block_rows,
+        max_rows_per_page=block_rows,
+        store_schema=False,
+    ) as writer:
+        writer.write_table(pa.Table.from_arrays(table.columns, schema=schema), row_group_size=block_rows)
+        writer.add_key_value_metadata({_PIECES: _pack(np.array(index))})
+    return sink.getvalue()
+
+
+def _decode(name: str, stored: pa.ChunkedArray, index: _Index, some: slice) -> Any:
+    array = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
+    if name in _UNCODED:
+        return array if name == "text" else array.to_numpy().copy()
+    ranges = array.to_numpy(), index.pieces.begin[some], index.pieces.end[some]
+    if name == "time":
+        return coding.decode_times(*ranges, index.pieces.first[some], index.scales[name][some])
+    return coding.decode_numbers(*ranges, index.scales[name][some])
+
+
+def _pack(index: Ints) -> bytes:
+    """Differences between neighbours, byte by byte, so that a regular fleet's index compresses to little."""
+    planes = (
+        np.diff(index, prepend=0).astype("<i8").view(np.uint8).reshape(*index.shape, 8).transpose(0, 2, 1)
+    )
+    return b"%d %s" % (index.shape[1], base64.b64encode(pa.compress(planes.tobytes(), "zstd")))
+
+
+def _read_index(footer: pq.FileMetaData) -> _Index:
+    names = footer.schema.names
+    coded = [name for name in names if name not in _UNCODED]
+    count, packed = footer.metadata[_PIECES.encode()].split()
+    shape = 4 + len(coded), 8, int(count)
+    planes = np.frombuffer(pa.decompress(base64.b64decode(packed), shape[0] * 8 * shape[2], "zstd"), np.uint8)
+    keys, rows, first, span, *scales = (
+        planes.reshape(shape).transpose(0, 2, 1).copy().view("<i8")[..., 0].cumsum(1)
+    )
+    block, begin = np.divmod(rows.cumsum() - rows, footer.row_group(0).num_rows)
+    return _Index(
+        footer,
+        {name: position for position, name in enumerate(names)},
+        Pieces(keys, first, first + span, block, begin, begin + rows),
+        dict(zip(coded, scales, strict=True)),
+        np.searchsorted(block, np.arange(footer.num_row_groups + 1)).tolist(),
+    )

@@ -1,0 +1,109 @@
+"""Reading one partition as it was at one moment: its segments and its tail, at the best tier for each part."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from fleetward.telemetry import sources
+from fleetward.telemetry.cells import READING_COLUMNS
+from fleetward.telemetry.manifest import Manifest, Segment
+from fleetward.telemetry.periods import Periods
+from fleetward.telemetry.runs import Part, Run, merge
+from fleetward.telemetry.segments import SegmentSource, SegmentStore
+from fleetward.telemetry.sources import Source, Wanted
+from fleetward.telemetry.tail import Tail
+from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, ROLL_UPS, Tier
+
+
+@dataclass(frozen=True)
+class View:
+    store: SegmentStore
+    manifest: Manifest
+    tail: Tail = field(default_factory=Tail)
+
+    @cached_property
+    def stale(self) -> dict[Tier, Periods]:
+        """Where roll-ups are out of date, counting the tail."""
+        found = {tier: self.manifest[tier].stale for tier in ROLL_UPS}
+        for start, end, devices in self.tail.touched.items:
+            for tier in ROLL_UPS:
+                found[tier] = found[tier].add(tier.floor(start), tier.ceil(end), devices)
+        return found
+
+    def read(self, tier: Tier, wanted: Wanted, start: int, end: int, names: Sequence[str]) -> Iterator[Part]:
+        """The rows of one tier, each series in order of time."""
+        start = max(start, self.manifest[tier].horizon)
+        found = self.sources(self.manifest[tier].within(start, end, wanted))
+        if tier is Tier.RAW:
+            found += self.tail.runs
+        return sources.read(found, wanted, start, end, names)
+
+    def sources(self, segments: Sequence[Segment]) -> list[Source]:
+        return [
+            SegmentSource(self.store, each, self.manifest[each.tier].erasures_of(each)) for each in segments
+        ]
+
+    def cover(
+        self,
+        coarsest: Tier,
+        wanted: Wanted,
+        start: int,
+        end: int,
+        names: Sequence[str],
+        tier: Tier = Tier.DAY,
+    ) -> Iterator[Part]:
+        """Rows that count each reading in the range once, each series in order of time.
+
+        They are no coarser than `coarsest`, except where all finer tiers have expired.
+        """
+        if start >= end:
+            return
+        if tier is Tier.RAW:
+            yield from self.read(tier, wanted, start, end, names)
+            return
+        expired = self.manifest[tier.finer].horizon
+        if start < expired:
+            yield from self.read(tier, wanted, start, min(end, expired), names)
+            start = expired
+
+        def finer(wanted: Wanted, start: int, end: int) -> Iterator[Part]:
+            return self.cover(coarsest, wanted, start, end, names, tier.finer)
+
+        first, last = tier.ceil(start), tier.floor(end)
+        if tier > coarsest or first >= last:
+            yield from finer(wanted, start, end)
+            return
+        yield from finer(wanted, start, first)
+        for stretch in self.manifest[tier].thin.over(first, last):
+            if stretch.devices:
+                yield from finer(wanted, stretch.start, stretch.end)
+                continue
+            for a, b, stale in self.stale[tier].over(stretch.start, stretch.end):
+                if current := wanted.devices - stale:
+                    yield from self.read(tier, wanted.only(current), a, b, names)
+                if changed := wanted.devices & stale:
+                    yield from finer(wanted.only(changed), a, b)
+        yield from finer(wanted, last, end)
+
+    def latest(self, wanted: Wanted) -> Run:
+        """The reading with the greatest time of each series."""
+        parts = list(self.read(Tier.LATEST, wanted, BEGINNING, END, READING_COLUMNS))
+        parts += [source.run[wanted.among(source.run.keys)].lasts() for source in self.tail.runs]
+        return merge([merge(parts).lasts()])
+
+    def extent(self, wanted: Wanted, start: int, end: int) -> tuple[int, int]:
+        """A range within the given one that holds all its readings. Empty if there are none."""
+        found: list[Segment | Source] = [
+            each
+            for each in self.tail.runs
+            if each.start < end and each.end > start and len(wanted.among(each.run.keys))
+        ]
+        until = end
+        for tier in HISTORY:
+            shelf = self.manifest[tier]
+            if start < until:
+                found += shelf.within(start, until, wanted)
+            until = min(end, shelf.horizon)
+        if not found:
+            return END, BEGINNING
+        return max(start, min(each.start for each in found)), min(end, max(each.end for each in found))
