@@ -1,5 +1,6 @@
 """The registry, shadows, the query language and its index, groups, lists and selections."""
 
+from fleetward.fleet.attributes import encode_document
 from fleetward.fleet.changes import (
     Change,
     DevicesCreated,
@@ -23,6 +24,7 @@ from fleetward.fleet.explain import Explanation
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
 from fleetward.fleet.query.syntax import quote
+from fleetward.fleet.rows import load, reading
 from fleetward.fleet.search import Facet, Statistics
 from fleetward.fleet.selection import Names, Selection
 from fleetward.fleet.service import Fleet
@@ -82,11 +84,14 @@ __all__ = [
     "TypeChanged",
     "TypeDetails",
     "check_device_name",
+    "encode_document",
     "id_array",
     "id_set",
     "is_device_name",
+    "load",
     "page",
     "quote",
+    "reading",
     "shadow_metadata",
     "slices",
 ]

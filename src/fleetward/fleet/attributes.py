@@ -1,5 +1,7 @@
 """Attributes: a JSON object of the user's own on a device or a group."""
 
+from typing import Any
+
 from fleetward.errors import VersionConflict
 from fleetward.fleet.rows import dump
 from fleetward.fleet.shadow_rules import Json, check_document, merge
@@ -10,11 +12,15 @@ ATTRIBUTES_SIZE = Limit(
 )
 
 
-def encode_attributes(attributes: Json) -> str:
-    check_document(attributes)
-    text = dump(attributes)
-    ATTRIBUTES_SIZE.check(len(text))
+def encode_document(value: Any, size: Limit) -> str:
+    check_document({"": value}, 0)
+    text = dump(value)
+    size.check(len(text))
     return text
+
+
+def encode_attributes(attributes: Json) -> str:
+    return encode_document(attributes, ATTRIBUTES_SIZE)
 
 
 def edit_attributes(old: Json, given: Json | None, merging: bool) -> Json:

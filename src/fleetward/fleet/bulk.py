@@ -5,7 +5,6 @@ from functools import partial
 
 from pyroaring import BitMap
 
-from fleetward.errors import Conflict
 from fleetward.fleet.devices import Devices
 from fleetward.fleet.selection import Selection
 from fleetward.fleet.selections import Selections
@@ -20,7 +19,7 @@ _DEVICES_IN_A_SLICE = 500
 
 
 class Bulk:
-    """`expected` is the count that the user saw and agreed to. Each method returns how many it changed."""
+    """Each method returns how many devices it changed."""
 
     def __init__(self, storage: Storage, selections: Selections, devices: Devices, shadows: Shadows) -> None:
         self._storage = storage
@@ -50,12 +49,7 @@ class Bulk:
     def _each_slice(
         self, selection: Selection, expected: int | None, act: Callable[[Transaction, BitMap], int]
     ) -> int:
-        selected = self._selections.resolve_safely(selection)
-        if expected is not None and len(selected) != expected:
-            raise Conflict(
-                f"the selection now holds {len(selected):,} devices, not {expected:,}; nothing was changed",
-                count=len(selected),
-            )
+        selected = self._selections.resolve_safely(selection, expected)
         return sum(
             self._storage.state.run(partial(_apply, act, part))
             for part in slices(selected, _DEVICES_IN_A_SLICE)

@@ -16,7 +16,7 @@ _NAMES_AT_A_TIME = 65_536
 
 def loosen(names: Sequence[str | None]) -> pa.Array:
     """Drops what spreadsheets and typing change: case, leading zeros, a final `.0`, and kinds of dash."""
-    keys = pc.utf8_lower(pa.array(names, pa.string()))
+    keys = pc.utf8_lower(pc.utf8_normalize(pa.array(names, pa.string()), "NFKC"))
     for pattern, replacement in (
         (r"[\pZ\p{Pd}_]+", "-"),
         (r"\p{Cf}", ""),

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from pyroaring import AbstractBitMap, BitMap
 
-from fleetward.errors import Invalid
+from fleetward.errors import Conflict, Invalid
 from fleetward.fleet import holds
 from fleetward.fleet.changes import Change, GroupChange, ListChanged, Part
 from fleetward.fleet.explain import Explanation, explain
@@ -96,11 +96,17 @@ class Selections:
             raise Invalid("; ".join(preview.problems), preview=preview.model_dump())
         return preview
 
-    def resolve_safely(self, selection: Selection) -> BitMap:
-        """For acting on the devices, where `resolve` is for looking at them."""
+    def resolve_safely(self, selection: Selection, expected: int | None = None) -> BitMap:
+        """For acting on the devices. `expected` is the count that the user saw and agreed to."""
         if selection.exclude is not None:
             self.require_safe(selection)
-        return self.resolve(selection)
+        selected = self.resolve(selection)
+        if expected is not None and len(selected) != expected:
+            raise Conflict(
+                f"the selection now holds {len(selected):,} devices, not {expected:,}; nothing was done",
+                count=len(selected),
+            )
+        return selected
 
     def report(self, names: Sequence[str]) -> ListReport:
         """Which of these names are unknown, and which devices they probably mean."""

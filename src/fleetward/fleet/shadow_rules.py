@@ -22,18 +22,18 @@ def check_patch(patch: Any) -> None:
             raise Invalid(f"a shadow's state holds only desired and reported, not {section[:50]!r}")
         if content is not None and not isinstance(content, dict):
             raise Invalid(f"a shadow's {section} state must be an object, or null to remove it")
-        check_document(content or {})
+        check_document(content or {}, null_items=False)
 
 
-def check_document(document: Json | list[Any], depth: int = 1) -> None:
+def check_document(document: Json | list[Any], depth: int = 1, null_items: bool = True) -> None:
     DOCUMENT_DEPTH.check(depth)
-    is_array = isinstance(document, list)
+    refuses_null = not null_items and isinstance(document, list)
     for value in document if isinstance(document, list) else document.values():
         kind = type(value)
         if kind is dict or kind is list:
-            check_document(value, depth + 1)
-        elif value is None and is_array:
-            raise Invalid("an array may not hold null")
+            check_document(value, depth + 1, null_items)
+        elif value is None and refuses_null:
+            raise Invalid("an array in a shadow may not hold null")
         elif kind is float and value - value != 0:
             raise Invalid(f"{value} is not a JSON number")
 
