@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from fleetward import files
+from fleetward.errors import Invalid
 from fleetward.times import MINUTE
 
 MINUTES = 48 * 60
@@ -70,7 +71,7 @@ def recordings(folder: Path):
     found = defaultdict(list)
     for path in sorted(folder.glob("*.csv")):
         rows = defaultdict(list)
-        for batch in files.read_readings(path, device=None, timezone="UTC", default_device="one"):
+        for batch in _read(path):
             columns = [batch["device"], batch["metric"], batch["time"].cast("int64"), batch["value"]]
             for device, metric, time, value in zip(*(column.to_pylist() for column in columns), strict=True):
                 if value is not None:
@@ -81,6 +82,15 @@ def recordings(folder: Path):
             series[(minutes - minutes.min()).astype(int)] = values
             found[f"{path.stem}: {metric}"].append(series)
     return found
+
+
+def _read(path):
+    try:
+        return list(files.read_readings(path, timezone="UTC"))
+    except Invalid as error:
+        if error.details.get("needs") != "device":
+            raise
+        return list(files.read_readings(path, device=path.stem, timezone="UTC"))
 
 
 def cut(series, size, random):

@@ -80,8 +80,9 @@ class Rollout:
         return self._outcome("completed", now, verdict)
 
     def _open(self, wave, size, now):
-        """Draws the wave from the devices that are online, which start within two minutes."""
-        free = np.flatnonzero(self.fleet.online[int(now)] & (self.started == NEVER))
+        """Draws the wave from devices that are online and sent within the hour. They start in two minutes."""
+        awake = self.fleet.counts[int(now)] > self.fleet.counts[int(now) - 60]
+        free = np.flatnonzero(self.fleet.online[int(now)] & awake & (self.started == NEVER))
         drawn = self.random.permutation(free)[:size].astype(np.uint32)
         self.started[drawn] = now + self.random.uniform(0, 2, len(drawn))
         self.wave_of[drawn] = wave

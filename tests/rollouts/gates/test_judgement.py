@@ -105,7 +105,7 @@ def test_a_watched_metric_that_nobody_sends_holds_the_wave(tiny_fleet):
 
 
 def test_a_window_from_before_a_restart_cannot_pass_a_wave(fleet):
-    undisturbed, restarted = rollout(fleet), rollout(fleet)
+    undisturbed, restarted = rollout(fleet, seed=1), rollout(fleet, seed=1)
     restarted.since = round(restarted.begin + 45) * MINUTE
     assert restarted.run().minutes > undisturbed.run().minutes + 45
 

@@ -16,6 +16,8 @@ from fleetward.times import SECOND
 SAMPLE = 2_500
 #: A change within this many of a device's own standard deviations is no harm, however sure.
 TOLERANCE = 0.1
+#: An install may restart a device twice: once into the new release, and once more to confirm it.
+CONNECTS_OF_AN_INSTALL = 2
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +77,8 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
         concerns["silence"] = ~life.heard[pool.updated]
     if settings.reconnects:
         loops = signals.reconnects(evidence, devices, look)
+        loops[pool.updated] -= CONNECTS_OF_AN_INSTALL
+        loops[loops <= 1] = 0
         # Nobody was counting connections during a window that the server did not see whole.
         unseen = evidence.since > look.start
         concerns["reconnects"] = pool.compare("reconnects", np.where(life.alive, loops, np.nan)) | unseen
@@ -82,7 +86,7 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
         raised = signals.alarms(evidence, devices, look, schedule)
         concerns["alarms"] = pool.compare("alarms", np.where(life.alive, raised, np.nan))
     for watch in trial.watch:
-        change = signals.change(evidence, watch.metric, devices, look, schedule)
+        change = signals.change(evidence, watch.metric, devices, life.alive, look, schedule)
         for direction in directions(watch.worse):
             test = metric_test(watch.metric, direction)
             concerns[test] = pool.compare_change(test, change, 1 if direction == "higher" else -1)
@@ -94,9 +98,9 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
     for test, concern in concerns.items():
         if test not in ledger.waived:
             healthy &= ~concern
+            record.concerns[test] = record.concerns.get(test, 0) + int(concern.sum())
     record.sampled += len(rows)
     record.installed += int(installed.sum())
-    record.heard += int((installed & life.heard[pool.updated]).sum())
     record.healthy += int(healthy.sum())
 
 
@@ -121,7 +125,6 @@ class _Pool:
         """For scores that are 0 where all is well. Returns which updated devices stand out."""
         ours, theirs = scores[self.updated], _known(scores[self._others])
         tally = self._bet(test, ours, theirs)
-        tally.expected += len(ours)
         tally.affected += int((ours > 0).sum())
         if len(theirs):
             tally.others_affected += float((theirs > 0).mean()) * len(_known(ours))
@@ -135,7 +138,6 @@ class _Pool:
         # With too few others to show what is usual, a device is held to its own past alone.
         far = ours - centre > (max(3 * signals.noise(theirs), 0.5) if len(theirs) >= 5 else 3)
         expected, judged = np.isfinite(change.before[self.updated]), np.isfinite(ours)
-        tally.expected += int(expected.sum())
         tally.affected += int(far.sum())
         if count := int(judged.sum()):
             moved = change.after - change.before

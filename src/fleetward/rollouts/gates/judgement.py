@@ -173,14 +173,14 @@ def _missing(
     count = (
         f"{healthy:,} of {wording.devices(started, 'updated')} seen well, and {started // 2 + 1:,} must be"
     )
-    if 2 * seen.installed <= seen.sampled:
+    worst = max(findings, key=lambda finding: seen.concerns.get(finding.gate, 0), default=None)
+    concerns = seen.concerns.get(worst.gate, 0) if worst else 0
+    if worst is None or seen.sampled - seen.installed >= concerns:
         return f"devices to install the update and run it: {count}"
-    if 2 * seen.heard <= seen.sampled:
+    if worst.kind == "silence":
         return f"devices to be heard from after the update: {count}"
-    worst = max((f for f in findings if f.state != "overridden"), key=lambda f: f.affected, default=None)
-    if worst and worst.affected:
+    if 2 * worst.affected >= concerns:
         return f"more devices to look well: {count}. {worst.summary}"
-    for finding in findings:
-        if finding.metric and 2 * finding.updated <= seen.tallies[finding.gate].expected:
-            return f"readings of {finding.metric} from after the update: {count}"
-    return f"a later look at its devices: {count}"
+    if worst.metric:
+        return f"readings of {worst.metric} from after the update: {count}"
+    return f"a later look, since the server restarted during the last: {count}"

@@ -9,7 +9,6 @@ class Tally(msgspec.Struct):
     """One test on one wave at one age. The figures that explain it are sums, so that looks add up."""
 
     gains: list[float] = msgspec.field(default_factory=lambda: [0.0] * BETS)
-    expected: int = 0  # updated devices that this test should be able to judge
     judged: int = 0
     affected: int = 0
     others: int = 0
@@ -27,8 +26,8 @@ class Round(msgspec.Struct):
     covered: int = 0  # devices in those slots
     sampled: int = 0
     installed: int = 0
-    heard: int = 0
     healthy: int = 0
+    concerns: dict[str, int] = {}  # by test: the devices that it could not call healthy
     tallies: dict[str, Tally] = {}
 
 

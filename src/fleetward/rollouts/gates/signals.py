@@ -11,8 +11,6 @@ from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Grid, M
 from fleetward.rollouts.gates.looks import PAST_WIDTHS, Look, Schedule
 from fleetward.times import HOUR
 
-#: An install may restart a device twice: once into the new release, and once more to confirm it.
-CONNECTS_OF_AN_INSTALL = 2
 HISTORY_BUCKETS = 24
 
 
@@ -61,13 +59,13 @@ def _quiet_at_end(heard: Mask) -> Times:
 
 
 def reconnects(evidence: Evidence, devices: Devices, look: Look) -> Floats:
-    """Connections beyond an install's own and twice the device's usual number, if they still go on."""
+    """Connections beyond twice the device's usual number, if they still go on in the window."""
     who, when = evidence.connects(look.past_start)
     known = max(look.slot_start - max(look.past_start, evidence.since), look.width)
     usual = _count(devices, who[when < look.slot_start]) * (look.end - look.slot_start) / known
     made = _count(devices, who[(when >= look.slot_start) & (when < look.end)])
     lately = _count(devices, who[(when >= look.start) & (when < look.end)])
-    return np.where(lately > 0, np.maximum(made - CONNECTS_OF_AN_INSTALL - 2 * usual, 0), 0)
+    return np.where(lately > 0, np.maximum(made - 2 * usual, 0), 0)
 
 
 def alarms(evidence: Evidence, devices: Devices, look: Look, schedule: Schedule) -> Floats:
@@ -83,7 +81,9 @@ def _count(devices: Devices, events: Devices) -> Times:
     return np.bincount(events, minlength=int(devices[-1]) + 1)[devices]
 
 
-def change(evidence: Evidence, metric: str, devices: Devices, look: Look, schedule: Schedule) -> Change:
+def change(
+    evidence: Evidence, metric: str, devices: Devices, alive: Mask, look: Look, schedule: Schedule
+) -> Change:
     """How far each device's mean moved from just before the slot, in its own standard deviations."""
     recent = evidence.grid(metric, devices, look.slot_start - 4 * look.width, look.width, 4)
     window = evidence.grid(metric, devices, look.start, look.width, 1)
@@ -97,7 +97,7 @@ def change(evidence: Evidence, metric: str, devices: Devices, look: Look, schedu
         before = _mean(recent, slice(2, 4))
         for older in (_mean(recent), _mean(history)):
             before = np.where(np.isnan(before), older, before)
-        after = _mean(window)
+        after = np.where(alive, _mean(window), np.nan)
         spread = np.fmax(_deviation(history), _deviation(recent))
         # Rounding in a sum is no variation. A metric that never varied borrows the scale of the others.
         varied = spread > 1e-9 * np.abs(before)
