@@ -85,6 +85,12 @@ class Rollout:
         free = np.flatnonzero(self.fleet.online[int(now)] & awake & (self.started == NEVER))
         drawn = self.random.permutation(free)[:size].astype(np.uint32)
         self.started[drawn] = now + self.random.uniform(0, 2, len(drawn))
+        if size == self.fleet.size:
+            # The last wave takes the rest as they come back.
+            counts = self.fleet.counts[int(now) : int(now) + 2 * SOAK]
+            late = np.flatnonzero((self.started == NEVER) & (counts[-1] > counts[0])).astype(np.uint32)
+            self.started[late] = now + (counts[:, late] > counts[0, late]).argmax(axis=0)
+            drawn = np.concatenate([drawn, late])
         self.wave_of[drawn] = wave
         self._connects.append((drawn, (self.started + self.takes)[drawn]))
         looping = drawn[self._onset("loop")[drawn] < NEVER]

@@ -3,7 +3,7 @@
 import numpy as np
 
 from fleetward.rollouts.gates.evidence import Devices, Evidence, Trial
-from fleetward.rollouts.gates.inspection import schedule_of, untouched
+from fleetward.rollouts.gates.inspection import schedule_of, settled, untouched
 from fleetward.rollouts.gates.verdicts import Comparison, Curve
 from fleetward.times import MILLISECOND, MINUTE, SECOND
 
@@ -22,6 +22,9 @@ def compare(trial: Trial, evidence: Evidence, metric: str | None, wave: int, now
     every = -(-(end - start) // (BUCKETS * unit)) * unit
     start -= start % unit
     buckets = max((end - start) // every, 1)
+    others = untouched(trial, min(end, last + soak))
+    if 2 * len(others) < min(len(starts), SAMPLE):
+        others = settled(trial, first)
     random = np.random.default_rng(wave)
 
     def curve(devices: Devices) -> Curve:
@@ -43,5 +46,5 @@ def compare(trial: Trial, evidence: Evidence, metric: str | None, wave: int, now
         started_at=first if len(starts) else None,
         time=((start + every * np.arange(buckets)) // MILLISECOND).tolist(),
         updated=curve(trial.device[ours]),
-        others=curve(np.setdiff1d(untouched(trial, start, end), trial.device[ours])),
+        others=curve(np.setdiff1d(others, trial.device[ours])),
     )

@@ -1,14 +1,15 @@
 """Takes the looks that are due, and adds what they find to the ledger."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from fleetward.rollouts.gates import betting, signals
-from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Mask, Trial
+from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Mask, Times, Trial
 from fleetward.rollouts.gates.ledger import Ledger, Round, Tally
-from fleetward.rollouts.gates.looks import AGE_SHARES, Schedule
+from fleetward.rollouts.gates.looks import AGE_SHARES, Look, Schedule
 from fleetward.times import SECOND
 
 #: A look draws at most this many updated devices, and as many others. It still meets a fault that hits
@@ -16,6 +17,10 @@ from fleetward.times import SECOND
 SAMPLE = 2_500
 #: A change within this many of a device's own standard deviations is no harm, however sure.
 TOLERANCE = 0.1
+#: Devices updated earlier are not a random draw from the same pool, and may differ for other reasons.
+#: Beside them only gross harm counts: this many deviations, or this share of devices more.
+UNDRAWN_TOLERANCE = 1.0
+UNDRAWN_SHARE = 0.15
 #: An install may restart a device twice: once into the new release, and once more to confirm it.
 CONNECTS_OF_AN_INSTALL = 2
 
@@ -65,11 +70,7 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
     record.slot = due.slot
     record.covered += len(rows)
     rows = random.permutation(rows)[:SAMPLE]
-    others = random.permutation(untouched(trial, look.slot_start - 2 * look.width, look.end))[:SAMPLE]
-    devices, places = np.unique(np.concatenate([trial.device[rows], others]), return_inverse=True)
-    pool = _Pool(record, places[: len(rows)], places[len(rows) :])
-
-    life = signals.life(evidence, devices, look)
+    pool, devices, life = _gather(trial, evidence, look, record, trial.device[rows], random)
     concerns: dict[str, Mask] = {}
     settings = trial.settings
     if settings.silence:
@@ -104,27 +105,48 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
     record.healthy += int(healthy.sum())
 
 
-def untouched(trial: Trial, start: int, end: int) -> Devices:
-    """Devices that ran one release from `start` to `end`: those not yet updated and, since the last wave
-    leaves few such, those updated before."""
-    not_yet = np.concatenate([trial.waiting, trial.device[trial.started_at >= end]])
-    if len(not_yet) >= SAMPLE // 10:
-        return not_yet
-    return np.concatenate([not_yet, trial.device[trial.succeeded & (trial.finished_at < start)]])
+def untouched(trial: Trial, end: int) -> Devices:
+    return np.concatenate([trial.waiting, trial.device[trial.started_at >= end]])
+
+
+def settled(trial: Trial, start: int) -> Devices:
+    return trial.device[trial.succeeded & (trial.finished_at < start)]
+
+
+def _gather(
+    trial: Trial, evidence: Evidence, look: Look, record: Round, updated: Devices, random: np.random.Generator
+) -> tuple["_Pool", Devices, signals.Life]:
+    """Finds the others: devices that could have been drawn but were not or, when the last wave leaves too
+    few of those, devices that were updated well before."""
+
+    def beside(candidates: Devices, drawn: bool) -> tuple[_Pool, Devices, signals.Life]:
+        chosen = np.concatenate([updated, random.permutation(candidates)[:SAMPLE]])
+        devices, places = np.unique(chosen, return_inverse=True)
+        pool = _Pool(record, places[: len(updated)], places[len(updated) :], drawn)
+        return pool, devices, signals.life(evidence, devices, look)
+
+    if 2 * len(not_yet := untouched(trial, look.end)) >= len(updated):
+        pool, devices, life = beside(not_yet, drawn=True)
+        if 2 * life.alive[pool.others].sum() >= len(updated):
+            return pool, devices, life
+    return beside(settled(trial, look.slot_start - 2 * look.width), drawn=False)
 
 
 class _Pool:
     """The devices of one look. `updated` and `others` index the arrays of scores."""
 
-    def __init__(self, record: Round, updated: np.ndarray, others: np.ndarray) -> None:
+    def __init__(self, record: Round, updated: Times, others: Times, drawn: bool) -> None:
         self._record = record
         self.updated = updated
-        self._others = others
+        self.others = others
+        self._drawn = drawn
 
     def compare(self, test: str, scores: Floats) -> Mask:
         """For scores that are 0 where all is well. Returns which updated devices stand out."""
-        ours, theirs = scores[self.updated], _known(scores[self._others])
-        tally = self._bet(test, ours, theirs)
+        ours, theirs = scores[self.updated], _known(scores[self.others])
+        padded = np.sort(theirs)
+        padded[: 0 if self._drawn else math.ceil(UNDRAWN_SHARE * len(theirs))] = _known(ours).max(initial=0)
+        tally = self._bet(test, ours, padded)
         tally.affected += int((ours > 0).sum())
         if len(theirs):
             tally.others_affected += float((theirs > 0).mean()) * len(_known(ours))
@@ -132,8 +154,8 @@ class _Pool:
 
     def compare_change(self, test: str, change: signals.Change, sign: int) -> Mask:
         """Returns which updated devices stand out, or have stopped sending the metric."""
-        ours, theirs = sign * change.score[self.updated], _known(sign * change.score[self._others])
-        tally = self._bet(test, ours - TOLERANCE, theirs)
+        ours, theirs = sign * change.score[self.updated], _known(sign * change.score[self.others])
+        tally = self._bet(test, ours - (TOLERANCE if self._drawn else UNDRAWN_TOLERANCE), theirs)
         centre = float(np.median(theirs)) if len(theirs) else 0.0
         # With too few others to show what is usual, a device is held to its own past alone.
         far = ours - centre > (max(3 * signals.noise(theirs), 0.5) if len(theirs) >= 5 else 3)
@@ -143,7 +165,7 @@ class _Pool:
             moved = change.after - change.before
             tally.before += count * float(np.mean(change.before[self.updated][judged]))
             tally.change += count * float(np.mean(moved[self.updated][judged]))
-            tally.others_change += count * float(np.mean(_known(moved[self._others]))) if len(theirs) else 0
+            tally.others_change += count * float(np.mean(_known(moved[self.others]))) if len(theirs) else 0
             tally.deviations += count * sign * (float(np.median(ours[judged])) - centre)
         return far | (expected & ~judged)
 
