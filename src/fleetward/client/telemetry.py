@@ -1,5 +1,183 @@
-from fleetward.client.connection import Area
+"""Readings: queries, bulk loads, exports and retention."""
+
+import json
+from collections.abc import Iterator, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, BinaryIO
+
+from fleetward.client.connection import Area, path
+from fleetward.errors import BY_CODE, FleetwardError, Invalid, Unavailable
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+Names = str | Sequence[str]
+
+# Big enough for full-sized segments, small enough for the server to check a request whole before storing it.
+_VALUES_IN_A_REQUEST = 7_000_000
+_BYTES_IN_A_REQUEST = 96 << 20
+_ROWS_IN_A_SLICE = 1 << 17
 
 
 class Telemetry(Area):
-    pass
+    """Queries take `device`, `group` or `query`, and `start`, `end` and `tz`, like the HTTP API's `from` and `to`.
+
+    Series queries also take `selection`, `every`, `agg`, `by`, `points`, `top`, `order` and `limit`.
+    """
+
+    def series(self, metric: Names, **options: Any) -> list[dict[str, Any]]:
+        answer = self._call("POST", "/series", json=_named(metric=metric, **options))
+        return list(answer["series"])
+
+    def query(self, metric: Names, **options: Any) -> "pa.Table":
+        """The same as one table, which pandas and Polars take."""
+        import pyarrow as pa
+
+        body = _named(metric=metric, **options)
+        with self._connection.stream("POST", "/series", {"format": "arrow"}, json=body) as response:
+            return pa.ipc.open_stream(response.read()).read_all()
+
+    def watch(self, metric: Names, **options: Any) -> Iterator[dict[str, Any]]:
+        """Yields the `answer`, then an `update` with the buckets that change, for as long as it is iterated."""
+        from websockets.exceptions import WebSocketException
+        from websockets.sync.client import connect
+
+        url = "ws" + self._connection.url.removeprefix("http") + "/api/v1/series/live"
+        try:
+            headers = {"Authorization": f"Bearer {self._connection.key}"}
+            with connect(url, additional_headers=headers, max_size=None) as socket:
+                socket.send(json.dumps({"id": "1", "query": _named(metric=metric, **options)}))
+                while True:
+                    message = json.loads(socket.recv())
+                    if error := message.get("error"):
+                        raise BY_CODE.get(error["code"], FleetwardError)(error["message"])
+                    yield message
+        except (OSError, WebSocketException) as error:
+            raise Unavailable(f"no live connection to {self._connection.url}: {error}") from error
+
+    def latest(self, metric: Names = (), **options: Any) -> list[dict[str, Any]]:
+        """The newest reading of each series, of all metrics by default."""
+        return list(self._pages("/latest", "readings", _named(metric=metric, limit=10_000, **options)))
+
+    def events(self, type: Names = (), **options: Any) -> list[dict[str, Any]]:
+        """Newest first, up to `limit`."""
+        return list(self._call("GET", "/events", _named(type=type, **options))["events"])
+
+    def metrics(self, **options: Any) -> list[dict[str, Any]]:
+        """All metrics, or those that some devices have."""
+        return list(self._pages("/metrics", "metrics", _named(limit=10_000, **options)))
+
+    def describe(self, metric: str, **fields: str | None) -> dict[str, Any]:
+        """Sets a metric's `unit` or `label`."""
+        return dict(self._call("PATCH", path("metrics", metric), json=fields))
+
+    def load(self, readings: Any, timezone: str | None = None) -> int:
+        """Stores history from a table, a data frame or record batches, and returns the number of readings.
+
+        The columns are `device`, `time` and one for each metric, or else `metric` and `value`. A large load goes
+        in several requests; if one fails those before it stay, and loading again is harmless.
+        """
+        headers = {"Content-Type": "application/vnd.apache.arrow.stream"}
+        return sum(
+            self._call("POST", "/history", {"timezone": timezone}, content=body, headers=headers)["readings"]
+            for body in map(_stream, _requests(readings))
+        )
+
+    def export(
+        self, file: str | Path | BinaryIO, metric: Names = (), format: str = "csv", **options: Any
+    ) -> None:
+        """Streams raw readings into a file, as `csv`, `parquet` or `arrow`."""
+        with self._connection.stream(
+            "GET", "/history", _named(metric=metric, format=format, **options)
+        ) as response:
+            if not isinstance(file, str | Path):
+                file.writelines(response.iter_bytes())
+                return
+            partial = Path(f"{file}.partial")
+            try:
+                with partial.open("wb") as target:
+                    target.writelines(response.iter_bytes())
+                partial.replace(file)
+            finally:
+                partial.unlink(missing_ok=True)
+
+    def delete(self, metric: Names = (), **options: Any) -> None:
+        """Deletes the readings of some devices from `start` to `end`, which are both required."""
+        self._call("DELETE", "/history", _named(metric=metric, **options))
+
+    def retention(self) -> dict[str, Any]:
+        return dict(self._call("GET", "/retention"))
+
+    def set_retention(self, **tiers: str | float | None) -> dict[str, Any]:
+        """Changes how long `raw`, `minute`, `hour` or `day` is kept, such as `90d`. None is for ever."""
+        return dict(self._call("PUT", "/retention", json=self.retention() | tiers))
+
+    def usage(self) -> dict[str, Any]:
+        """What each tier holds, and whether background work is pending."""
+        return dict(self._call("GET", "/history/usage"))
+
+    def _pages(self, route: str, items: str, parameters: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        while True:
+            page = self._call("GET", route, parameters)
+            yield from page[items]
+            if page["next"] is None:
+                return
+            parameters = parameters | {"after": page["next"]}
+
+
+def _named(**options: Any) -> dict[str, Any]:
+    return {
+        {"start": "from", "end": "to"}.get(name, name): value.isoformat()
+        if isinstance(value, datetime)
+        else value
+        for name, value in options.items()
+        if value is not None
+    }
+
+
+def _batches(readings: Any) -> Iterator["pa.RecordBatch"]:
+    import pyarrow as pa
+
+    if isinstance(readings, pa.RecordBatch):
+        for offset in range(0, len(readings), _ROWS_IN_A_SLICE):
+            yield readings.slice(offset, _ROWS_IN_A_SLICE)
+    elif isinstance(readings, dict):
+        yield from _batches(pa.table(readings))
+    elif hasattr(readings, "__arrow_c_stream__"):
+        for batch in pa.RecordBatchReader.from_stream(readings):
+            # The row labels of a pandas frame are no metric.
+            yield from _batches(batch.drop_columns({"__index_level_0__"} & set(batch.schema.names)))
+    elif isinstance(readings, str | bytes | Path):
+        raise Invalid(
+            "load takes a table, a data frame or record batches; use `fleetward telemetry import` for a file"
+        )
+    else:
+        for each in readings:
+            yield from _batches(each)
+
+
+def _requests(readings: Any) -> Iterator[list["pa.RecordBatch"]]:
+    batches: list[pa.RecordBatch] = []
+    values = size = 0
+    for batch in _batches(readings):
+        full = values >= _VALUES_IN_A_REQUEST or size + batch.nbytes > _BYTES_IN_A_REQUEST
+        if batches and (full or batch.schema != batches[0].schema):
+            yield batches
+            batches, values, size = [], 0, 0
+        batches.append(batch)
+        values += len(batch) * (1 if "metric" in batch.schema.names else batch.num_columns - 2)
+        size += batch.nbytes
+    if batches:
+        yield batches
+
+
+def _stream(batches: list["pa.RecordBatch"]) -> Iterator[memoryview]:
+    import pyarrow as pa
+
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_stream(sink, batches[0].schema) as writer:
+        for batch in batches:
+            writer.write_batch(batch)
+    body = memoryview(sink.getvalue()).cast("B")
+    return (body[offset : offset + (1 << 20)] for offset in range(0, len(body), 1 << 20))

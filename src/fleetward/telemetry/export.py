@@ -1,0 +1,112 @@
+"""Readings and aggregates as Arrow batches, and those as a stream of CSV, Parquet or Arrow."""
+
+import io
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, Literal
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from fleetward import files
+from fleetward.readings import Kind
+from fleetward.telemetry.runs import Ints
+from fleetward.telemetry.series import Points, Question
+
+Format = Literal["csv", "parquet", "arrow"]
+
+_TIME = pa.timestamp("us", "UTC")
+_VALUES = {"value": pa.float64(), "flag": pa.bool_(), "text": pa.string(), "integer": pa.string()}
+_ROWS_IN_A_BATCH = 1 << 17
+
+
+def schema_of(question: Question) -> pa.Schema:
+    """Raw readings have the long form that bulk loads and imports take."""
+    label = {} if question.by is None else {question.by: pa.string()}
+    values = {name: pa.int64() if name == "count" else pa.float64() for name in question.aggregates}
+    return pa.schema(
+        {**label, "metric": pa.string(), "time": _TIME, **(_VALUES if question.every == "raw" else values)}
+    )
+
+
+def stream(question: Question, found: Iterable[Points], format: Format) -> Iterator[bytes]:
+    schema = schema_of(question)
+    batches = _batches(question, found, schema)
+    if format != "csv":
+        return _binary(batches, schema, format)
+    if question.every == "raw" and question.by == "device":
+        return files.write_csv(batches)
+    return files.write_records(schema.names, (row for batch in batches for row in _rows(batch)))
+
+
+def _batches(question: Question, found: Iterable[Points], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
+    known: tuple[Sequence[str | None], pa.Array] | None = None
+    for metric, labels, all_rows, all_columns in found:
+        if known is None or known[0] is not labels:
+            known = labels, pa.array(labels, pa.string())
+        for offset in range(0, len(all_rows), _ROWS_IN_A_BATCH):
+            some = slice(offset, offset + _ROWS_IN_A_BATCH)
+            rows: Ints = all_rows[some]
+            columns = {name: column[some] for name, column in all_columns.items()}
+            arrays = [] if question.by is None else [known[1].take(rows)]
+            arrays += [pa.repeat(metric, len(rows)), pa.array(columns["time"], _TIME)]
+            if question.every == "raw":
+                arrays += _values(columns)
+            else:
+                arrays += [pa.array(columns[name], from_pandas=True) for name in question.aggregates]
+            yield pa.record_batch(arrays, names=schema.names).cast(schema)
+
+
+def _values(columns: dict[str, Any]) -> list[pa.Array]:
+    value = columns["value"]
+    kind = columns.get("kind", np.zeros(len(value), np.uint8))
+    text = columns.get("text", pa.nulls(len(value), pa.string()))
+    return [
+        pa.array(value, mask=kind != Kind.NUMBER),
+        pa.array(value != 0, mask=kind != Kind.BOOLEAN),
+        pc.if_else(kind == Kind.TEXT, text, None),
+        pc.if_else(kind == Kind.INTEGER, text, None),
+    ]
+
+
+def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
+    stamps = pc.replace_substring(pc.strftime(batch["time"], "%Y-%m-%dT%H:%M:%SZ"), ".000000Z", "Z")
+    columns = [stamps if name == "time" else batch[name] for name in batch.schema.names]
+    return zip(*(column.to_pylist() for column in columns), strict=True)
+
+
+class _Pipe(io.RawIOBase):
+    def __init__(self) -> None:
+        self._chunks: list[bytes] = []
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self._chunks.append(bytes(data))
+        return len(data)
+
+    def drain(self) -> bytes:
+        chunks, self._chunks = self._chunks, []
+        return b"".join(chunks)
+
+
+def _binary(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: Format) -> Iterator[bytes]:
+    pipe = _Pipe()
+    if format == "arrow":
+        writer = pa.ipc.new_stream(pipe, schema)
+    else:
+        plain = [name for name in schema.names if name != "time"]
+        writer = pq.ParquetWriter(
+            pipe,
+            schema,
+            compression="zstd",
+            use_dictionary=plain,
+            column_encoding={"time": "DELTA_BINARY_PACKED"},
+        )
+    with writer:
+        for batch in batches:
+            writer.write_batch(batch)
+            yield pipe.drain()
+    yield pipe.drain()
