@@ -72,3 +72,5 @@ class Trial:
     succeeded: Mask
     failed: Mask
     waiting: Devices
+    #: Tests that an operator has overridden. They are still shown, but stop nothing.
+    waived: frozenset[str] = frozenset()

@@ -3,12 +3,13 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from fleetward.rollouts.gates import betting, signals
 from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Mask, Times, Trial
-from fleetward.rollouts.gates.ledger import Ledger, Round, Tally
+from fleetward.rollouts.gates.ledger import UNFINISHED, Ledger, Round, Tally
 from fleetward.rollouts.gates.looks import AGE_SHARES, Look, Schedule
 from fleetward.times import SECOND
 
@@ -92,17 +93,12 @@ def inspect(trial: Trial, ledger: Ledger, evidence: Evidence, due: Due) -> None:
             test = metric_test(watch.metric, direction)
             concerns[test] = pool.compare_change(test, change, 1 if direction == "higher" else -1)
 
-    installed = trial.succeeded[rows] & (trial.finished_at[rows] <= look.start)
-    if not settings.failures or "failures" in ledger.waived:
-        installed |= trial.failed[rows]
-    healthy = installed.copy()
-    for test, concern in concerns.items():
-        if test not in ledger.waived:
-            healthy &= ~concern
-            record.concerns[test] = record.concerns.get(test, 0) + int(concern.sum())
-    record.sampled += len(rows)
-    record.installed += int(installed.sum())
-    record.healthy += int(healthy.sum())
+    concerns[UNFINISHED] = ~(trial.succeeded | trial.failed)[rows] | (trial.finished_at[rows] > look.start)
+    if settings.failures:
+        concerns["failures"] = trial.failed[rows]
+    combinations, counts = np.unique(np.array(list(concerns.values())).T, axis=0, return_counts=True)
+    for combination, count in zip(combinations, counts.tolist(), strict=True):
+        record.count(list(compress(concerns, combination)), count)
 
 
 def untouched(trial: Trial, end: int) -> Devices:

@@ -8,7 +8,7 @@ import numpy as np
 from fleetward.rollouts.gates import betting, wording
 from fleetward.rollouts.gates.evidence import Trial
 from fleetward.rollouts.gates.inspection import directions, metric_test, outstanding, schedule_of
-from fleetward.rollouts.gates.ledger import Ledger, Round
+from fleetward.rollouts.gates.ledger import UNFINISHED, Ledger, Round
 from fleetward.rollouts.gates.looks import AGE_SHARES
 from fleetward.rollouts.gates.verdicts import Finding, Kind, Verdict
 
@@ -33,9 +33,9 @@ def judge(trial: Trial, ledger: Ledger, now: int) -> Verdict:
     ages = [age for age in range(len(AGE_SHARES)) if ledger.round(trial.wave, age).covered >= needed]
     age = max(ages, default=0)
     seen = ledger.round(trial.wave, age)
-    healthy = seen.healthy * seen.covered // max(seen.sampled, 1)
+    healthy = seen.healthy(trial.waived)
     findings = tuple(
-        _failures(trial, ledger, test) if test.kind == "failures" else _finding(trial, ledger, test, age)
+        _failures(trial, test) if test.kind == "failures" else _finding(trial, ledger, test, age)
         for test in _tests(trial)
     )
 
@@ -81,13 +81,13 @@ def _tests(trial: Trial) -> list[_Test]:
     return tests
 
 
-def _state(ledger: Ledger, test: _Test, proven: bool, suspect: bool, judged: int) -> str:
-    if test.name in ledger.waived:
+def _state(trial: Trial, test: _Test, proven: bool, suspect: bool, judged: int) -> str:
+    if test.name in trial.waived:
         return "overridden"
     return "failed" if proven else "suspect" if suspect else "clear" if judged else "no_data"
 
 
-def _failures(trial: Trial, ledger: Ledger, test: _Test) -> Finding:
+def _failures(trial: Trial, test: _Test) -> Finding:
     started = np.bincount(trial.device_wave, minlength=trial.wave + 1).tolist()
     failed = np.bincount(trial.device_wave[trial.failed], minlength=len(started)).tolist()
     tolerated = trial.settings.tolerated_failures
@@ -96,7 +96,7 @@ def _failures(trial: Trial, ledger: Ledger, test: _Test) -> Finding:
     return Finding(
         gate=test.name,
         kind=test.kind,
-        state=_state(ledger, test, evidence >= 1 / test.budget, suspect, sum(started)),
+        state=_state(trial, test, evidence >= 1 / test.budget, suspect, sum(started)),
         summary=wording.failures(sum(failed), sum(started), tolerated),
         wave=trial.wave,
         updated=sum(started),
@@ -141,7 +141,7 @@ def _finding(trial: Trial, ledger: Ledger, test: _Test, latest_age: int) -> Find
         gate=test.name,
         kind=test.kind,
         metric=test.metric,
-        state=_state(ledger, test, proven, alone(wave, age) >= SUSPICION, tally.judged),
+        state=_state(trial, test, proven, alone(wave, age) >= SUSPICION, tally.judged),
         summary=summary,
         wave=wave,
         updated=tally.judged,
@@ -173,10 +173,11 @@ def _missing(
     count = (
         f"{healthy:,} of {wording.devices(started, 'updated')} seen well, and {started // 2 + 1:,} must be"
     )
-    worst = max(findings, key=lambda finding: seen.concerns.get(finding.gate, 0), default=None)
-    concerns = seen.concerns.get(worst.gate, 0) if worst else 0
-    if worst is None or seen.sampled - seen.installed >= concerns:
-        return f"devices to install the update and run it: {count}"
+    active = [finding for finding in findings if finding.state != "overridden"]
+    worst = max(active, key=lambda finding: seen.worrying(finding.gate), default=None)
+    concerns = seen.worrying(worst.gate) if worst else 0
+    if worst is None or seen.worrying(UNFINISHED) >= concerns:
+        return f"devices to finish installing and run the update: {count}"
     if worst.kind == "silence":
         return f"devices to be heard from after the update: {count}"
     if 2 * worst.affected >= concerns:

@@ -1,8 +1,13 @@
 """What the looks so far have found. Saved after each, so a restart neither repeats nor skips one."""
 
+from collections.abc import Set
+
 import msgspec
 
 from fleetward.rollouts.gates.betting import BETS
+
+#: Stands among a device's concerns if it had not finished installing when the window began.
+UNFINISHED = "unfinished"
 
 
 class Tally(msgspec.Struct):
@@ -24,17 +29,24 @@ class Round(msgspec.Struct):
 
     slot: int = -1  # the last that was looked at
     covered: int = 0  # devices in those slots
-    sampled: int = 0
-    installed: int = 0
-    healthy: int = 0
-    concerns: dict[str, int] = {}  # by test: the devices that it could not call healthy
+    #: The sampled devices, counted by the tests that could not call them well.
+    concerns: list[tuple[list[str], int]] = []
     tallies: dict[str, Tally] = {}
+
+    def count(self, tests: list[str], devices: int) -> None:
+        earlier = sum(count for known, count in self.concerns if known == tests)
+        self.concerns = [entry for entry in self.concerns if entry[0] != tests] + [(tests, earlier + devices)]
+
+    def healthy(self, waived: Set[str]) -> int:
+        well = sum(count for tests, count in self.concerns if waived >= set(tests))
+        return well * self.covered // max(sum(count for _, count in self.concerns), 1)
+
+    def worrying(self, test: str) -> int:
+        return sum(count for tests, count in self.concerns if test in tests)
 
 
 class Ledger(msgspec.Struct):
     rounds: dict[int, dict[int, Round]] = {}  # by wave, then age
-    #: Tests that an operator has overridden. They are still shown, but stop nothing.
-    waived: list[str] = []
 
     def round(self, wave: int, age: int) -> Round:
         return self.rounds.get(wave, {}).get(age) or Round()
