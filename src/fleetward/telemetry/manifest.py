@@ -102,3 +102,22 @@ class Manifest:
         """Those that may have rows in the range."""
         sets = {segment.devices for tier in HISTORY for segment in self[tier].within(start, end)}
         return FrozenBitMap.union(NOBODY, NOBODY, *sets)
+
+    @property
+    def devices_with_latest(self) -> FrozenBitMap:
+        return next((segment.devices for segment in self[Tier.LATEST].segments), NOBODY)
+
+    def without_spent_erasures(self) -> "Manifest":
+        manifest = self
+        for tier in HISTORY:
+            if (shelf := self[tier]).erasures:
+                live = [
+                    (serial, erasure)
+                    for serial, erasure in shelf.erasures
+                    if any(
+                        each.serial <= serial
+                        for each in shelf.within(erasure.start, erasure.end, erasure.wanted)
+                    )
+                ]
+                manifest = manifest.with_shelf(tier, replace(shelf, erasures=tuple(live)))
+        return manifest
