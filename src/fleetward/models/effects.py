@@ -1,0 +1,153 @@
+"""What goes into a runner besides readings, and what comes out of it."""
+
+from dataclasses import dataclass, field
+from typing import Any, Protocol, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetward.readings import EMPTY, Readings
+
+
+class Names(Protocol):
+    def metric_id(self, name: str, is_event: bool = False) -> int: ...
+
+    def device_id(self, name: str) -> int | None: ...
+
+    def device_name(self, device: int) -> str: ...
+
+
+class LocalNames:
+    """Numbers names as they come, for running models without a server."""
+
+    def __init__(self) -> None:
+        self.metrics: list[str] = []
+        self.devices: list[str] = []
+        self._metric_ids: dict[str, int] = {}
+        self._device_ids: dict[str, int] = {}
+
+    def metric_id(self, name: str, is_event: bool = False) -> int:
+        return self._id(name, self._metric_ids, self.metrics)
+
+    def device_id(self, name: str) -> int:
+        return self._id(name, self._device_ids, self.devices)
+
+    def device_name(self, device: int) -> str:
+        return self.devices[device]
+
+    @staticmethod
+    def _id(name: str, ids: dict[str, int], names: list[str]) -> int:
+        if name not in ids:
+            ids[name] = len(names)
+            names.append(name)
+        return ids[name]
+
+
+@dataclass(frozen=True)
+class Signal:
+    """A change to an alarm or command, or the whole shadow or attributes of a device."""
+
+    kind: str
+    device: int
+    payload: dict[str, Any]
+    name: str = ""
+    time: int | None = None  # None for the device's clock
+
+
+class Origin(TypedDict):
+    model: str
+    block: str
+    device: int
+    trigger: int
+    time: int
+    evaluated: int
+
+
+@dataclass(frozen=True)
+class Action:
+    model: str
+    block: str
+    device: int  # the device to act on
+    trigger: int  # the device whose instance acted
+    time: int
+    evaluated: int  # the instance's time, which `time` equals unless the block's time input is wired
+
+
+@dataclass(frozen=True)
+class RaiseAlarm(Action):
+    name: str
+    severity: str
+    message: str
+    properties: dict[str, Any]
+    always_activate: bool
+
+
+@dataclass(frozen=True)
+class ClearAlarm(Action):
+    """Comes whether or not the alarm is open: an instance cannot know what came before it."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class SendCommand(Action):
+    name: str
+    parameters: dict[str, Any]
+    description: str
+
+
+@dataclass(frozen=True)
+class WriteShadow(Action):
+    section: str
+    patch: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class WriteAttributes(Action):
+    patch: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Notify(Action):
+    subject: str
+    text: str
+    route: str | None
+    severity: str
+
+
+@dataclass(frozen=True)
+class Log(Action):
+    level: str
+    tag: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Output:
+    model: str
+    block: str
+
+
+@dataclass(frozen=True)
+class Late:
+    """Readings that came after their time had been evaluated, and so did not touch the instance."""
+
+    model: str
+    device: NDArray[np.uint32]
+    time: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Effects:
+    """`output`, `trigger` and `evaluated` are further columns of `readings`. `output` indexes `outputs`."""
+
+    readings: Readings = EMPTY
+    output: NDArray[np.int32] = field(default_factory=lambda: np.empty(0, np.int32))
+    trigger: NDArray[np.uint32] = field(default_factory=lambda: EMPTY.device)
+    evaluated: NDArray[np.int64] = field(default_factory=lambda: EMPTY.time)
+    outputs: tuple[Output, ...] = ()
+    actions: list[Action] = field(default_factory=list)
+    late: list[Late] = field(default_factory=list)
+
+    def __bool__(self) -> bool:
+        return bool(len(self.readings) or self.actions or self.late)

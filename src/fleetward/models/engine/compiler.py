@@ -1,0 +1,184 @@
+"""Gives the driver something to call for a block: compiled code, or a way back into Python."""
+
+import copy
+import ctypes
+import functools
+import inspect
+import json
+from collections.abc import Mapping
+from typing import Any
+
+import numba
+import numpy as np
+from numba.core.errors import NumbaError
+from numpy.typing import NDArray
+
+from fleetward.errors import Invalid
+from fleetward.models import wires
+from fleetward.models.block import MAX_PORTS, Block, Boxed, Port
+from fleetward.models.engine.handles import Handles
+from fleetward.models.engine.records import stamp
+from fleetward.models.steps import EARLIEST, NEVER, as_text
+from fleetward.models.wires import BOOLEAN, FLOAT, PULSE, STRING, Wire
+
+#: A Python step that raised returns this, less the handle of its message.
+RAISED = EARLIEST - (1 << 32) - 1
+
+_STEP = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 7)
+
+
+def _field(name: str, value: Any) -> tuple[Any, ...]:
+    if isinstance(value, np.ndarray):
+        return name, np.float64 if value.dtype.kind == "f" else np.int64, value.shape
+    return name, np.float64 if isinstance(value, float | Boxed) else np.int64
+
+
+def record_type(values: Mapping[str, Any]) -> np.dtype[np.void]:
+    return np.dtype([_field(name, value) for name, value in values.items()], align=True)
+
+
+def pack(values: Mapping[str, Any], handles: Handles) -> NDArray[np.int64]:
+    """The words of a record with these values."""
+    words = [np.empty(0, np.int64)]
+    for name, value in values.items():
+        if isinstance(value, Boxed):
+            words.append(np.array([handles.word(value.value)]))
+        else:
+            words.append(np.array(value, _field(name, value)[1]).ravel().view(np.int64))
+    return np.concatenate(words)
+
+
+def ports_type(ports: tuple[Port, ...], item: Any) -> np.dtype[np.void]:
+    """A field for each port, and `each` for all of them by position."""
+    size = np.dtype(item).itemsize
+    layout: Any = {
+        "names": [*(port.name for port in ports), "each", stamp()],
+        "formats": [*[item] * len(ports), (item, MAX_PORTS), item],
+        "offsets": [*range(0, len(ports) * size, size), 0, 0],
+    }
+    return np.dtype(layout, align=True)
+
+
+@functools.cache
+def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype[np.void]) -> Any:
+    inputs = () if definition.named_inputs else definition.inputs
+    records = (
+        ports_type(inputs, np.float64),
+        ports_type(inputs, np.uint8),
+        params,
+        state,
+        ports_type(definition.outputs, np.float64),
+    )
+    signature = numba.int64(numba.int64, *map(numba.from_dtype, records))
+    try:
+        return numba.cfunc(signature, cache=True, error_model="numpy")(definition.step)
+    except NumbaError as error:
+        where = inspect.getsourcefile(definition)
+        raise Invalid(f"the block {definition.type_name()} in {where} does not compile: {error}") from None
+
+
+class CompiledStep:
+    def __init__(self, block: Block, handles: Handles) -> None:
+        self._handles = handles
+        self.state = pack(block.state(), handles)
+        self.shape = str(record_type(block.state()))
+        self._params = record_type(block.constants())
+        self._types = (block.implementation(), self._params, record_type(block.state()))
+
+    @property
+    def address(self) -> int:
+        return int(_compile(*self._types).address)
+
+    def params(self, block: Block) -> NDArray[np.int64]:
+        constants = block.constants()
+        if (block.implementation(), record_type(constants), record_type(block.state())) != self._types:
+            raise ValueError("changes what the block must remember; give the parameter a default")
+        return pack(constants, self._handles)
+
+
+class _Fields:
+    def __init__(self, values: dict[str, Any]) -> None:
+        self.__dict__ = values
+
+
+class PythonStep:
+    """Calls a step with Python values: None, float, bool, str, and a dict of properties for a pulse.
+
+    Its `params` are one word, which numbers a configured block, and its state is one handle.
+    """
+
+    def __init__(self, block: Block, handles: Handles) -> None:
+        self._handles = handles
+        self._blocks: list[Block] = []
+        self._step = block.implementation().step
+        self._initial = block.state()
+        ports = block.ports()
+        self._inputs = [
+            (index, port.name, port.type)
+            for index, port in enumerate(ports)
+            if port.hidden or port.name in block.sources
+        ]
+        self._unwired = {port.name: False if port.type is BOOLEAN else None for port in ports}
+        self._stale = dict.fromkeys(self._unwired, False)
+        self._outputs = {port.name: (at, block.output_type(port)) for at, port in enumerate(block.outputs)}
+        self._words, self._flags = ctypes.c_int64 * MAX_PORTS, ctypes.c_bool * MAX_PORTS
+        self._callback = _STEP(self._call)
+        self.state = np.zeros(1 if self._initial else 0, np.int64)
+        self.shape = json.dumps(sorted(self._initial))
+        self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+
+    def params(self, block: Block) -> NDArray[np.int64]:
+        self._blocks.append(block)
+        return np.array([len(self._blocks) - 1])
+
+    def _call(self, now: int, inputs: int, fresh: int, params: int, state: int, out: int) -> int:
+        try:
+            words, flags = self._words.from_address(inputs), self._flags.from_address(fresh)
+            values, news = self._unwired.copy(), self._stale.copy()
+            for index, name, wire in self._inputs:
+                values[name], news[name] = self._read(words[index], wire), flags[index]
+            block = self._blocks[self._words.from_address(params)[0]]
+            results: dict[str, Any] = {}
+            wake = self._step(
+                now, _Fields(values), _Fields(news), block, _Fields(self._state(state)), _Fields(results)
+            )
+            words = self._words.from_address(out)
+            for name, value in results.items():
+                if name not in self._outputs:
+                    raise ValueError(f"the block has no output {name}")
+                if value is not None:
+                    index, wire = self._outputs[name]
+                    words[index] = self._write(value, wire)
+            return NEVER if wake is None else min(max(int(wake), now), NEVER)
+        except Exception as error:  # Whatever it is, it is this one device's failure, shown with its cause.
+            cause = str(error) if isinstance(error, ValueError) else f"{type(error).__name__}: {error}"
+            return RAISED - (self._handles.word(cause[:500]) & wires.HANDLE)
+
+    def _state(self, address: int) -> Any:
+        if not self._initial:
+            return {}
+        word = ctypes.c_int64.from_address(address)
+        if word.value < wires.STATE:
+            word.value = self._handles.add(wires.STATE, copy.deepcopy(self._initial))
+        return self._handles.value(word.value)
+
+    def _read(self, word: int, wire: Wire) -> Any:
+        if wire is BOOLEAN:
+            return word == wires.ONE_WORD
+        if wire is PULSE:
+            return self._handles.value(word) if word >= wires.PROPERTIES else {}
+        value = self._handles.value(word)
+        return as_text(value) if wire is STRING and value is not None else value
+
+    def _write(self, value: Any, wire: Wire) -> int:
+        if wire is BOOLEAN:
+            return wires.ONE_WORD if value else 0
+        if wire is PULSE and not isinstance(value, dict):
+            return wires.PROPERTIES if value else wires.SILENT_WORD
+        if wire is FLOAT:
+            return self._handles.word(float(value))
+        return self._handles.word(as_text(value) if wire is STRING or isinstance(value, list) else value)
+
+
+def prepare(block: Block, handles: Handles) -> CompiledStep | PythonStep:
+    return (CompiledStep if block.implementation().compiled else PythonStep)(block, handles)

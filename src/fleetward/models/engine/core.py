@@ -1,0 +1,140 @@
+"""The memory that the driver shares among chains, and the calls into it."""
+
+import ctypes
+import json
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetward.models import wires
+from fleetward.models.block import InputBlock
+from fleetward.models.effects import Names
+from fleetward.models.engine.chain import Chain
+from fleetward.models.engine.driver import driver, handle_type
+from fleetward.models.engine.graph import Feed
+from fleetward.models.engine.handles import Handles
+from fleetward.models.engine.outlet import CALLBACK, Outlet
+from fleetward.models.engine.records import RUN, WAITING, Task, structure
+from fleetward.readings import EMPTY, Kind, Readings
+
+_NO_ROWS = (EMPTY.device, EMPTY.metric, EMPTY.time, EMPTY.time, EMPTY.kind)
+_NO_DEVICE = 1 << 32
+#: The table of handles is swept once it has grown by this many, or by more where sweeping costs more.
+_SWEEP_AFTER = 50_000
+
+
+class Core:
+    def __init__(self, names: Names) -> None:
+        self.names = names
+        self.run = structure(RUN)
+        self.handles = Handles()
+        self.outlet = Outlet(self.run, names, self.handles)
+        self.chains: list[Chain] = []
+        self.metrics: frozenset[int] = frozenset()
+        self._handle = np.zeros(1, handle_type())
+        self._handle["address"] = ctypes.addressof(self.run)
+        self._pool = np.zeros(1, WAITING)  # offset 0 ends a list, so the first entry stays unused
+        self._routes = self._seen = np.zeros(0, np.int64)
+        self._sweep_at = _SWEEP_AFTER
+        self._callback = CALLBACK(self._grow_pool)
+        self.run.grow_pool = ctypes.cast(self._callback, ctypes.c_void_p).value
+
+    def link(self, chains: list[Chain]) -> None:
+        """Makes these the chains that run, and routes each metric to the inputs that read it."""
+        self.chains, self.run.chains, self.run.named = chains, 0, False
+        self.outlet.resolve()
+        routes: dict[int, int] = {}
+        for chain in reversed(chains):
+            chain.record.next, self.run.chains = self.run.chains, chain.address
+            for feed in chain.graph.feeds:
+                wire, channel, block = feed.wire, feed.channel, feed.place.block
+                if channel is None or not isinstance(block, InputBlock):
+                    continue
+                if channel.device is not None:
+                    device = self.names.device_id(channel.device)
+                    wire["named"] = _NO_DEVICE if device is None else device
+                if channel.kind in ("measurement", "event"):
+                    self.run.named |= channel.device is not None
+                    wire["events"], wire["by_arrival"] = channel.kind == "event", block.by_arrival()
+                    wire["moves_clock"] = feed.place.model.home is not None
+                    metric = self.names.metric_id(channel.name, channel.kind == "event")
+                    wire["next"], routes[metric] = routes.get(metric, 0), feed.address
+        self.metrics = frozenset(routes)
+        self._routes = np.zeros(max(routes, default=0) + 1, np.int64)
+        self._routes[list(routes)] = list(routes.values())
+        self.run.routes, self.run.routes_size = self._routes.ctypes.data, len(self._routes)
+
+    def make_room(self, chain: Chain) -> None:
+        """To be called when a chain may have new devices."""
+        if chain.record.slots_size > len(self._seen):
+            self._seen = np.empty(chain.record.slots_size, np.int64)
+            self.run.seen, self.run.seen_size = self._seen.ctypes.data, len(self._seen)
+
+    def _grow_pool(self, _: int) -> int:
+        used = len(self._pool)
+        self._pool = np.concatenate([self._pool, np.zeros(max(used, 256), WAITING)])
+        self._pool["next"][used:-1] = np.arange(used + 1, len(self._pool)) * WAITING.itemsize
+        self.run.pool, self.run.free = self._pool.ctypes.data, used * WAITING.itemsize
+        return 0
+
+    def waiting(self, chain: Chain) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
+        """The device and the pool index of all that waits in a chain, each device's in order."""
+        heads = chain.heads
+        device, entry = heads["device"], heads["first"]
+        devices, entries = [device[:0]], [entry[:0]]
+        while (more := entry != 0).any():
+            device, index = device[more], entry[more] // WAITING.itemsize
+            devices.append(device)
+            entries.append(index)
+            entry = self._pool["next"][index]
+        return np.concatenate(devices), np.concatenate(entries)
+
+    def entries(self, indexes: NDArray[np.intp]) -> NDArray[np.void]:
+        return self._pool[indexes]
+
+    def release(self, chain: Chain) -> None:
+        """Frees what waits in a chain that is being dropped."""
+        _, entries = self.waiting(chain)
+        if len(entries):
+            self._pool["next"][entries] = [*(entries[1:] * WAITING.itemsize), self.run.free]
+            self.run.free = entries[0] * WAITING.itemsize
+
+    def feed(self, readings: Readings) -> None:
+        words = self._words(readings) if readings.kind.any() else readings.value.view(np.int64)
+        columns = [readings.device, readings.metric, readings.time, words, readings.kind]
+        if not driver()(self._handle, int(Task.FEED), *map(np.ascontiguousarray, columns)):
+            order = np.argsort(readings.time, kind="stable")
+            driver()(self._handle, int(Task.FEED_SORTED), *(column[order] for column in columns))
+
+    def _words(self, readings: Readings) -> NDArray[np.int64]:
+        words, kind = readings.value.view(np.int64).copy(), readings.kind
+        flags = kind == Kind.BOOLEAN
+        words[flags] = np.where(readings.value[flags] != 0, wires.TRUE_WORD, wires.FALSE_WORD)
+        if readings.text is not None:
+            read = self._routes.take(readings.metric, mode="clip") != 0
+            rows = np.flatnonzero(read & (kind == Kind.TEXT))
+            texts = readings.text.take(rows).fill_null("").dictionary_encode()
+            distinct = np.array([self.handles.word(text) for text in texts.dictionary.to_pylist()], np.int64)
+            words[rows] = distinct[texts.indices.to_numpy()]
+            rows = np.flatnonzero(read & (kind == Kind.EVENT))
+            events = readings.text.take(rows).to_pylist()
+            words[rows] = [self.handles.word(json.loads(event or "{}")) for event in events]
+        return words
+
+    def post(self, feed: Feed, devices: Any, times: Any, words: Any, task: Task = Task.POST) -> None:
+        """Queues values for one input. A time of NEVER stands for the device's clock."""
+        device = np.array(devices, np.uint32, ndmin=1)
+        time, word = np.full(len(device), times, np.int64), np.full(len(device), words, np.int64)
+        self.run.wire, self.run.derived = feed.address, True
+        driver()(self._handle, int(task), device, EMPTY.metric, time, word, EMPTY.kind)
+
+    def advance(self) -> None:
+        driver()(self._handle, int(Task.ADVANCE), *_NO_ROWS)
+
+    def sweep(self) -> None:
+        """Forgets text and properties that nothing refers to. The outlet must be empty."""
+        if len(self.handles) > self._sweep_at:
+            memory = [self._pool["value"], *(words for chain in self.chains for words in chain.memory())]
+            self.handles.keep_only(memory)
+            self._sweep_at = 2 * len(self.handles) + _SWEEP_AFTER + sum(words.size for words in memory) // 500

@@ -1,0 +1,272 @@
+"""The driver's outer half: routes readings to instances, and keeps each device's clock and reorder buffer."""
+
+import functools
+from typing import Any
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+from fleetward.models.engine.evaluation import emit, evaluate_until, next_work
+from fleetward.models.engine.records import (
+    NODE,
+    PARAMETER_FAULT,
+    WORD,
+    Task,
+    bytes_at,
+    call_back,
+    chain_at,
+    halves_at,
+    instance_at,
+    node_at,
+    run_at,
+    seldom_at,
+    stamp,
+    waiting_at,
+    wire_at,
+    words_at,
+)
+from fleetward.models.steps import EARLIEST, NEVER, helper
+from fleetward.models.wires import BOXED, NAN_WORD
+from fleetward.readings import Kind
+
+_FEED, _FEED_SORTED, _POST, _REQUEUE, _ADVANCE = map(int, Task)
+_NUMBER, _EVENT = int(Kind.NUMBER), int(Kind.EVENT)
+_NODE_SIZE = NODE.itemsize
+
+#: For what is off the hot path: called, not copied into its callers.
+_apart = register_jitable(_nrt=False, error_model="numpy")
+
+
+@helper
+def _row(chain: Any, device: int) -> int:
+    slot = halves_at(chain.slots)[device] if device < chain.slots_size else -1
+    return 0 if slot < 0 else chain.rows + slot * chain.row_size
+
+
+@helper
+def _schedule(run: Any, chain: Any, row: int) -> None:
+    instance, work = instance_at(row), next_work(run, row)
+    due = NEVER if work == NEVER else work - instance.skew + run.delay
+    words_at(chain.dues)[instance.slot] = due
+    chain.due = min(chain.due, due)
+
+
+@helper
+def _queue(run: Any, wire: int, row: int, time: int, value: int) -> None:
+    """Puts a value into the reorder buffer, behind others of its time."""
+    if not run.free:
+        call_back(run.grow_pool, (run.free,))
+    instance, pool, entry = instance_at(row), run.pool, run.free
+    waiting = waiting_at(pool + entry)
+    run.free = waiting.next
+    waiting.time, waiting.value, waiting.wire, waiting.next = time, value, wire, 0
+    if not instance.first:
+        instance.first = instance.last = entry
+    elif waiting_at(pool + instance.last).time <= time:
+        waiting_at(pool + instance.last).next = entry
+        instance.last = entry
+    elif waiting_at(pool + instance.first).time > time:
+        waiting.next, instance.first = instance.first, entry
+    else:
+        before = waiting_at(pool + instance.first)
+        while waiting_at(pool + before.next).time <= time:
+            before = waiting_at(pool + before.next)
+        waiting.next, before.next = before.next, entry
+
+
+@_apart
+def _restart(run: Any, chain: Any, row: int, time: int) -> None:
+    """Starts an instance again at its device's first reading, which is older than the instance."""
+    instance = instance_at(row)
+    for at in range(chain.resettable // WORD, chain.seldom // WORD):
+        words_at(row)[at] = words_at(chain.template)[at]
+    instance.evaluated, instance.wake, instance.faults = EARLIEST, NEVER, 0
+    for address in range(chain.nodes, chain.nodes_end, _NODE_SIZE):
+        node = node_at(address)
+        words_at(row + node.fault)[0] &= PARAMETER_FAULT
+        instance.faults += words_at(row + node.fault)[0] != 0
+        if node.starts and bytes_at(row + node.member)[0]:
+            words_at(row + node.wake)[0] = instance.wake = time
+    entry = instance.first
+    while entry:
+        waiting = waiting_at(run.pool + entry)
+        waiting.time, entry = min(waiting.time, time), waiting.next
+
+
+@helper
+def _date_own(run: Any, wire: Any, chain: Any, row: int, time: int) -> int:
+    """When a device's own reading counts, or NEVER if it is late. It moves the device's clock."""
+    instance = instance_at(row)
+    if run.live and (wire.by_arrival or time > run.arrival + run.delay):
+        # Readings that share a timestamp stay together, and those that do not stay apart.
+        seldom = seldom_at(row + chain.seldom)
+        again = time == seldom.future and instance.newest >= run.arrival
+        seldom.future = time
+        time = max(run.arrival, instance.newest + (not again), instance.evaluated + 1)
+    if time > instance.newest:
+        if instance.newest == EARLIEST and not instance.spoke:  # noqa: SIM102
+            if time <= instance.evaluated or time < seldom_at(row + chain.seldom).began:
+                _restart(run, chain, row, time)
+        instance.newest = time
+        if run.live:
+            instance.skew = time - run.uptime
+    if time <= instance.evaluated:
+        emit(run, chain.late_sink, instance.device, time, 0, 0)
+        return NEVER
+    return time
+
+
+@helper
+def _date_foreign(run: Any, wire: int, row: int, time: int) -> int:
+    """When a value from outside the device counts. It is never late. NEVER stands for the device's clock."""
+    instance = instance_at(row)
+    if time == NEVER:
+        time = run.uptime + instance.skew
+        if instance.first and waiting_at(run.pool + instance.last).wire == wire:
+            time = max(time, waiting_at(run.pool + instance.last).time + 1)
+    return max(time, instance.evaluated + 1)
+
+
+@_apart
+def _catch_up(run: Any, chain: Any, row: int, limit: int) -> None:
+    evaluate_until(run, chain, row, limit)
+
+
+@_apart
+def _receive_foreign(run: Any, address: int, row: int, time: int, value: int) -> None:
+    wire = wire_at(address)
+    chain = chain_at(wire.chain)
+    if wire.moves_clock and not (run.derived and run.live) and time != NEVER:
+        time = _date_own(run, wire, chain, row, time)
+    else:
+        ahead = run.live and (wire.by_arrival or time > run.arrival + run.delay)
+        time = _date_foreign(run, address, row, NEVER if ahead else time)
+    if time != NEVER:
+        if not run.live:
+            _catch_up(run, chain, row, time - 1)
+        _queue(run, address, row, time, value)
+    _schedule(run, chain, row)
+
+
+@_apart
+def _broadcast(run: Any, address: int, time: int, value: int) -> None:
+    wire = wire_at(address)
+    chain = chain_at(wire.chain)
+    stale = time < wire.newest and not wire.moves_clock and not wire.events
+    if not stale:
+        wire.newest, wire.value = min(time, run.arrival) if run.live else time, value
+    for slot in range(chain.count):
+        row = chain.rows + slot * chain.row_size
+        if bytes_at(row + wire.member)[0] and not (stale and time <= instance_at(row).evaluated):
+            _receive_foreign(run, address, row, time, value)
+
+
+@helper
+def _route(run: Any, address: int, device: int, time: int, value: int) -> None:
+    wire = wire_at(address)
+    if wire.named >= 0:
+        if wire.named == device:
+            _broadcast(run, address, time, value)
+        return
+    chain = chain_at(wire.chain)
+    row = _row(chain, device)
+    if not row or not bytes_at(row + wire.member)[0]:
+        return
+    if run.derived:
+        writer = wire.writers
+        while words_at(writer)[0]:
+            if bytes_at(row + words_at(writer)[0])[0]:
+                return
+            writer += WORD
+        if run.live:
+            _receive_foreign(run, address, row, time, value)
+            return
+    time = _date_own(run, wire, chain, row, time)
+    if time != NEVER:
+        # Its own instant stays open, for further readings of this delivery.
+        clock = run.uptime + instance_at(row).skew - run.delay if run.live else NEVER
+        evaluate_until(run, chain, row, min(time - 1, clock))
+        _queue(run, address, row, time, value)
+    _schedule(run, chain, row)
+
+
+@_apart
+def _advance(run: Any) -> None:
+    address = run.chains
+    while address:
+        chain = chain_at(address)
+        if chain.due <= run.uptime:
+            dues, least = words_at(chain.dues), NEVER
+            for slot in range(chain.count):
+                if dues[slot] <= run.uptime:
+                    row = chain.rows + slot * chain.row_size
+                    _catch_up(run, chain, row, run.uptime + instance_at(row).skew - run.delay)
+                    _schedule(run, chain, row)
+                least = min(least, dues[slot])
+            chain.due = least
+        address = chain.next
+
+
+@helper
+def _in_order(run: Any, device: Any, time: Any) -> bool:
+    """Whether every instance would get its readings oldest first."""
+    falls = 0
+    for at in range(1, len(time)):
+        falls += time[at] < time[at - 1]
+    if falls == 0 or run.named:
+        return falls == 0
+    seen, size = words_at(run.seen), run.seen_size
+    for at in range(len(time)):
+        if device[at] < size:
+            seen[device[at]] = EARLIEST
+    for at in range(len(time)):
+        if device[at] < size:
+            if time[at] < seen[device[at]]:
+                return False
+            seen[device[at]] = time[at]
+    return True
+
+
+def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: Any, kind: Any) -> bool:
+    run = run_at(handle[0].address)
+    if task == _FEED and not _in_order(run, device, time):
+        return False
+    if task <= _FEED_SORTED:
+        if run.live:
+            _advance(run)
+        for at in range(len(time)):
+            address = words_at(run.routes)[metric[at]] if metric[at] < run.routes_size else 0
+            word = NAN_WORD if value[at] >= BOXED and kind[at] == _NUMBER else value[at]
+            while address:
+                if wire_at(address).events == (kind[at] == _EVENT):
+                    _route(run, address, np.int64(device[at]), time[at], word)
+                address = wire_at(address).next
+    elif task != _ADVANCE:
+        chain = chain_at(wire_at(run.wire).chain)
+        for at in range(len(time)):
+            row = _row(chain, np.int64(device[at]))
+            if not row or not bytes_at(row + wire_at(run.wire).member)[0]:
+                continue
+            if task == _POST:
+                _receive_foreign(run, run.wire, row, time[at], value[at])
+            else:
+                _queue(run, run.wire, row, time[at], value[at])
+                _schedule(run, chain, row)
+    if task == _ADVANCE or (run.live and task <= _FEED_SORTED):
+        _advance(run)
+    return True
+
+
+def handle_type() -> np.dtype[np.void]:
+    """Of the array that tells the driver where its RUN record is."""
+    return np.dtype([("address", np.int64), (stamp(), np.int64)])
+
+
+@functools.cache
+def driver() -> Any:
+    """`drive(handle, task, device, metric, time, value, kind)`, compiled or loaded on first use."""
+    items = (numba.uint32, numba.uint32, numba.int64, numba.int64, numba.uint8)
+    columns = [numba.types.Array(item, 1, "C", readonly=True, aligned=False) for item in items]
+    signature = numba.boolean(numba.from_dtype(handle_type())[::1], numba.int64, *columns)
+    return numba.njit(signature, cache=True, nogil=True, error_model="numpy")(_drive)

@@ -1,0 +1,218 @@
+"""The driver's inner half: evaluates one instance of a chain, an instant at a time.
+
+At each instant the readings and timers that are due mark their blocks. Blocks lie in order, each after its
+sources, so one pass runs each marked block once and marks what its outputs feed. `row` is the address of
+the instance. The slow twin of this file and of `driver.py` is in the tests.
+"""
+
+from typing import Any
+
+from fleetward.models import wires
+from fleetward.models.engine.records import (
+    NODE,
+    STEP_FAULT,
+    WIRE,
+    WORD,
+    bytes_at,
+    call_back,
+    call_step,
+    halves_at,
+    instance_at,
+    node_at,
+    offset,
+    waiting_at,
+    wire_at,
+    words_at,
+)
+from fleetward.models.steps import EARLIEST, NEVER, helper
+from fleetward.models.wires import BOXED, FALSE_WORD, ONE_WORD, PROPERTIES, SILENT_WORD, TRUE_WORD, Conversion
+
+_NODE_SIZE, _WIRE_SIZE = NODE.itemsize, WIRE.itemsize
+_FRESH, _OUT = offset(NODE, "fresh"), offset(NODE, "out")
+_COPY, _NUMBER, _RISE, _CHANGE, _TRUTH, _BOX, _CHAIN, _EFFECT = map(int, Conversion)
+
+#: A clock that jumps by decades would fire a periodic timer for hours. Once this many have fired in a row,
+#: timers skip the rest of a gap that is `_HOPELESS` times as long again.
+TIMER_STREAK = 100_000
+_HOPELESS = 50
+
+
+@helper
+def emit(run: Any, sink: int, device: int, now: int, value: int, time: int) -> None:
+    if run.emitted == run.capacity:
+        call_back(run.grow_effects, (run.capacity,))
+    at = run.emitted
+    halves_at(run.sinks)[at] = sink
+    halves_at(run.devices)[at] = device
+    words_at(run.evaluated)[at] = now
+    words_at(run.values)[at] = value
+    words_at(run.times)[at] = time
+    run.emitted = at + 1
+
+
+@helper
+def feed(wire: Any, row: int, value: int) -> None:
+    """Hands a value to an input block, unless the device has left its selection."""
+    if bytes_at(row + wire.member)[0]:
+        words_at(wire.latch + (row & wire.in_row))[0] = value
+        bytes_at(wire.fresh)[0] = 1
+        node_at(wire.target).dirty = 1
+
+
+@helper
+def _fail(run: Any, node: Any, row: int, now: int, bit: int, cause: int) -> None:
+    fault = words_at(row + node.fault)
+    if not fault[0] & bit:
+        instance_at(row).faults += fault[0] == 0
+        fault[0] |= bit
+        emit(run, node.sink, instance_at(row).device, now, cause, bit)
+
+
+@helper
+def _recover(node: Any, row: int, bit: int) -> None:
+    fault = words_at(row + node.fault)
+    if fault[0] & bit:
+        fault[0] &= ~bit
+        instance_at(row).faults -= fault[0] == 0
+
+
+@helper
+def _carry(run: Any, wire: Any, row: int, now: int, value: int) -> None:
+    conversion = wire.conversion
+    latch = words_at(row + wire.latch)
+    if conversion == _COPY:
+        pass
+    elif conversion == _NUMBER:
+        if value >= BOXED:
+            if value != TRUE_WORD and value != FALSE_WORD:
+                _fail(run, node_at(wire.target), row, now, 1 << wire.port, value)
+                return
+            value = ONE_WORD if value == TRUE_WORD else 0
+        if instance_at(row).faults:
+            _recover(node_at(wire.target), row, 1 << wire.port)
+    elif conversion <= _CHANGE:
+        before, latch[0] = latch[0], value
+        off = 0 if conversion == _RISE else FALSE_WORD
+        if (value == before and value < PROPERTIES) or value == off:
+            return
+        words_at(row + wire.fired)[0] = now
+    elif conversion == _TRUTH:
+        if value >= PROPERTIES:
+            node_at(wire.target).momentary |= 1 << wire.port
+            words_at(row + wire.fired)[0] = now
+        value = 0 if value << 1 == 0 or value == FALSE_WORD or value == wires.TEXT else ONE_WORD
+    elif conversion == _BOX:
+        value = TRUE_WORD if value else FALSE_WORD
+    elif conversion == _CHAIN:
+        feed(wire, row, value)
+        return
+    else:
+        instance_at(row).spoke = 1
+        emit(run, wire.sink, instance_at(row).device, now, value, words_at(wire.source)[1])
+        return
+    latch[0] = value
+    bytes_at(wire.fresh)[0] = 1
+    node_at(wire.target).dirty = 1
+
+
+@helper
+def _step(run: Any, address: int, row: int, now: int) -> int:
+    """Returns when the block wants waking. A block that has failed sleeps until its input is good."""
+    node = node_at(address)
+    faulty = instance_at(row).faults != 0
+    if faulty and words_at(row + node.fault)[0] & ~STEP_FAULT:
+        return NEVER
+    params = node.params + (row & node.own_params)
+    wake: int = call_step(
+        node.step, (now, row + node.inputs, address + _FRESH, params, row + node.state, address + _OUT)
+    )
+    if wake < EARLIEST:
+        _fail(run, node, row, now, STEP_FAULT, wake)
+        for at in range(node.wires, node.wires_end, _WIRE_SIZE):
+            words_at(wire_at(at).source)[0] = SILENT_WORD
+        return NEVER
+    if faulty:
+        _recover(node, row, STEP_FAULT)
+    return wake
+
+
+@helper
+def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
+    instance = instance_at(row)
+    wakes = words_at(row + chain.wakes)
+    rescheduled = instance.wake <= now
+    if rescheduled:
+        for timer in range(chain.timer_count):
+            if wakes[timer] <= now:
+                node_at(words_at(chain.timers)[timer]).dirty = 1
+    address, end = chain.nodes, chain.nodes_end
+    while address < end:
+        node = node_at(address)
+        if node.dirty:
+            node.dirty = 0
+            if node.step:
+                wake = _step(run, address, row, now)
+                if node.wake and (wake != words_at(row + node.wake)[0] or wake <= now):
+                    words_at(row + node.wake)[0] = min(max(wake, now + 1), NEVER)
+                    rescheduled = True
+                words_at(address + _FRESH)[0] = words_at(address + _FRESH + WORD)[0] = 0
+                port = 0
+                while node.momentary:
+                    if node.momentary & 1:
+                        words_at(row + node.inputs)[port] = 0
+                    node.momentary >>= 1
+                    port += 1
+            at, last = node.wires, node.wires_end
+            while at < last:
+                wire = wire_at(at)
+                value = words_at(wire.source)[0]
+                if value != SILENT_WORD:
+                    if wire.last:
+                        words_at(wire.source)[0] = SILENT_WORD
+                    _carry(run, wire, row, now, value)
+                at += _WIRE_SIZE
+        address += _NODE_SIZE
+    if rescheduled:
+        wake = NEVER
+        for timer in range(chain.timer_count):
+            wake = min(wake, wakes[timer])
+        instance.wake = wake
+    instance.evaluated = now
+    chain.evaluations += 1
+
+
+@helper
+def next_work(run: Any, row: int) -> int:
+    instance = instance_at(row)
+    time: int = instance.wake
+    return min(time, waiting_at(run.pool + instance.first).time) if instance.first else time
+
+
+@helper
+def evaluate_until(run: Any, chain: Any, row: int, limit: int) -> None:
+    """Evaluates every instant with a reading or a timer, up to and including `limit`."""
+    instance = instance_at(row)
+    streak = streak_began = 0
+    while True:
+        now = next_work(run, row)
+        if now > limit:
+            return
+        streak += 1
+        while instance.first:
+            waiting = waiting_at(run.pool + instance.first)
+            if waiting.time > now:
+                break
+            feed(wire_at(waiting.wire), row, waiting.value)
+            instance.first, waiting.next, run.free = waiting.next, run.free, instance.first
+            streak = 0
+        _evaluate(run, chain, row, now)
+        if streak == 1:
+            streak_began = now
+        elif streak == TIMER_STREAK:
+            streak = 0
+            until = min(limit, waiting_at(run.pool + instance.first).time) if instance.first else limit
+            if (until - now) // _HOPELESS > now - streak_began:
+                wakes = words_at(row + chain.wakes)
+                for timer in range(chain.timer_count):
+                    wakes[timer] = max(wakes[timer], until)
+                instance.wake = max(instance.wake, until)

@@ -1,0 +1,144 @@
+"""The records that Python lays out and the driver walks, and raw access to them from compiled code."""
+
+import functools
+import hashlib
+from enum import IntEnum
+from pathlib import Path
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba.extending import intrinsic
+
+from fleetward.models.block import MAX_PORTS
+
+WORD = 8
+
+
+def _record(words: str, *others: tuple[Any, ...]) -> np.dtype[np.void]:
+    return np.dtype([(name, np.int64) for name in words.split()] + list(others), align=True)
+
+
+#: The head of one device's row in a chain. The latches, state and timers of every block follow it.
+#: The device's clock is the runner's uptime plus `skew`. `first` and `last` are its waiting readings.
+INSTANCE = _record(
+    "newest skew evaluated wake first last",
+    ("device", np.uint32),
+    ("slot", np.uint32),
+    ("faults", np.int32),
+    ("spoke", np.int32),
+)
+#: Seldom read, so kept apart from the head: when the instance began, and its last timestamp from the future.
+SELDOM = _record("began future")
+
+#: One block of a chain. `inputs`, `state`, `wake`, `fault` and `member` are offsets into a row, and so is
+#: `params` if `own_params` is all ones. `fresh` and `out` are empty between evaluations.
+NODE = _record(
+    "dirty step inputs state params own_params wake wires wires_end momentary fault member starts sink",
+    ("fresh", np.int64, MAX_PORTS // WORD),
+    ("out", np.int64, MAX_PORTS),
+)
+
+#: Carries the word at `source` to the input at `latch` of the node `target`. The `last` from a port silences
+#: it. A wire that feeds an input block has no source, and also routes readings: the second line.
+#: `writers` points to the membership bytes of the models that feed the same input, and then 0.
+WIRE = _record(
+    "conversion source last latch in_row fresh target port fired member sink "
+    "chain next events named by_arrival moves_clock writers newest value"
+)
+
+#: `timers` are the addresses of the nodes whose wake times stand side by side at `wakes` in a row.
+#: `dues` holds for each instance the uptime at which it next has work; `due` is at most the least of them.
+CHAIN = _record(
+    "nodes nodes_end rows row_size count slots slots_size dues due wakes timers timer_count "
+    "template resettable seldom evaluations late_sink next"
+)
+
+#: A reading in a reorder buffer. `next` is an offset into the pool, 0 at the end.
+WAITING = _record("time value wire next")
+
+RUN = _record(
+    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named "
+    "pool free grow_pool emitted capacity grow_effects sinks devices evaluated values times"
+)
+
+#: Bits of a block's fault word, above those of its inputs.
+STEP_FAULT = 1 << MAX_PORTS
+PARAMETER_FAULT = 2 << MAX_PORTS
+
+
+class Task(IntEnum):
+    FEED = 0  # readings in any order; refused, with nothing done, if they need sorting
+    FEED_SORTED = 1
+    POST = 2  # values for `run.wire` from outside the device
+    REQUEUE = 3  # values for `run.wire` from a snapshot
+    ADVANCE = 4
+
+
+@functools.cache
+def stamp() -> str:
+    """A digest of the sources that compiled code may draw on.
+
+    Numba's cache watches a function's own file alone. As a field name, this becomes part of a signature,
+    so that code is compiled again when a file that it calls into has changed.
+    """
+    package = Path(__file__).parent.parent
+    shared = ["wires", "steps", "windows", "engine/records", "engine/evaluation", "expressions/machine"]
+    return (
+        "_"
+        + hashlib.sha256(b"".join((package / f"{name}.py").read_bytes() for name in shared)).hexdigest()[:12]
+    )
+
+
+def _viewer(dtype: np.dtype[np.void]) -> Any:
+    record = numba.from_dtype(dtype)
+
+    def view(typing: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(record))
+
+        return record(numba.int64), generate
+
+    return intrinsic(view)
+
+
+def _pointer(item: Any) -> Any:
+    pointer = numba.types.CPointer(item)
+
+    def view(typing: Any, address: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return builder.inttoptr(arguments[0], context.get_value_type(pointer))
+
+        return pointer(numba.int64), generate
+
+    return intrinsic(view)
+
+
+def _caller(count: int) -> Any:
+    def call(typing: Any, address: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+            function = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * count)
+            words = [builder.extract_value(values[1], index) for index in range(count)]
+            return builder.call(builder.inttoptr(values[0], function.as_pointer()), words)
+
+        return numba.int64(numba.int64, numba.types.UniTuple(numba.int64, count)), generate
+
+    return intrinsic(call)
+
+
+instance_at, seldom_at, node_at, wire_at, chain_at, waiting_at, run_at = map(
+    _viewer, (INSTANCE, SELDOM, NODE, WIRE, CHAIN, WAITING, RUN)
+)
+words_at, halves_at, bytes_at = map(_pointer, (numba.int64, numba.int32, numba.uint8))
+call_step, call_back = _caller(6), _caller(1)
+
+
+def offset(dtype: np.dtype[np.void], field: str) -> int:
+    assert dtype.fields is not None
+    return int(dtype.fields[field][1])
+
+
+def structure(dtype: np.dtype[np.void]) -> Any:
+    """A zeroed record that Python reads and writes quickly."""
+    return np.ctypeslib.as_ctypes_type(dtype)()

@@ -1,0 +1,190 @@
+"""A model's state apart from any layout, so that it fits again after a restart, an edit or a new chain."""
+
+import json
+import zlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from fleetward.errors import Invalid
+from fleetward.models.engine.chain import Chain, Slots
+from fleetward.models.engine.core import Core
+from fleetward.models.engine.handles import Handles
+from fleetward.models.engine.layout import Place
+from fleetward.models.engine.records import PARAMETER_FAULT, Task
+from fleetward.models.wires import PULSE
+
+Keep = Callable[[NDArray[np.uint32]], NDArray[np.bool_]]
+
+_FORMAT = 1
+_CLOCK = ("newest", "skew", "evaluated", "spoke")
+
+
+class SavedBlock(msgspec.Struct):
+    """Arrays have a row for each of the model's devices, but for `waiting` and `broadcast`."""
+
+    identity: str
+    wiring: dict[str, str]
+    state: np.ndarray
+    wake: np.ndarray
+    fault: np.ndarray
+    latches: dict[str, np.ndarray]
+    waiting: dict[str, np.ndarray]  # device, time and value, for each hidden input
+    broadcast: dict[str, np.ndarray]  # the time and value that a named device last sent
+
+
+class SavedModel(msgspec.Struct):
+    devices: np.ndarray
+    clocks: np.ndarray
+    members: dict[str, np.ndarray]
+    blocks: dict[str, SavedBlock]
+    parameters: str
+    evaluations: int
+
+    def memory(self) -> Iterator[NDArray[np.int64]]:
+        for block in self.blocks.values():
+            yield block.state
+            for words in (block.latches, block.waiting, block.broadcast):
+                yield from words.values()
+
+
+class Snapshot(msgspec.Struct):
+    now: int
+    models: dict[str, SavedModel]
+    causes: list[tuple[tuple[str, str, int, int], tuple[int, str]]]
+    outputs: dict[str, int]
+    late: dict[str, int]
+    handles: str = ""
+
+    def memory(self) -> Iterator[NDArray[np.int64]]:
+        return (words for model in self.models.values() for words in model.memory())
+
+
+def _wiring(place: Place) -> dict[str, str]:
+    fed = {port.name: place.identity for port in place.ports if port.hidden}
+    return fed | {
+        port: f"{source} {place.block.sources[port]}" for port, source in place.node.sources.items()
+    }
+
+
+def _latch_columns(place: Place, port: str) -> list[int]:
+    return [place.inputs + place.port_index(port), *([place.fired[port]] if port in place.fired else [])]
+
+
+def save(core: Core, chain: Chain, model: str) -> SavedModel:
+    slots = np.flatnonzero(chain.membership(model))
+    rows, heads = chain.rows[slots], chain.heads[slots]
+    heads["skew"] += core.run.uptime  # the clock itself, which means the same to any runner
+    blocks = {}
+    for place in chain.layout.of(model):
+        wiring = _wiring(place)
+        latches = {port: rows[:, _latch_columns(place, port)] for port in wiring if place.step}
+        wake = rows[:, place.wake : place.wake + bool(place.wake)]
+        fault = rows[:, place.fault] & ~PARAMETER_FAULT
+        blocks[place.node.name] = SavedBlock(
+            place.identity, wiring, rows[:, place.state], wake, fault, latches, {}, {}
+        )
+    devices, indexes = core.waiting(chain)
+    entries = core.entries(indexes)
+    waiting = np.column_stack([devices, entries["time"], entries["value"]])
+    for feed in chain.graph.feeds:
+        if feed.place.model.name == model:
+            block = blocks[feed.place.node.name]
+            block.waiting[feed.port] = waiting[entries["wire"] == feed.address]
+            block.broadcast[feed.port] = np.array([feed.wire["newest"], feed.wire["value"]])
+    seldom = rows[:, chain.layout.seldom : chain.layout.faults.start]
+    return SavedModel(
+        heads["device"].astype(np.int64),
+        np.column_stack([*(heads[name] for name in _CLOCK), seldom]),
+        {key: np.flatnonzero(chain.membership(model, key)[slots]) for key in chain.models[model].selections},
+        blocks,
+        json.dumps(list(chain.parameters[model].items())),
+        chain.record.evaluations,
+    )
+
+
+def restore(core: Core, chain: Chain, model: str, saved: SavedModel, now: int, keep: Keep | None) -> None:
+    members = {key: rows for key, rows in saved.members.items() if key in chain.models[model].selections}
+    kept = np.zeros(len(saved.devices), np.bool_)
+    for rows in members.values():
+        kept[rows] = True
+    if keep:
+        kept &= keep(saved.devices.astype(np.uint32))
+    slots = chain.admit(saved.devices[kept], now)
+    core.make_room(chain)
+    chain.membership(model)[slots] = True
+    for key, rows in members.items():
+        chain.membership(model, key)[chain.find(saved.devices[rows[kept[rows]]])] = True
+    _restore_clocks(chain, slots, saved.clocks[kept])
+    places = chain.layout.of(model)
+    whole = [_restore_block(chain, place, saved.blocks.get(place.node.name), slots, kept) for place in places]
+    for device, values in json.loads(saved.parameters):
+        chain.set_parameters(model, device, values)
+    # New wires need the values that constants and shadows gave at the start.
+    chain.wake([] if all(whole) else places, slots)
+    chain.record.evaluations = max(chain.record.evaluations, saved.evaluations)
+    for feed in chain.graph.feeds:
+        block = saved.blocks.get(feed.place.node.name)
+        if feed.place.model.name == model and block and block.identity == feed.place.identity:
+            waiting = block.waiting[feed.port]
+            core.post(feed, *waiting[np.isin(waiting[:, 0], saved.devices[kept])].T, task=Task.REQUEUE)
+            feed.wire["newest"], feed.wire["value"] = block.broadcast[feed.port]
+
+
+def _restore_clocks(chain: Chain, slots: Slots, clocks: NDArray[np.int64]) -> None:
+    """Where models have joined into one chain, the clock that has come furthest holds."""
+    ahead = clocks[:, _CLOCK.index("evaluated")] >= chain.heads["evaluated"][slots]
+    slots, clocks = slots[ahead], clocks[ahead]
+    for index, name in enumerate(_CLOCK):
+        chain.heads[name][slots] = clocks[:, index]
+    chain.heads["skew"][slots] = chain.heads["skew"][slots] - chain.run.uptime if chain.run.live else 0
+    chain.rows[slots, chain.layout.seldom : chain.layout.faults.start] = clocks[:, len(_CLOCK) :]
+
+
+def _restore_block(chain: Chain, place: Place, saved: SavedBlock | None, slots: Slots, kept: Any) -> bool:
+    """Returns whether the block is as it was."""
+    if saved is None:
+        return False
+    same, wiring = saved.identity == place.identity, _wiring(place)
+    for port, words in saved.latches.items():
+        if place.step and wiring.get(port) == saved.wiring[port]:
+            columns = _latch_columns(place, port)
+            # A changed block keeps the values on its wires, but takes a condition that holds as news.
+            if same or (
+                len(columns) == words.shape[1] and place.ports[place.port_index(port)].type is not PULSE
+            ):
+                chain.rows[np.ix_(slots, columns)] = words[kept]
+    if same:
+        chain.rows[slots, place.state] = saved.state[kept]
+        chain.rows[slots, place.wake : place.wake + bool(place.wake)] = saved.wake[kept]
+    if same and wiring == saved.wiring:
+        chain.rows[slots, place.fault] |= saved.fault[kept]
+        return True
+    return False
+
+
+def _pack(words: Any) -> Any:
+    return words.shape, zlib.compress(np.asfortranarray(words, "<i8").tobytes("F"), 1)
+
+
+def _unpack(kind: type, packed: Any) -> Any:
+    return np.frombuffer(zlib.decompress(packed[1]), "<i8").reshape(packed[0], order="F").astype(np.int64)
+
+
+def encode(snapshot: Snapshot, handles: Handles) -> bytes:
+    snapshot.handles = json.dumps(list(handles.export(snapshot.memory()).items()), default=str)
+    return bytes([_FORMAT]) + msgspec.msgpack.encode(snapshot, enc_hook=_pack)
+
+
+def decode(data: bytes, handles: Handles) -> Snapshot:
+    if data[:1] != bytes([_FORMAT]):
+        raise Invalid("the saved state of the models is from another version of Fleetward")
+    try:
+        snapshot = msgspec.msgpack.decode(data[1:], type=Snapshot, dec_hook=_unpack)
+    except (msgspec.DecodeError, zlib.error) as error:
+        raise Invalid(f"the saved state of the models is damaged: {error}") from None
+    handles.adopt(dict(json.loads(snapshot.handles)), snapshot.memory())
+    return snapshot
