@@ -32,7 +32,7 @@ def plain(value: Any) -> str:
 
 
 def say(text: str) -> None:
-    print(plain(text))
+    print(plain(text), flush=True)
 
 
 def warn(text: str) -> None:

@@ -1,0 +1,82 @@
+"""What all benchmarks share: peers on loopback, alternating runs, and the report."""
+
+import os
+import platform
+import re
+import socket
+import statistics
+import subprocess
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+from filelock import FileLock
+
+from tests.support import until
+
+REPORT = Path(os.environ.get("BENCH_REPORT") or Path(__file__).parents[1] / "docs" / "benchmarks.md")
+
+
+@contextmanager
+def peer(command, port, **options):
+    """Runs a peer, which `command` must bind to loopback, from when `port` answers until the block ends."""
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
+
+    def listening():
+        assert process.poll() is None, f"{command[0]} ended at start-up"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        until(listening)
+        yield process
+    finally:
+        process.terminate()
+        process.wait()
+
+
+def seconds(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def alternate(contenders, rounds=3):
+    """Calls each of `{name: measure}` in turn, `rounds` times over, and returns each one's median."""
+    runs = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
+    return {name: statistics.median(run[name] for run in runs) for name in contenders}
+
+
+def memory(process):
+    """Resident megabytes."""
+    return psutil.Process(process.pid).memory_info().rss / 1e6
+
+
+def peak_memory(process):
+    return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())[1]) * 1024 / 1e6
+
+
+def table(header, rows):
+    lines = [header, ["---"] * len(header), *rows]
+    return "\n".join("| " + " | ".join(map(str, line)) + " |" for line in lines)
+
+
+def _preamble():
+    processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
+    return (
+        "# Benchmarks\n\n`make bench` writes this page. Each peer runs on loopback, in the same run and on the "
+        "same input as Fleetward, and shares the cores with the load generator.\n\n"
+        f"Hardware: {os.cpu_count()} cores of {processor[1] if processor else platform.machine()}, "
+        f"{psutil.virtual_memory().total / 2**30:.0f} GiB of memory, Python {platform.python_version()}.\n"
+    )
+
+
+def publish(title, method, header, rows):
+    """Replaces the report's section `title`. `method` names the command and says how it measures."""
+    section = f"{title}\n\n{method.strip()}\n\n{table(header, rows)}\n"
+    print(section)
+    with FileLock(REPORT.with_suffix(".lock")):
+        old = REPORT.read_text().split("\n## ")[1:] if REPORT.exists() else []
+        sections = {text.partition("\n")[0]: text for text in old} | {title: section}
+        REPORT.write_text("\n## ".join([_preamble(), *(sections[name] for name in sorted(sections))]))

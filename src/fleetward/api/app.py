@@ -1,0 +1,90 @@
+"""Assembles the HTTP application."""
+
+from collections.abc import Callable
+
+from fastapi import APIRouter, FastAPI
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.responses import Response
+
+from fleetward.access import Access
+from fleetward.api import (
+    alarms,
+    artifacts,
+    backtests,
+    blocks,
+    commands,
+    dashboards,
+    devices,
+    downloads,
+    failures,
+    gates,
+    groups,
+    history,
+    imports,
+    influx,
+    ingest,
+    lists,
+    mappings,
+    metrics,
+    models,
+    mqtt,
+    notifications,
+    rollouts,
+    selections,
+    series,
+    shadows,
+)
+from fleetward.api.auth import Viewer
+
+PREFIX = "/api/v1"
+
+# Routes are tried in order, so the busiest come first.
+_AT_ROOT = (influx, mqtt, downloads)
+_AREAS = (
+    ingest,
+    series,
+    metrics,
+    history,
+    imports,
+    mappings,
+    shadows,
+    devices,
+    groups,
+    lists,
+    selections,
+    commands,
+    gates,
+    rollouts,
+    artifacts,
+    blocks,
+    backtests,
+    models,
+    alarms,
+    notifications,
+    dashboards,
+)
+
+
+def create_app(access: Access, build: Callable[[Callable[..., APIRouter]], APIRouter]) -> FastAPI:
+    """`build` calls a router's factory with the services that it asks for."""
+    app = FastAPI(title="Fleetward", version="1", openapi_url=None, redirect_slashes=False)
+    app.state.access = access
+    failures.install(app)
+    for module in _AT_ROOT:
+        app.include_router(build(module.router), include_in_schema=False)
+    for module in _AREAS:
+        app.include_router(build(module.router), prefix=PREFIX, tags=[module.__name__.rpartition(".")[2]])
+
+    @app.get("/healthz", include_in_schema=False)
+    async def health() -> dict[str, str]:
+        return {"status": "ok"}
+
+    @app.get("/metrics", include_in_schema=False)
+    def prometheus(_: Viewer) -> Response:
+        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
+
+    @app.get(f"{PREFIX}/openapi.json", include_in_schema=False)
+    def description(_: Viewer) -> dict[str, object]:
+        return app.openapi()
+
+    return app

@@ -1,0 +1,35 @@
+"""The rules that routes name: who may call them. They work on WebSockets too."""
+
+from collections.abc import Awaitable, Callable
+from typing import Annotated
+
+from fastapi import Depends
+from starlette.requests import HTTPConnection
+
+from fleetward.access import Access, Principal, Role
+from fleetward.errors import Unauthenticated
+
+
+def authenticate(connection: HTTPConnection) -> Principal:
+    access: Access = connection.app.state.access
+    scheme, _, token = connection.headers.get("authorization", "").partition(" ")
+    if scheme.lower() != "bearer":
+        raise Unauthenticated("send a key as `Authorization: Bearer ID:SECRET`")
+    return access.authenticate_token(token.strip())
+
+
+def _rule(role: Role) -> Callable[[HTTPConnection], Awaitable[Principal]]:
+    async def check(connection: HTTPConnection) -> Principal:
+        principal = authenticate(connection)
+        if not (role == Role.INGEST and principal.device):
+            principal.require(role)
+        return principal
+
+    return check
+
+
+Viewer = Annotated[Principal, Depends(_rule(Role.VIEWER))]
+Operator = Annotated[Principal, Depends(_rule(Role.OPERATOR))]
+Admin = Annotated[Principal, Depends(_rule(Role.ADMIN))]
+#: Anyone who may send readings, a device too: the route must check `may_send_for`.
+Sender = Annotated[Principal, Depends(_rule(Role.INGEST))]

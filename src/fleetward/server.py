@@ -1,0 +1,144 @@
+"""Builds and wires the parts of a server. Nothing else knows them all."""
+
+import asyncio
+import socket
+import sys
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from inspect import signature
+from typing import Any, TypeVar, cast
+
+import uvicorn
+
+from fleetward import hawkbit, times
+from fleetward.access import Access
+from fleetward.alarms import Alarms
+from fleetward.api.app import create_app
+from fleetward.commands import Commands
+from fleetward.errors import Unavailable
+from fleetward.fleet import Fleet
+from fleetward.ingest import Intake
+from fleetward.monitoring import Monitoring
+from fleetward.mqtt import Gateway
+from fleetward.mqtt import commands as command_topics
+from fleetward.rollouts import Rollouts
+from fleetward.rollouts.artifacts import Artifacts
+from fleetward.rollouts.gates import Gates
+from fleetward.settings import Settings
+from fleetward.storage import Service, Storage
+from fleetward.telemetry import Telemetry
+
+Part = TypeVar("Part")
+
+SERVICES: tuple[type[Service], ...] = (
+    Fleet,
+    Access,
+    Commands,
+    Alarms,
+    Telemetry,
+    Intake,
+    Monitoring,
+    Artifacts,
+    Rollouts,
+    Gates,
+    Gateway,
+)
+TOPICS: tuple[Callable[..., object], ...] = (command_topics.attach,)
+
+#: Seconds for which a busy thread keeps the GIL from the event loop. Python's own 5 ms show in every PUBACK.
+SWITCH_INTERVAL = 0.0005
+
+
+class Server:
+    def __init__(self, settings: Settings, clock: times.Clock = times.now) -> None:
+        self.settings = settings
+        self._clock = clock
+        self._parts: dict[type, object] = {Settings: settings}
+
+    def __getitem__(self, kind: type[Part]) -> Part:
+        return cast(Part, self._parts[kind])
+
+    def build(self, factory: Callable[..., Part]) -> Part:
+        """Calls `factory` with the parts that its parameters' types name."""
+        wanted = signature(factory, eval_str=True).parameters.values()
+        return factory(**{p.name: self._parts[p.annotation] for p in wanted if p.default is p.empty})
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        """Serves for as long as the block runs. `settings` then holds the ports that were really taken."""
+        sys.setswitchinterval(SWITCH_INTERVAL)
+        async with AsyncExitStack() as stack:
+            parts = ExitStack()
+            stack.push_async_callback(asyncio.to_thread, parts.close)
+            storage = self._parts[Storage] = self._open_storage()
+            parts.callback(storage.close)
+            http = stack.enter_context(self._bind("http_port"))
+            mqtt = stack.enter_context(self._bind("mqtt_port"))
+            app = await asyncio.to_thread(self._start_parts, parts)
+            await self[Gateway].listen(mqtt, None)
+            stack.push_async_callback(self[Gateway].shutdown)
+            await stack.enter_async_context(_serving(app, http))
+            stack.callback(storage.worker("ticks", storage.feed.tick, 1).close)
+            yield
+
+    def _open_storage(self) -> Storage:
+        database, key = self.settings.database, self.settings.secret_key
+        return Storage(
+            self.settings.data,
+            database.get_secret_value() if database else None,
+            key.get_secret_value() if key else None,
+            self._clock,
+        )
+
+    def _bind(self, setting: str) -> socket.socket:
+        host, port = self.settings.host, getattr(self.settings, setting)
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        try:
+            listener = socket.create_server((host, port), family=family, backlog=4096)
+        except OSError as error:
+            raise Unavailable(
+                f"cannot listen on {host}:{port}: {error.strerror}; pass another --{setting.replace('_', '-')}"
+            ) from None
+        setattr(self.settings, setting, listener.getsockname()[1])
+        return listener
+
+    def _start_parts(self, parts: ExitStack) -> Any:
+        storage = self[Storage]
+        for kind in SERVICES:
+            self._parts[kind] = self.build(kind)
+        for attach in TOPICS:
+            self.build(attach)
+        app = create_app(self[Access], self.build)
+        app.include_router(self.build(hawkbit.router), include_in_schema=False)
+        try:
+            for kind in SERVICES:
+                self[kind].start()
+                parts.callback(self[kind].close)
+            storage.worker("log-trim", storage.feed.trim, 1)
+        finally:
+            parts.callback(storage.stop_workers)
+        return app
+
+
+@asynccontextmanager
+async def _serving(app: Any, listener: socket.socket) -> AsyncIterator[None]:
+    config = uvicorn.Config(
+        app,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        backlog=4096,
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=3,
+    )
+    config.load()
+    http = uvicorn.Server(config)
+    http.lifespan = config.lifespan_class(config)
+    await http.startup([listener])
+    upkeep = asyncio.create_task(http.main_loop())
+    try:
+        yield
+    finally:
+        upkeep.cancel()
+        await http.shutdown([listener])

@@ -1,0 +1,41 @@
+"""A server's settings: flags first, then `FLEETWARD_*` variables, then the defaults."""
+
+import os
+from pathlib import Path
+
+from pydantic import Field, SecretStr
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from fleetward import defaults
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(
+        env_prefix="FLEETWARD_", env_ignore_empty=True, use_attribute_docstrings=True
+    )
+
+    data: Path = Field(default_factory=defaults.data_folder)
+    """The data folder."""
+    host: str = defaults.HOST
+    """The address on which to listen."""
+    http_port: int = Field(defaults.HTTP_PORT, ge=0, le=65535)
+    """The port of the console and of all HTTP APIs. 0 takes a free one."""
+    mqtt_port: int = Field(defaults.MQTT_PORT, ge=0, le=65535)
+    """The port for plain MQTT. 0 takes a free one."""
+    public_url: str | None = None
+    """The address at which devices and browsers reach the HTTP port, for links."""
+    database: SecretStr | None = None
+    """A PostgreSQL URL for the state and the log, in place of SQLite files in the data folder."""
+    admin_key: SecretStr | None = None
+    """`ID:SECRET` of a new server's first API key. Without it one is generated."""
+    secret_key: SecretStr | None = None
+    """Long text under which stored secrets are encrypted, in place of a key in the data folder."""
+    workers: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)
+    """Threads that run models. By default, the number of cores."""
+    influx_device_tag: str = "device"
+    """The line protocol tag that names the device."""
+
+    @property
+    def base_url(self) -> str:
+        host = f"[{self.host}]" if ":" in self.host else self.host
+        return (self.public_url or f"http://{host}:{self.http_port}").rstrip("/")

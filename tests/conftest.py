@@ -1,0 +1,102 @@
+import os
+import sys
+import uuid
+from contextlib import closing
+from dataclasses import dataclass
+
+import psycopg
+import pytest
+
+from fleetward.cli import main
+from fleetward.storage import Storage
+from tests.support import ManualClock, ServerThread, postgres_server
+
+for name in [name for name in os.environ if name.startswith(("AWS_", "FLEETWARD_"))]:
+    del os.environ[name]
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_CONFIG_FILE=os.devnull,
+    AWS_SHARED_CREDENTIALS_FILE=os.devnull,
+    FLEETWARD_MQTTS_PORT="0",
+)
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+def storage(tmp_path, clock):
+    with closing(Storage(tmp_path / "data", clock=clock)) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as url:
+        yield url
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    """An empty database."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres}/{name}"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database(request):
+    """The value of `--database`, for each kind of database in turn."""
+    return request.getfixturevalue("postgres_url") if request.param == "postgresql" else None
+
+
+@pytest.fixture
+def any_storage(tmp_path, clock, database):
+    with closing(Storage(tmp_path / "data", database, clock=clock)) as opened:
+        yield opened
+
+
+@pytest.fixture
+def server(tmp_path):
+    with ServerThread(tmp_path / "server") as running:
+        yield running
+
+
+@pytest.fixture
+def client(server):
+    with server.client() as connected:
+        yield connected
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def local_cli(monkeypatch, capsys):
+    """Runs `fleetward` in this process, with no server."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["fleetward", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        out, err = capsys.readouterr()
+        code = ended.value.code or 0
+        return Outcome(code, out, err) if isinstance(code, int) else Outcome(1, out, err + code)
+
+    return run
+
+
+@pytest.fixture
+def cli(local_cli, server, monkeypatch):
+    """Runs `fleetward` against `server`."""
+    monkeypatch.setenv("FLEETWARD_URL", server.url)
+    monkeypatch.setenv("FLEETWARD_KEY", server.key)
+    return local_cli
