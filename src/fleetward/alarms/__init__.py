@@ -1,5 +1,55 @@
-"""Alarms, and the notifications that they send."""
+"""Alarms with their history, and notifications: routes, digests, reminders and mutes."""
 
+from fleetward.alarms.lifecycle import (
+    Acknowledge,
+    Change,
+    Clear,
+    Raise,
+    Record,
+    Request,
+    Severity,
+    Status,
+    Step,
+)
 from fleetward.alarms.service import Alarms
+from fleetward.alarms.values import (
+    ALARM_TEXT,
+    Alarm,
+    AlarmCount,
+    AlarmDetails,
+    AlarmFilter,
+    AlarmName,
+    AlarmPage,
+    Mute,
+    NewMute,
+    Raised,
+    Route,
+    RouteEdit,
+    Text,
+)
 
-__all__ = ["Alarms"]
+__all__ = [
+    "ALARM_TEXT",
+    "Acknowledge",
+    "Alarm",
+    "AlarmCount",
+    "AlarmDetails",
+    "AlarmFilter",
+    "AlarmName",
+    "AlarmPage",
+    "Alarms",
+    "Change",
+    "Clear",
+    "Mute",
+    "NewMute",
+    "Raise",
+    "Raised",
+    "Record",
+    "Request",
+    "Route",
+    "RouteEdit",
+    "Severity",
+    "Status",
+    "Step",
+    "Text",
+]

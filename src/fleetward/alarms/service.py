@@ -1,6 +1,100 @@
-from fleetward.storage import Service, Storage
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
+
+from pyroaring import BitMap
+
+from fleetward.alarms import ledger, outbox
+from fleetward.alarms.courier import Courier
+from fleetward.alarms.lifecycle import Acknowledge, Change, Clear, Raise, Request, Severity, Status
+from fleetward.alarms.mutes import Mutes
+from fleetward.alarms.routes import Routes
+from fleetward.alarms.search import Search
+from fleetward.alarms.values import AlarmFilter, Raised
+from fleetward.fleet import Fleet
+from fleetward.storage import Service, Storage, Transaction
+
+ALARMS_IN_A_COMMIT = 1_000
 
 
 class Alarms(Service):
-    def __init__(self, storage: Storage) -> None:
+    def __init__(self, storage: Storage, fleet: Fleet) -> None:
         self._storage = storage
+        self._fleet = fleet
+        self._hooks: list[Callable[[Transaction, Sequence[Change]], None]] = [outbox.announce]
+        self.search = Search(storage, fleet)
+        self.routes = Routes(storage, fleet)
+        self.mutes = Mutes(storage, fleet)
+        self.courier = Courier(storage, fleet, self.routes, self.mutes)
+        fleet.facts.declare(ledger.FACTS, "An open alarm: active, raised, acknowledged, or its severity")
+        fleet.on_delete(lambda tx, devices, _: ledger.forget(tx, devices))
+
+    def start(self) -> None:
+        self._storage.worker("notifications", self._step, 0.5)
+
+    def close(self) -> None:
+        self.courier.close()
+
+    def on_change(self, hook: Callable[[Transaction, Sequence[Change]], None]) -> None:
+        """The hook runs inside the transaction, once the changes are written."""
+        self._hooks.append(hook)
+
+    def apply(self, tx: Transaction, requests: Sequence[Request]) -> list[Change]:
+        changes = ledger.apply(tx, self._fleet, requests)
+        for hook in self._hooks if changes else ():
+            hook(tx, changes)
+        return changes
+
+    def recover(self, tx: Transaction, raised: Raise, cleared: Clear | None) -> bool:
+        """Records and announces an alarm that was found afterwards, unless it overlaps a recorded one."""
+        if ledger.overlaps(tx, raised.device, raised.name, raised.time, cleared.time if cleared else None):
+            return False
+        if cleared:
+            outbox.announce(tx, ledger.add_past(tx, raised, cleared))
+        else:
+            self.apply(tx, [raised])
+        return True
+
+    def acknowledge(self, wanted: AlarmFilter, by: str, note: str = "") -> int:
+        """Returns how many alarms changed."""
+        return self._apply_to(wanted, lambda device, name, now: Acknowledge(device, name, now, by, note))
+
+    def clear(self, wanted: AlarmFilter, by: str, note: str = "") -> int:
+        return self._apply_to(wanted, lambda device, name, now: Clear(device, name, now, by=by, note=note))
+
+    def notify(
+        self,
+        tx: Transaction,
+        title: str,
+        body: str,
+        severity: Severity = Severity.MAJOR,
+        *,
+        device: int | None = None,
+        route: str | None = None,
+        time: int | None = None,
+    ) -> None:
+        """Sends a message that is not an alarm: to the named route, or else to each whose rules admit it."""
+        outbox.post(tx, title, body, severity, device, route, tx.now if time is None else time)
+
+    def raised_since(
+        self, since: int, names: Collection[str] | None = None, min_severity: Severity = Severity.WARNING
+    ) -> Raised:
+        return self.search.raised_since(since, names, min_severity)
+
+    def _apply_to(self, wanted: AlarmFilter, request: Callable[[int, str, int], Request]) -> int:
+        statuses = tuple(status for status in wanted.statuses or Status if status != Status.CLEARED)
+        found = self.search.records(wanted.model_copy(update={"statuses": statuses})) if statuses else []
+
+        def change(tx: Transaction, start: int) -> int:
+            part = found[start : start + ALARMS_IN_A_COMMIT]
+            # An alarm may have given way to a successor, which the operator has not seen.
+            still = {alarm.id for alarm in ledger.open_alarms(tx, BitMap(alarm.device for alarm in part))}
+            return len(
+                self.apply(tx, [request(each.device, each.name, tx.now) for each in part if each.id in still])
+            )
+
+        starts = range(0, len(found), ALARMS_IN_A_COMMIT)
+        return sum(self._storage.state.run(partial(change, start=start)) for start in starts)
+
+    def _step(self) -> None:
+        self.courier.step()
+        self.mutes.sweep()
