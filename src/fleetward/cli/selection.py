@@ -1,11 +1,15 @@
 """The options by which commands say which devices they mean."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetward.errors import Invalid
+from fleetward.cli.terminal import confirm, print_json, say, warn
+from fleetward.errors import Invalid, NotFound
+
+if TYPE_CHECKING:
+    from fleetward.client import Client
 
 Query = Annotated[str | None, typer.Option("--query", "-q", help="Devices that match this query; * is all.")]
 Group = Annotated[
@@ -24,6 +28,7 @@ Exclude = Annotated[
     ),
 ]
 Devices = Annotated[list[str] | None, typer.Argument(metavar="[DEVICE]...", help="Device names.")]
+DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 
 
 def selection(
@@ -65,3 +70,55 @@ def _names(sources: list[str], names: list[str]) -> dict[str, list[str]]:
         else:
             lists.append(source)
     return {"lists": lists, "names": names}
+
+
+def count_devices(count: int) -> str:
+    return f"{count:,} device" + ("" if count == 1 else "s")
+
+
+def warn_of_unknown(what: str, report: dict[str, Any] | None) -> None:
+    """`report` is a preview's account of a list, and `what` reads like `the exclude list`."""
+    if not report or not report["unknown_count"]:
+        return
+    more = ", ..." if report["unknown_count"] > 5 else ""
+    warn(f"{what}: {report['unknown_count']:,} of {report['count']:,} not registered: {', '.join(report['unknown'][:5])}{more}")
+    for miss in report["near_misses"][:10]:
+        warn(f"  {miss['listed']} may mean {miss['device']}")
+
+
+def print_preview(preview: dict[str, Any]) -> None:
+    more = ", ..." if preview["count"] > len(preview["sample"]) else ""
+    excluded = f", after excluding {preview['excluded']:,}" if preview["exclude"] else ""
+    sample = f": {', '.join(preview['sample'])}{more}" if preview["sample"] else ""
+    say(f"{count_devices(preview['count'])}{excluded}{sample}")
+    for side in ("include", "exclude"):
+        warn_of_unknown(f"the {side} list", preview[side])
+
+
+def agree(client: "Client", chosen: dict[str, Any], action: str, yes: bool, dry_run: bool, as_json: bool, ask_for_one: bool = False) -> int:
+    """Shows what `action`, such as `Delete`, would touch, and asks unless that is one named device.
+
+    Returns the count that was agreed to.
+    """
+    preview = client.selections.preview(chosen)
+    by_name = chosen["query"] is None and not chosen["groups"]
+    if not as_json:
+        print_preview(preview)
+    elif dry_run:
+        print_json(preview)
+    if preview["problems"]:
+        raise Invalid("; ".join(preview["problems"]))
+    if by_name and not preview["count"] and preview["include"]["unknown"]:
+        raise NotFound(f"no device is named {preview['include']['unknown'][0]!r}")
+    if dry_run:
+        raise typer.Exit
+    if preview["count"] > (1 if by_name and not ask_for_one else 0):
+        confirm(f"{action} {count_devices(preview['count'])}", yes)
+    return int(preview["count"])
+
+
+def print_count(done: str, count: int, as_json: bool) -> None:
+    if as_json:
+        print_json({"count": count})
+    else:
+        say(f"{done} {count_devices(count)}.")

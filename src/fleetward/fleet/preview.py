@@ -54,7 +54,7 @@ class Previewer:
             sample=list(filter(None, self._directory.names_of(page(selected, sample)))),
             include=self._report(view, selection.include, view.among - candidates),
             exclude=exclude,
-            problems=_problems(exclude) if exclude else [],
+            problems=problems(exclude, "the exclude list") if exclude else [],
         )
 
     def _report(self, view: View, names: Names | None, suspects: AbstractBitMap) -> ListReport | None:
@@ -81,16 +81,12 @@ class Previewer:
         )
 
 
-def _problems(exclude: ListReport) -> list[str]:
-    if exclude.count == 0 or (
-        exclude.count == exclude.unknown_count == 1 and is_name_header(exclude.unknown[0])
-    ):
-        return ["the exclude list is empty, so it would exclude nobody; fill it, or leave it out"]
-    if not exclude.near_misses:
+def problems(report: ListReport, what: str) -> list[str]:
+    """Signs that a list was damaged on its way, and so misses the devices that it was meant to hold."""
+    if report.count == 0 or (report.count == report.unknown_count == 1 and is_name_header(report.unknown[0])):
+        return [f"{what} is empty"]
+    if not report.near_misses:
         return []
-    pairs = ", ".join(f"{miss.listed!r} for {miss.device!r}" for miss in exclude.near_misses[:5])
-    more = f" and {exclude.near_miss_count - 5:,} more" if exclude.near_miss_count > 5 else ""
-    return [
-        f"the exclude list has unknown names that nearly match selected devices: {pairs}{more}; "
-        "correct the list, since those devices would not be excluded"
-    ]
+    pairs = ", ".join(f"{miss.listed!r} for {miss.device!r}" for miss in report.near_misses[:5])
+    more = f" and {report.near_miss_count - 5:,} more" if report.near_miss_count > 5 else ""
+    return [f"{what} has unknown names that nearly match devices: {pairs}{more}; correct those names"]

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 
 from pyroaring import AbstractBitMap, BitMap
 
-from fleetward.errors import Conflict, Invalid
+from fleetward.errors import Conflict, Invalid, NotFound
 from fleetward.fleet import holds
 from fleetward.fleet.changes import Change, GroupChange, ListChanged, Part
 from fleetward.fleet.explain import Explanation, explain
 from fleetward.fleet.group_tree import names_group
 from fleetward.fleet.names import check_device_names, is_device_name, pairs_by_name
-from fleetward.fleet.preview import ListReport, Preview, Previewer
+from fleetward.fleet.preview import ListReport, Preview, Previewer, problems
 from fleetward.fleet.query import Term, parse, terms
 from fleetward.fleet.query.fields import GROUP_FIELD, resolve_field
 from fleetward.fleet.rows import reading
@@ -107,6 +107,24 @@ class Selections:
                 count=len(selected),
             )
         return selected
+
+    def require_registered(self, selection: Selection) -> None:
+        """Refuses a selection that includes names which no device has."""
+        if selection.include and (report := self.preview(selection).include) and report.unknown:
+            hints = "".join(f"; {miss.listed!r} may mean {miss.device!r}" for miss in report.near_misses[:3])
+            raise NotFound(
+                f"{report.unknown_count:,} of the names are not registered, such as {report.unknown[0]!r}{hints}; "
+                "register them first, or use a list, which may hold such names",
+                report=report.model_dump(),
+            )
+
+    def check_replacement(self, name: str, names: Sequence[str]) -> None:
+        """A list that is in use may be what excludes devices, so it is not replaced by a damaged one."""
+        if users := self._lists.users(name):
+            before = self._views.directory.set_of(self._lists.names(name))
+            report = self.previewer.report(list(names), before - self._views.directory.set_of(names))
+            if found := problems(report, "the new list"):
+                raise Invalid(f"{found[0]}. It is used by {users[0]}; to take names off it, remove them")
 
     def report(self, names: Sequence[str]) -> ListReport:
         """Which of these names are unknown, and which devices they probably mean."""
