@@ -3,7 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from pydantic import Field
 
-from fleetward.api.auth import DeviceOrOperator, Operator, Viewer
+from fleetward.api.device_rules import DeviceOrOperator
+from fleetward.api.auth import Operator, Viewer
 from fleetward.api.devices import Offset
 from fleetward.api.selections import Action
 from fleetward.commands import Answer, Command, Commands, CommandStatus, Delivery, Message, NewCommand
@@ -30,7 +31,7 @@ class DeliveryPage(Value):
 
 
 def router(storage: Storage, commands: Commands) -> APIRouter:
-    routes = APIRouter(tags=["commands"])
+    routes = APIRouter()
 
     @routes.post("/commands", status_code=201)
     def send_command(principal: Operator, request: CommandRequest) -> Command:

@@ -48,7 +48,7 @@ def device_page(fleet: Fleet, devices: AbstractBitMap, limit: int, offset: int, 
 
 
 def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
-    routes = APIRouter(tags=["devices"])
+    routes = APIRouter()
     routes.include_router(device_files.router(fleet))
     routes.include_router(device_types.router(storage, fleet))
 

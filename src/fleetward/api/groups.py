@@ -25,7 +25,7 @@ class GroupPage(Value):
 
 
 def router(storage: Storage, fleet: Fleet) -> APIRouter:
-    routes = APIRouter(prefix="/groups", tags=["groups"])
+    routes = APIRouter(prefix="/groups")
 
     def rows(groups: list[Group]) -> list[GroupRow]:
         counts, children = fleet.groups.count_members(group.name for group in groups), fleet.groups.tree().children

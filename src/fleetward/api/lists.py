@@ -35,7 +35,7 @@ class NamePage(Value):
 
 
 def router(storage: Storage, fleet: Fleet) -> APIRouter:
-    routes = APIRouter(prefix="/lists", tags=["lists"])
+    routes = APIRouter(prefix="/lists")
 
     def details(stored: DeviceList) -> ListDetails:
         report = fleet.selections.report(fleet.lists.names(stored.name))

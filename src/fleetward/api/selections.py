@@ -30,7 +30,7 @@ class Changed(Value):
 
 
 def router(fleet: Fleet) -> APIRouter:
-    routes = APIRouter(prefix="/selections", tags=["selections"])
+    routes = APIRouter(prefix="/selections")
 
     @routes.post("/devices")
     def list_selected_devices(

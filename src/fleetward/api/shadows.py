@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from fleetward.api.auth import DeviceOrOperator, DeviceOrViewer
+from fleetward.api.device_rules import DeviceOrOperator, DeviceOrViewer
 from fleetward.fleet import Fleet, Shadow
 from fleetward.storage import Storage, Transaction
 from fleetward.values import Instant, Value
@@ -32,7 +32,7 @@ def _document(shadow: Shadow) -> ShadowDocument:
 
 
 def router(storage: Storage, fleet: Fleet) -> APIRouter:
-    routes = APIRouter(prefix="/devices/{device}/shadow", tags=["shadows"])
+    routes = APIRouter(prefix="/devices/{device}/shadow")
 
     @routes.get("")
     def get_shadow(_: DeviceOrViewer, device: str, name: ShadowName = "") -> ShadowDocument:

@@ -160,16 +160,19 @@ class Commands(Service):
         with self._storage.state.read() as db:
             return self._deliveries(db, statement.order_by(deliveries.c.command.desc()).limit(limit))
 
-    def delete_old(self) -> None:
-        def delete_some(tx: Transaction) -> bool:
-            old = select(commands.c.id).where(commands.c.expires_at < tx.now - KEPT_FOR).limit(100)
-            ids = [command for (command,) in tx.execute(old)]
+    def delete_old(self) -> bool:
+        """Returns whether there may be more."""
+        old = select(commands.c.id).where(commands.c.expires_at < self._storage.clock() - KEPT_FOR).limit(100)
+        with self._storage.state.read() as db:
+            ids = db.execute(old).scalars().all()
+
+        def delete_them(tx: Transaction) -> None:
             tx.execute(delete(deliveries).where(deliveries.c.command.in_(ids)))
             tx.execute(delete(commands).where(commands.c.id.in_(ids)))
-            return bool(ids)
 
-        while self._storage.state.run(delete_some):
-            pass
+        if ids:
+            self._storage.state.run(delete_them)
+        return bool(ids)
 
     def _address(self, command: Command, devices: AbstractBitMap, tx: Transaction) -> None:
         pending = CommandStatus.PENDING

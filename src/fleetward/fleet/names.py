@@ -124,7 +124,8 @@ class Directory:
 
     def unseen(self, tx: Reader) -> BitMap:
         """The devices that `tx` sees as registered or deleted, while this directory does not yet."""
-        everyone, changed = self._all, changed_between(tx, self.revision, current_revision(tx))
+        changed = changed_between(tx, self.revision, current_revision(tx))
+        everyone = self._all  # read second, so that it is no older than the revision
         if changed is None:
             return BitMap(device for device, _ in tx.execute(_PAIRS)) ^ everyone
         deleted = changed.devices(Part.DELETED)

@@ -1,6 +1,6 @@
 from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Table, Text
 
-from fleetward.storage import metadata
+from fleetward.storage import Name, metadata
 
 # SQLite stores a row under its key only if the key is declared INTEGER.
 _Key = BigInteger().with_variant(Integer, "sqlite")
@@ -9,7 +9,7 @@ devices = Table(
     "devices",
     metadata,
     Column("id", _Key, primary_key=True, autoincrement=False),
-    Column("name", Text, nullable=False, unique=True),
+    Column("name", Name, nullable=False, unique=True),
     Column("type", Text),
     Column("attributes", Text, nullable=False),
     Column("version", BigInteger, nullable=False),
@@ -20,7 +20,7 @@ devices = Table(
 device_types = Table(
     "device_types",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("name", Name, primary_key=True),
     Column("id", BigInteger, nullable=False),
     Column("description", Text, nullable=False),
     Column("properties", Text, nullable=False),
@@ -33,8 +33,8 @@ device_types = Table(
 shadows = Table(
     "shadows",
     metadata,
-    Column("device", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
+    Column("device", Name, primary_key=True),
+    Column("name", Name, primary_key=True),
     Column("state", Text),
     Column("stamps", Text, nullable=False),
     Column("version", BigInteger, nullable=False),
@@ -62,7 +62,7 @@ facts = Table(
 groups = Table(
     "device_groups",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("name", Name, primary_key=True),
     Column("definition", Text, nullable=False),
 )
 
@@ -73,7 +73,7 @@ group_stamp = Table("device_group_stamp", metadata, Column("stamp", Text, primar
 group_members = Table(
     "device_group_members",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("name", Name, primary_key=True),
     Column("devices", LargeBinary, nullable=False),
 )
 
@@ -81,7 +81,7 @@ group_members = Table(
 lists = Table(
     "device_lists",
     metadata,
-    Column("name", Text, primary_key=True),
+    Column("name", Name, primary_key=True),
     Column("description", Text, nullable=False),
     Column("owner", Text),
     Column("count", BigInteger, nullable=False),
@@ -97,7 +97,7 @@ holds = Table(
     metadata,
     Column("owner", Text, primary_key=True),
     Column("kind", Text, primary_key=True),
-    Column("name", Text, primary_key=True),
+    Column("name", Name, primary_key=True),
 )
 
 changes = Table(
