@@ -92,7 +92,9 @@ def test_versions_are_ordered_part_by_part(rig):
     assert rig.select("attributes.firmware>=2.10.0") == {"2.10", "v10.0.1"}
 
 
-@pytest.mark.parametrize("name", ["a:b", 'say "hi"', "OR", "-7", "x*", "(Größe)", "a\\b", "a&&b", "[1]", "a=b"])
+@pytest.mark.parametrize(
+    "name", ["a:b", 'say "hi"', "OR", "-7", "x*", "(Größe)", "a\\b", "a&&b", "[1]", "a=b"]
+)
 def test_a_quoted_name_finds_that_device_alone(rig, name):
     rig.add(name, "x1", "7", "b")
     assert rig.select(f"thingName:{quote(name)}") == {name}
@@ -122,6 +124,7 @@ def test_a_quoted_name_finds_that_device_alone(rig, name):
         ("attributes.a:[1 to 2]", 16, "[low TO high]"),
         ("attributes.a:", 13, "a value must follow"),
         ("attributes.a: attributes.b:1", 14, "a value must come before"),
+        ("NOT thingName:a,b", 14, "field:(a OR b)"),
         (">5", 0, "needs a field"),
         ("  ", 0, "write * for every device"),
     ],

@@ -157,6 +157,7 @@ class _Reader:
         return Pattern(tuple(map(tuple, pieces))) if any(pieces) else Exists()
 
     def _check_word(self, token: Token) -> None:
+        bare = re.sub(r"\\.", "", token)
         # Each of these would otherwise be searched for as it stands, and quietly match the wrong devices.
         if token in _KEYWORDS:
             problem = f'a value must come before {token}; to search for the word, write "{token}"'
@@ -164,6 +165,10 @@ class _Reader:
             problem = f'write {token.upper()} in capitals; to search for the word, write "{token}"'
         elif token[0] in "'\u2018\u201c\u201e":
             problem = 'put a phrase in plain double quotes: "like this"'
+        elif ":" in bare and self._query[(token.start_pos or 1) - 1].isspace():
+            problem = "a value must come before this field; a value with a colon goes in double quotes"
+        elif "," in bare:
+            problem = "write field:(a OR b) for several values; a value with a comma goes in double quotes"
         elif token == "-":
             problem = "write - directly before the term that it negates, or use NOT"
         else:
