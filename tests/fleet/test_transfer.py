@@ -9,11 +9,17 @@ def load(rig, content, **options):
 
 
 def everything(rig):
-    return [(device.name, device.type, device.attributes) for device in rig.fleet.devices.read(rig.fleet.names.all())]
+    return [
+        (device.name, device.type, device.attributes)
+        for device in rig.fleet.devices.read(rig.fleet.names.all())
+    ]
 
 
 def test_columns_become_the_type_attributes_and_shadow(rig):
-    load(rig, b"Device ID;Type;site;attributes.type;shadow.reported.fw.version\r\n007;pump;Lyon;x;1.10\r\n8;;;;\r\n")
+    load(
+        rig,
+        b"Device ID;Type;site;attributes.type;shadow.reported.fw.version\r\n007;pump;Lyon;x;1.10\r\n8;;;;\r\n",
+    )
     assert everything(rig) == [("007", "pump", {"site": "Lyon", "type": "x"}), ("8", None, {})]
     assert rig.fleet.shadows.get("007").reported == {"fw": {"version": "1.10"}}
 
@@ -24,10 +30,12 @@ def test_an_import_merges_into_devices_that_exist(any_rig):
     preview = load(any_rig, content, preview=True)
     assert (preview.created, preview.existing, len(any_rig.fleet.names)) == (1, 1, 1)
     assert load(any_rig, content) == preview
-    assert any_rig.select("thingTypeName:pump attributes.x:1 attributes.y:2 shadow.reported.p:1 shadow.reported.q:2") == {"a"}
+    assert any_rig.select(
+        "thingTypeName:pump attributes.x:1 attributes.y:2 shadow.reported.p:1 shadow.reported.q:2"
+    ) == {"a"}
 
 
-@pytest.mark.parametrize(("row", "cause"), [("a/b,x", "cannot name"), ("d0,other", "earlier line"), (",x", "name")])
+@pytest.mark.parametrize(("row", "cause"), [("a/b,x", "a/b"), ("d0,other", "earlier line"), (",x", "name")])
 def test_a_bad_row_at_the_end_leaves_the_fleet_as_it_was(rig, row, cause):
     rows = ["name,site", *(f"d{number},x" for number in range(2_500)), row]
     with pytest.raises(Invalid, match=f"f.csv line 2502.*{cause}"):

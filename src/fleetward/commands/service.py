@@ -45,6 +45,7 @@ class Commands(Service):
         self._storage = storage
         self._fleet = fleet
         self._listeners: list[Callable[[list[Delivery]], None]] = []
+        self._hooks: list[Callable[[Transaction, list[Delivery]], None]] = []
         fleet.on_delete(self._forget_devices)
 
     def start(self) -> None:
@@ -53,6 +54,10 @@ class Commands(Service):
     def listen(self, listener: Callable[[list[Delivery]], None]) -> None:
         """Hears of new deliveries, which are pending, and of answers, after the commit."""
         self._listeners.append(listener)
+
+    def on_change(self, hook: Callable[[Transaction, list[Delivery]], None]) -> None:
+        """Hears of the same, inside the transaction."""
+        self._hooks.append(hook)
 
     def send(self, tx: Transaction, new: NewCommand, ids: Iterable[int], sender: str = "") -> Command:
         devices = id_set(ids)
@@ -195,6 +200,8 @@ class Commands(Service):
     def _announce(self, tx: Transaction, changed: list[Delivery]) -> None:
         for listener in self._listeners:
             tx.on_commit(partial(listener, changed))
+        for hook in self._hooks:
+            hook(tx, changed)
 
     def _commands(self, statement: Select[Any], tx: Reader | None = None) -> list[Command]:
         now = self._storage.clock()

@@ -24,7 +24,7 @@ from fleetward.fleet.explain import Explanation
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
 from fleetward.fleet.query.syntax import quote
-from fleetward.fleet.rows import load, reading
+from fleetward.fleet.rows import Lookup, load, reading
 from fleetward.fleet.search import Facet, Statistics
 from fleetward.fleet.selection import Names, Selection
 from fleetward.fleet.service import Fleet
@@ -46,4 +46,55 @@ from fleetward.fleet.values import (
     TypeDetails,
 )
 
-__all__ = ["Change", "Completions", "Connection", "DEVICES_IN_A_COMMIT", "Description", "Device", "DeviceEdit", "DeviceList", "DeviceType", "DevicesCreated", "DevicesDeleted", "DevicesImported", "DevicesUpdated", "Explanation", "Facet", "FactsChanged", "Fleet", "Group", "GroupChanged", "GroupEdit", "Imported", "ListChanged", "ListReport", "MembersChanged", "Names", "NewDevice", "NewGroup", "Part", "PresenceChanged", "PresenceEvent", "Preview", "Selection", "Shadow", "ShadowDeleted", "ShadowUpdated", "Statistics", "TypeChanged", "TypeDetails", "check_device_name", "encode_document", "id_array", "id_set", "is_device_name", "load", "page", "quote", "reading", "shadow_metadata", "slices"]
+__all__ = [
+    "DEVICES_IN_A_COMMIT",
+    "Change",
+    "Completions",
+    "Connection",
+    "Description",
+    "Device",
+    "DeviceEdit",
+    "DeviceList",
+    "DeviceType",
+    "DevicesCreated",
+    "DevicesDeleted",
+    "DevicesImported",
+    "DevicesUpdated",
+    "Explanation",
+    "Facet",
+    "FactsChanged",
+    "Fleet",
+    "Group",
+    "GroupChanged",
+    "GroupEdit",
+    "Imported",
+    "ListChanged",
+    "ListReport",
+    "Lookup",
+    "MembersChanged",
+    "Names",
+    "NewDevice",
+    "NewGroup",
+    "Part",
+    "PresenceChanged",
+    "PresenceEvent",
+    "Preview",
+    "Selection",
+    "Shadow",
+    "ShadowDeleted",
+    "ShadowUpdated",
+    "Statistics",
+    "TypeChanged",
+    "TypeDetails",
+    "check_device_name",
+    "encode_document",
+    "id_array",
+    "id_set",
+    "is_device_name",
+    "load",
+    "page",
+    "quote",
+    "reading",
+    "shadow_metadata",
+    "slices",
+]
