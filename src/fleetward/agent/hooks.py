@@ -87,4 +87,4 @@ class Hooks:
 
 def _tail(descriptor: int) -> str:
     start = max(os.fstat(descriptor).st_size - KEPT_OUTPUT, 0)
-    return os.pread(descriptor, KEPT_OUTPUT, start).decode(errors="replace")
+    return os.pread(descriptor, KEPT_OUTPUT, start).decode(errors="replace").replace("\0", "")

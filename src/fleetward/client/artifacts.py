@@ -23,7 +23,7 @@ class Artifacts(Area):
         details = {
             "filename": file.name,
             "version": version,
-            "device_type": [device_types] if isinstance(device_types, str) else list(device_types),
+            "device_types": [device_types] if isinstance(device_types, str) else list(device_types),
             "part": part,
             "signature": signature,
             "sha256": sha256_of(file),

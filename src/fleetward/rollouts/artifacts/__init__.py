@@ -1,6 +1,7 @@
 """The files that rollouts install: their metadata, signatures, and the links by which devices fetch them."""
 
+from fleetward.rollouts.artifacts.links import Link
 from fleetward.rollouts.artifacts.service import Artifacts
 from fleetward.rollouts.artifacts.values import Artifact, ArtifactChange, ArtifactDetails, SigningKey
 
-__all__ = ["Artifact", "ArtifactChange", "ArtifactDetails", "Artifacts", "SigningKey"]
+__all__ = ["Artifact", "ArtifactChange", "ArtifactDetails", "Artifacts", "Link", "SigningKey"]

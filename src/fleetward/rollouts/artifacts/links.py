@@ -15,27 +15,28 @@ _PROOF_BYTES = 20
 @dataclass(frozen=True, slots=True)
 class Link:
     artifact: int  # its number, which is never reused
+    rollout: str
     device: int
     expires_at: int
 
 
 def seal(link: Link, key: bytes) -> str:
-    claim = _CLAIM.pack(link.artifact, link.device, link.expires_at // SECOND)
-    return base64.urlsafe_b64encode(claim + _proof(claim, key)).decode()
+    claim = _CLAIM.pack(link.artifact, link.device, -(-link.expires_at // SECOND)) + link.rollout.encode()
+    return base64.urlsafe_b64encode(claim + _proof(claim, key)).decode().rstrip("=")
 
 
 def unseal(token: str, key: bytes, now: int) -> Link:
     try:
-        sealed = base64.urlsafe_b64decode(token)
+        sealed = base64.urlsafe_b64decode(token + "==")
     except ValueError:
         sealed = b""
-    claim, proof = sealed[: _CLAIM.size], sealed[_CLAIM.size :]
+    claim, proof = sealed[:-_PROOF_BYTES], sealed[-_PROOF_BYTES:]
     if not hmac.compare_digest(proof, _proof(claim, key)):
         raise Forbidden("this download link was not made by this server")
-    artifact, device, expires = _CLAIM.unpack(claim)
+    artifact, device, expires = _CLAIM.unpack_from(claim)
     if now >= expires * SECOND:
         raise Forbidden("this download link has expired; ask for the job again to get a new one")
-    return Link(artifact, device, expires * SECOND)
+    return Link(artifact, claim[_CLAIM.size :].decode(), device, expires * SECOND)
 
 
 def _proof(claim: bytes, key: bytes) -> bytes:

@@ -1,6 +1,214 @@
-from fleetward.storage import Service, Storage
+"""Stores artifacts, ties them to rollouts, and writes the documents through which devices get them."""
+
+import hashlib
+import uuid
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, BinaryIO
+from urllib.parse import quote
+
+from sqlalchemy import delete, insert, select
+
+from fleetward.errors import Conflict, Invalid, NotFound
+from fleetward.limits import Limit
+from fleetward.rollouts.artifacts import catalog, links, placeholders, versions
+from fleetward.rollouts.artifacts.keys import SigningKeys
+from fleetward.rollouts.artifacts.links import Link
+from fleetward.rollouts.artifacts.tables import artifacts, uses
+from fleetward.rollouts.artifacts.values import Artifact, ArtifactChange, ArtifactDetails
+from fleetward.settings import Settings
+from fleetward.storage import Service, Storage, Transaction
+from fleetward.times import DAY, HOUR, SECOND
+
+ARTIFACT_SIZE = Limit("artifact_size", 64 * 2**30, "bytes in an artifact")
+LINK_LIFETIME = HOUR
+DEFAULT_PART = "firmware"
+FOLDER = "artifacts"
 
 
 class Artifacts(Service):
-    def __init__(self, storage: Storage) -> None:
-        self._storage = storage
+    def __init__(self, storage: Storage, settings: Settings) -> None:
+        self._storage, self._settings = storage, settings
+        self.keys = SigningKeys(storage)
+        self._link_key = storage.secrets.derive("download links")
+        self._guards: list[Callable[[Transaction, Artifact], object]] = []
+        # Only used artifacts, which cannot change.
+        self._frozen: dict[str, Artifact] = {}
+
+    def start(self) -> None:
+        self._storage.worker("artifacts", self.sweep, 3600)
+
+    def add(self, chunks: Iterable[bytes], details: ArtifactDetails) -> Artifact:
+        """The same bytes again are the same artifact."""
+        # hawkBit's clients check SHA-1 or MD5.
+        hashes = {name: hashlib.new(name, usedforsecurity=False) for name in ("sha256", "sha1", "md5")}
+        row: dict[str, Any] = {"size": 0, "object_key": f"{FOLDER}/{uuid.uuid4().hex}"}
+
+        def checked() -> Iterator[bytes]:
+            for chunk in chunks:
+                row["size"] += len(chunk)
+                ARTIFACT_SIZE.check(row["size"])
+                for running in hashes.values():
+                    running.update(chunk)
+                yield chunk
+            row.update({name: running.hexdigest() for name, running in hashes.items()})
+            if not row["size"]:
+                raise Invalid(f"{details.filename} is empty")
+            if details.sha256 not in (None, row["sha256"]):
+                raise Invalid(f"{details.filename} arrived with another SHA-256 than stated; upload it again")
+            row["signature"], row["key_id"] = self.keys.vouch(row["sha256"], details.signature)
+
+        self._storage.objects.put(row["object_key"], checked())
+        try:
+            artifact, is_new = self._storage.state.run(lambda tx: _record(tx, details, row))
+        except Conflict:
+            self._storage.objects.delete(row["object_key"])
+            raise
+        if not is_new:
+            self._storage.objects.delete(row["object_key"])
+        return artifact
+
+    def get(self, reference: str) -> Artifact:
+        """By SHA-256 or its first 8 or more digits, by `part:version`, or by file name."""
+        if reference in self._frozen:
+            return self._frozen[reference]
+        with self._storage.state.read() as db:
+            artifact = catalog.find(db, reference)
+        if artifact.used:
+            self._frozen[artifact.sha256] = artifact
+        return artifact
+
+    def all(self) -> list[Artifact]:
+        with self._storage.state.read() as db:
+            return catalog.where(db)
+
+    def open(self, artifact: Artifact) -> BinaryIO:
+        with self._storage.state.read() as db:
+            key = db.execute(
+                select(artifacts.c.object_key).where(artifacts.c.sha256 == artifact.sha256)
+            ).scalar()
+        if key is None:
+            raise NotFound(f"{artifact.filename} has been deleted")
+        return self._storage.objects.open(key)
+
+    def edit(self, tx: Transaction, reference: str, change: ArtifactChange) -> Artifact:
+        return catalog.change(tx, catalog.find(tx, reference), change.model_dump(exclude_none=True))
+
+    def guard_deletion(self, guard: Callable[[Transaction, Artifact], object]) -> None:
+        """`guard` raises to keep an artifact."""
+        self._guards.append(guard)
+
+    def delete(self, reference: str) -> None:
+        def forget(tx: Transaction) -> str:
+            artifact = catalog.find(tx, reference)
+            if user := tx.execute(select(uses.c.rollout).where(uses.c.sha256 == artifact.sha256)).scalar():
+                raise Conflict(f"rollout {user} uses {artifact.filename}; delete the rollout first")
+            for guard in self._guards:
+                guard(tx, artifact)
+            tx.on_commit(lambda: self._frozen.pop(artifact.sha256, None))
+            removal = delete(artifacts).where(artifacts.c.sha256 == artifact.sha256)
+            return str(tx.execute(removal.returning(artifacts.c.object_key)).scalar_one())
+
+        self._storage.objects.delete(self._storage.state.run(forget))
+
+    def sweep(self) -> None:
+        """Deletes the files that a crash left unlisted. A recent one may be about to be listed."""
+        old = [
+            kept for kept in self._storage.objects.list(FOLDER) if kept.modified < self._storage.clock() - DAY
+        ]
+        with self._storage.state.read() as db:
+            listed = set(db.execute(select(artifacts.c.object_key)).scalars())
+        for key in {kept.key for kept in old} - listed:
+            self._storage.objects.delete(key)
+
+    def use(self, tx: Transaction, rollout: str, sha256: str | None, document: dict[str, Any] | None) -> None:
+        """Freezes a new rollout's artifact, and ties its placeholders to the artifacts that they name now."""
+        used = {"": catalog.find(tx, sha256)} if sha256 else {}
+        if sha256 and "artifact" in (document or {}):
+            raise Invalid("the document has a key `artifact`, where the artifact's details go; rename it")
+        for location in placeholders.locations(document or {}):
+            name = placeholders.file_name(location)
+            try:
+                used[location] = catalog.find(tx, name)
+            except NotFound:
+                raise Invalid(
+                    f"the document links to {location}, but no artifact is named {name!r}; "
+                    "add it with `fleetward artifacts upload`"
+                ) from None
+        for reference, artifact in used.items():
+            tx.upsert(uses, {"rollout": rollout, "reference": reference, "sha256": artifact.sha256})
+            catalog.change(tx, artifact, {"used": True})
+
+    def release(self, tx: Transaction, rollout: str) -> None:
+        tx.execute(delete(uses).where(uses.c.rollout == rollout))
+
+    def document(
+        self,
+        rollout: str,
+        document: dict[str, Any] | None,
+        sha256: str | None,
+        device: int,
+        *,
+        base_url: str | None = None,
+        lifetime: int | None = None,
+        roll_back: bool = False,
+    ) -> dict[str, Any]:
+        """What an eligible device gets. `base_url` is the address at which it reached the server."""
+        expires_at = self._storage.clock() + (lifetime or LINK_LIFETIME)
+
+        def url(artifact: Artifact) -> str:
+            token = self.seal(Link(artifact.number, rollout, device, expires_at))
+            return f"{self.base_url(base_url)}/downloads/{token}/{quote(artifact.filename, safe='')}"
+
+        result = placeholders.resolve(document or {}, lambda location: url(self._pinned(rollout, location)))
+        if roll_back:
+            result["operation"] = "roll_back"
+        if sha256:
+            artifact = self.get(sha256)
+            shown = {"filename", "part", "version", "size", "sha256", "signature", "key_id"}
+            link = {"url": url(artifact), "expires_at": expires_at // SECOND}
+            result = {"operation": "install", **result, "artifact": artifact.model_dump(include=shown) | link}
+        return result
+
+    def base_url(self, reached_at: str | None) -> str:
+        return (
+            reached_at.rstrip("/")
+            if reached_at and not self._settings.public_url
+            else self._settings.base_url
+        )
+
+    def seal(self, link: Link) -> str:
+        return links.seal(link, self._link_key)
+
+    def unseal(self, token: str) -> Link:
+        return links.unseal(token, self._link_key, self._storage.clock())
+
+    def linked(self, link: Link) -> Artifact:
+        with self._storage.state.read() as db:
+            for artifact in catalog.where(db, artifacts.c.number == link.artifact):
+                return artifact
+        raise NotFound("the artifact has been deleted")
+
+    def _pinned(self, rollout: str, location: str) -> Artifact:
+        with self._storage.state.read() as db:
+            sha256 = db.execute(select(uses.c.sha256).filter_by(rollout=rollout, reference=location)).scalar()
+        # Before the rollout's own transaction has committed, the name still means what it pinned.
+        return self.get(sha256 or placeholders.file_name(location))
+
+
+def _record(tx: Transaction, details: ArtifactDetails, row: dict[str, Any]) -> tuple[Artifact, bool]:
+    stated = details.model_dump(include={"part", "version", "device_types"}, exclude_defaults=True)
+    for known in catalog.where(tx, artifacts.c.sha256 == row["sha256"]):
+        if details.signature and row["key_id"] != known.key_id:
+            stated |= {"signature": row["signature"], "key_id": row["key_id"]}
+        if not known.used:
+            stated["filename"] = details.filename
+        return catalog.change(tx, known, stated), False
+    defaults = {"part": DEFAULT_PART, "version": versions.in_file_name(details.filename), "device_types": ()}
+    new = {
+        "filename": details.filename,
+        "number": tx.next_id("artifacts"),
+        "created_at": tx.now,
+        "used": False,
+    }
+    tx.execute(insert(artifacts).values(defaults | stated | new | row))
+    return catalog.find(tx, row["sha256"]), True

@@ -1,4 +1,4 @@
-from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, LargeBinary, String, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, ForeignKey, String, Table, Text
 
 from fleetward.storage import metadata
 
@@ -18,7 +18,7 @@ artifacts = Table(
     Column("number", BigInteger, nullable=False, unique=True),
     Column("created_at", BigInteger, nullable=False),
     Column("used", Boolean, nullable=False),
-    Column("object", Text, nullable=False),
+    Column("object_key", Text, nullable=False),
 )
 
 # `reference` is the location in one of the document's placeholders, or empty for the rollout's own artifact.
@@ -36,6 +36,6 @@ signing_keys = Table(
     Column("id", Text, primary_key=True),
     Column("name", Text, nullable=False, unique=True),
     Column("public_key", Text, nullable=False),
-    Column("private_key", LargeBinary),  # encrypted; null for a key that is kept offline
+    Column("private_key", Text),  # encrypted; null for a key that is kept offline
     Column("created_at", BigInteger, nullable=False),
 )

@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from fleetward.rollouts.gate_settings import Watch
 from fleetward.values import Instant, Value
 
 Kind = Literal["failures", "silence", "reconnects", "alarms", "metric"]
@@ -58,7 +59,7 @@ class Override(Value):
 class GateReport(Value):
     rollout: str
     verdict: Verdict
-    watched: tuple[str, ...] = Field(description="The metrics that have a gate, remembered ones too.")
+    watched: tuple[Watch, ...] = Field(description="The metrics that have a gate, remembered ones too.")
     overrides: tuple[Override, ...]
 
 

@@ -1,0 +1,41 @@
+"""The metrics that are remembered for each device type, so that the next rollout watches them unasked."""
+
+from collections.abc import Iterable
+from itertools import groupby
+from typing import Annotated
+
+from pydantic import Field
+from sqlalchemy import delete, insert, select
+
+from fleetward.rollouts.artifacts.values import Label
+from fleetward.rollouts.gate_settings import Watch
+from fleetward.rollouts.gates.tables import watched
+from fleetward.storage import Reader, Transaction
+from fleetward.values import Value
+
+
+class Watched(Value):
+    device_type: Label | None = Field(description="Null for devices that have no type.")
+    watch: Annotated[tuple[Watch, ...], Field(max_length=100)]
+
+
+def read(db: Reader) -> list[Watched]:
+    rows = db.execute(select(watched).order_by(watched.c.device_type, watched.c.metric))
+    return [
+        Watched(
+            device_type=kind or None, watch=tuple(Watch(metric=row.metric, worse=row.worse) for row in same)
+        )
+        for kind, same in groupby(rows, lambda row: row.device_type)
+    ]
+
+
+def add(tx: Transaction, device_type: str | None, watches: Iterable[Watch]) -> None:
+    for watch in watches:
+        key = {"device_type": device_type or "", "metric": watch.metric}
+        tx.execute(delete(watched).filter_by(**key))
+        tx.execute(insert(watched).values(**key, worse=watch.worse))
+
+
+def replace(tx: Transaction, entry: Watched) -> None:
+    tx.execute(delete(watched).filter_by(device_type=entry.device_type or ""))
+    add(tx, entry.device_type, entry.watch)
