@@ -1,5 +1,18 @@
-"""Stored readings: segments, roll-ups and queries."""
+"""Stored readings and events: the metric catalog, segments, roll-ups, queries and live answers."""
 
-from fleetward.telemetry.service import Telemetry
+from fleetward.telemetry.arrow_input import read_stream
+from fleetward.telemetry.cells import AGGREGATES, Aggregate
+from fleetward.telemetry.export import Format, stream
+from fleetward.telemetry.live import Viewer, plain_answer
+from fleetward.telemetry.metrics import Metric, MetricEdit, MetricKey, Metrics, check_metric_name
+from fleetward.telemetry.plain import digits_of, milliseconds, plain_values
+from fleetward.telemetry.queries import Devices, ReadingScope, Scope, SeriesParameters, SeriesQuery, Several
+from fleetward.telemetry.retention import Retention
+from fleetward.telemetry.series import Question
+from fleetward.telemetry.service import Telemetry, Usage
 
-__all__ = ["Telemetry"]
+__all__ = [
+    "AGGREGATES", "Aggregate", "Devices", "Format", "Metric", "MetricEdit", "MetricKey", "Metrics", "Question", "ReadingScope",
+    "Retention", "Scope", "SeriesParameters", "SeriesQuery", "Several", "Telemetry", "Usage", "Viewer", "check_metric_name",
+    "digits_of", "milliseconds", "plain_answer", "plain_values", "read_stream", "stream",
+]

@@ -73,6 +73,11 @@ class Numbering:
     def of(self, name: str) -> int:
         return self.numbers.setdefault(name, len(self.numbers))
 
+    def named(self, numbers: Any) -> dict[int, str]:
+        """The names of those that occur; a column's dictionary may hold others."""
+        names = list(self.numbers)
+        return {number: names[number] for number in np.bincount(numbers).nonzero()[0].tolist()}
+
     def of_column(self, column: pa.Array, title: str) -> Ints:
         encoded = column if pa.types.is_dictionary(column.type) else column.dictionary_encode()
         if encoded.null_count or encoded.dictionary.null_count:
@@ -88,6 +93,7 @@ class ArrowInput:
 
     def __init__(self, timezone: str | None) -> None:
         self.devices, self.metrics = Numbering(), Numbering()
+        self.count = 0
         self._zone = None if timezone is None else times.parse_zone(timezone).key
 
     def runs(self, batch: pa.RecordBatch) -> Iterator[Run]:
@@ -118,10 +124,11 @@ class ArrowInput:
             if present is None and len(columns) == 1:
                 full[name] = columns["value"]
             else:
-                yield _sorted(series_keys(self.metrics.of(name), device), time, columns, present)
+                yield self._sorted(series_keys(self.metrics.of(name), device), time, columns, present)
         # Columns without gaps, which most are, share one sort.
         if full:
             run = sort_rows(device, {"time": time, **full})
+            self.count += len(time) * len(full)
             for name in full:
                 keys = series_keys(self.metrics.of(name), run.keys)
                 yield replace(
@@ -138,7 +145,7 @@ class ArrowInput:
             if array.null_count < len(array)
         ]
         if len(found) == 1:
-            yield _sorted(keys, time, *found[0])
+            yield self._sorted(keys, time, *found[0])
         elif found:
             masks = [np.ones(len(time), np.bool_) if present is None else present for _, present in found]
             if np.sum(masks, axis=0).max() > 1:
@@ -149,7 +156,7 @@ class ArrowInput:
             }
             if texts := [each["text"] for each, _ in found if "text" in each]:
                 columns["text"] = pc.coalesce(*texts)
-            yield _sorted(keys, time, columns, np.any(masks, axis=0))
+            yield self._sorted(keys, time, columns, np.any(masks, axis=0))
 
     def _times(self, array: pa.Array) -> Ints:
         if array.null_count:
@@ -179,13 +186,13 @@ class ArrowInput:
             raise Invalid("a time is outside the years 2 to 9998; is its unit right?")
         return time
 
-
-def _sorted(keys: Ints, time: Ints, columns: Columns, present: Any) -> Run:
-    columns = {"time": time, **columns}
-    if present is None:
+    def _sorted(self, keys: Ints, time: Ints, columns: Columns, present: Any) -> Run:
+        columns = {"time": time, **columns}
+        if present is not None:
+            rows = np.flatnonzero(present)
+            keys, columns = keys[rows], {name: column.take(rows) for name, column in columns.items()}
+        self.count += len(keys)
         return sort_rows(keys, columns)
-    rows = np.flatnonzero(present)
-    return sort_rows(keys[rows], {name: column.take(rows) for name, column in columns.items()})
 
 
 def _is_text(kind: pa.DataType) -> bool:

@@ -163,7 +163,7 @@ class Live:
             self._thread.join()
 
     def wake(self) -> None:
-        if self._watches:
+        if self._watches and not self._woken.is_set():
             self._woken.set()
 
     def subscribe(self, query: SeriesQuery, wake: Callable[[], None]) -> Viewer:

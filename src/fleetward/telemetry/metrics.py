@@ -1,7 +1,7 @@
 """The catalog that gives each metric and each type of event its id."""
 
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
 from pydantic import Field
@@ -77,6 +77,10 @@ class Metrics:
         """The metric of that name, and those that add tags to it."""
         return [*filter(None, [self.ids.get(name)]), *self._tagged.get(name, ())]
 
+    def named(self, names: Sequence[str]) -> list[int]:
+        """The metrics that match any of the names, or all metrics if there are no names."""
+        return [id for name in names for id in self.matching(name)] if names else list(self.ids.values())
+
     def listen(self, listener: Callable[[list[Metric]], None]) -> None:
         """Hears of new metrics after their commit, on the writer's thread."""
         self._listeners.append(listener)
@@ -96,7 +100,7 @@ class Metrics:
             METRICS.check(len(self._by_id) + len(self._uncommitted) + len(new))
             first = tx.next_id("metrics", len(new))
             added = [Metric(id=first + index, **key._asdict()) for index, key in enumerate(new)]
-            tx.insert_rows(tables.metrics, [metric.model_dump() for metric in added])
+            tx.insert_rows(tables.metrics, [(each.id, each.name, each.is_event, None, None) for each in added])
             self._uncommitted.update(zip(new, range(first, first + len(new)), strict=True))
             tx.on_rollback(lambda: self._release(new))
             tx.on_commit(lambda: self._added(new, added))

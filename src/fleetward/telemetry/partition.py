@@ -1,6 +1,7 @@
 """One partition's history: its tail, which follows the log, and the writes that change its manifest."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -33,6 +34,7 @@ class Partition:
         # The view holds all of the log up to `_offset`, and its manifest all up to `_flushed`.
         self._view = View(store, Manifest())
         self._offset = self._flushed = 0
+        self.loaded_at = -float("inf")
         self._since_flush_began: Tail | None = None
         self._following, self._writing, self._next_to_write = (
             threading.Lock(),
@@ -124,6 +126,7 @@ class Partition:
             with self._following:
                 self._since_flush_began = None
         if loaded:
+            self.loaded_at = time.monotonic()
             self._announce(run)
 
     def _with_readings(self, manifest: Manifest, run: Run) -> Manifest:

@@ -43,8 +43,8 @@ class Devices(Value):
 
     model_config = ConfigDict(validate_by_name=True)
 
-    device: Several = []
-    group: Several = []
+    device: Several = Field([], description="A device's name. May be repeated.")
+    group: Several = Field([], description="A group's name. May be repeated.")
     query: str | None = Field(None, description="A fleet query. `*` is every device.")
 
 

@@ -28,13 +28,17 @@ _NO_EDGES = np.zeros(0, np.int64)
 Write = Callable[[Manifest, Tier, Run], Manifest]
 
 
+def due(shelf: Shelf, tier: Tier, now: int) -> Periods:
+    """The current bucket is left stale, as it would be stale again at once."""
+    return shelf.stale.remove(tier.floor(now), tier.floor(now) + tier.step)
+
+
 def refresh(view: View, tier: Tier, now: int, needed_before: int, write: Write) -> Manifest | None:
     """None if nothing is due. Before `needed_before` the finer tier will expire, so it cannot stand in."""
     manifest, shelf = view.manifest, view.manifest[tier]
-    due = shelf.stale.remove(tier.floor(now), tier.floor(now) + tier.step)
-    if not due.items:
+    if not (pending := due(shelf, tier, now)).items:
         return None
-    start, end, devices = _first_stretch(due)
+    start, end, devices = _first_stretch(pending)
     _, end, was_thin = next(shelf.thin.over(start, min(end, needed_before) if start < needed_before else end))
     needed = start < needed_before
     read = partial(view.cover, tier.finer, Wanted(devices), names=columns_for(AGGREGATES))

@@ -21,7 +21,7 @@ from fleetward.telemetry.runs import Columns, Ints, Run, bitmap, devices_of, met
 from fleetward.telemetry.sources import Erasure, Pieces
 from fleetward.telemetry.tiers import Tier
 
-PREFIX = "segments/"
+FOLDER = "segments"
 
 _PIECES = "fleetward.pieces"
 _UNCODED = ("kind", "text")
@@ -43,7 +43,7 @@ class SegmentStore:
 
     def write(self, partition: int, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
         """The file is durable on return, but counts only once it is listed."""
-        key = f"{PREFIX}{tier.name.lower()}/{partition}/{serial}-{uuid.uuid4().hex[:8]}.parquet"
+        key = f"{FOLDER}/{tier.name.lower()}/{partition}-{serial}-{uuid.uuid4().hex[:8]}.parquet"
         data = _encode(run, 1 << 16 if tier <= Tier.RAW else 1 << 14)
         self._objects.put(key, [memoryview(data)])
         time = run.columns["time"]

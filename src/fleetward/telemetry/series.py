@@ -77,6 +77,8 @@ class SeriesReader:
             if named.device or named.group or named.query is not None:
                 raise Invalid("give `selection`, or `device`, `group` and `query`, but not both")
             return FrozenBitMap(self._fleet.selections.resolve(selection))
+        if named.query is not None and not named.query.strip():
+            raise Invalid("the query is empty; write * for every device")
         devices = FrozenBitMap(map(self._fleet.names.require, named.device))
         if named.group or named.query is not None:
             return devices | self._fleet.selections.resolve(

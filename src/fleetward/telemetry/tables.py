@@ -42,6 +42,7 @@ departed = Table(
     "departed_devices",
     metadata,
     Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("at", BigInteger, nullable=False),
     Column("devices", LargeBinary, nullable=False),
 )
 

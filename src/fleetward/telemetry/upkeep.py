@@ -1,5 +1,6 @@
 """The background work on history, in steps short enough that loads and flushes never wait long."""
 
+import time
 from collections.abc import Callable
 from functools import partial
 
@@ -11,8 +12,8 @@ from fleetward.telemetry.manifest import Manifest, Shelf
 from fleetward.telemetry.partition import Partition
 from fleetward.telemetry.retention import Retention, expire
 from fleetward.telemetry.runs import merge
-from fleetward.telemetry.sources import Wanted
-from fleetward.telemetry.tiers import END, HISTORY, ROLL_UPS, Tier
+from fleetward.telemetry.sources import Erasure, Wanted
+from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, ROLL_UPS, Tier
 from fleetward.telemetry.view import View
 
 # A partition's tail becomes a segment when it has this many rows, is this scattered, or has waited this long.
@@ -22,6 +23,8 @@ TAIL_AGE = 5 * times.MINUTE
 
 # During a long load, hours and days are rolled up in a few large steps rather than after each request.
 _BETWEEN_COARSE_ROUNDS = 10 * times.SECOND
+_SECONDS_AFTER_A_LOAD = 1.0
+_LAST_READINGS_ARRIVE_WITHIN = 10 * times.SECOND
 _ALL_COLUMNS = tuple(dict.fromkeys((*READING_COLUMNS, *columns_for(AGGREGATES))))
 
 
@@ -47,10 +50,19 @@ class Upkeep:
             worked |= partition.change(partial(self._next, partition, at_once))
         return worked
 
+    def is_busy(self) -> bool:
+        return any(
+            self._tidy.get((partition.number, tier)) is not (shelf := partition.manifest[tier])
+            or rollups.due(shelf, tier, self._clock()).items
+            for partition in self._history.partitions
+            for tier in HISTORY
+        )
+
     def _next(self, partition: Partition, at_once: bool, view: View) -> Manifest | None:
         now = self._clock()
         horizons = self._retention().horizons(view.manifest, now)
-        coarse = at_once or abs(now - self._coarse_at[partition]) >= _BETWEEN_COARSE_ROUNDS
+        resting = abs(now - self._coarse_at[partition]) < _BETWEEN_COARSE_ROUNDS
+        coarse = at_once or not resting or time.monotonic() - partition.loaded_at > _SECONDS_AFTER_A_LOAD
         for tier in ROLL_UPS if coarse else (Tier.MINUTE,):
             if manifest := rollups.refresh(view, tier, now, horizons[tier.finer], partition.write):
                 return manifest
@@ -84,4 +96,8 @@ class Upkeep:
         # way lets one more rewrite serve many deletions.
         if any(partition.manifest[Tier.RAW].erasures for partition in self._history.partitions):
             return False
-        return self._history.forget_deleted_devices()
+        notes, devices = self._history.listing.departed(before=self._clock() - _LAST_READINGS_ARRIVE_WITHIN)
+        if notes:
+            self._history.erase(Erasure(Wanted(devices), BEGINNING, END))
+            self._history.listing.forget_departed(notes)
+        return bool(notes)
