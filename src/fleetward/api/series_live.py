@@ -14,6 +14,7 @@ from pydantic import Field, ValidationError
 
 from fleetward import telemetry as readings
 from fleetward.api.auth import Viewer, authenticate
+from fleetward.api.failures import describe
 from fleetward.errors import FleetwardError, Invalid
 from fleetward.limits import Limit
 from fleetward.telemetry import SeriesQuery, Telemetry
@@ -59,15 +60,16 @@ class _Connection:
                 SUBSCRIPTIONS.check(len(self._viewers) + 1)
                 self._viewers[name] = self._live.subscribe(query, self._wake)
         except ValidationError as error:
-            problem = error.errors()[0]
-            await self._refuse(name, Invalid(f"{'.'.join(map(str, problem['loc']))}: {problem['msg']}"))
+            await self._refuse(name, describe(error))
         except (msgspec.DecodeError, RecursionError) as error:
             await self._refuse(name, Invalid(f'send {{"id": "…", "query": {{…}}}}: {error}'))
         except FleetwardError as error:
             await self._refuse(name, error)
 
     async def _refuse(self, name: str | None, error: FleetwardError) -> None:
-        await self._socket.send_json({"id": name, "type": "error", "error": {"code": error.code, "message": error.message}})
+        await self._socket.send_json(
+            {"id": name, "type": "error", "error": {"code": error.code, "message": error.message}}
+        )
 
     def _wake(self) -> None:
         self._loop.call_soon_threadsafe(self._ready.set)
@@ -84,7 +86,9 @@ class _Connection:
                 for name, viewer in list(self._viewers.items()):
                     for message in viewer.take():
                         if self._viewers.get(name) is viewer:
-                            await self._socket.send_text((b'{"id":%s,%s' % (msgspec.json.encode(name), message[1:])).decode())
+                            await self._socket.send_text(
+                                (b'{"id":%s,%s' % (msgspec.json.encode(name), message[1:])).decode()
+                            )
 
 
 def router(telemetry: Telemetry) -> APIRouter:
