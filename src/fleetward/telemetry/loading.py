@@ -7,24 +7,29 @@ import pyarrow as pa
 
 from fleetward.errors import Forbidden
 from fleetward.fleet import DEVICES_IN_A_COMMIT, Fleet, check_device_name
+from fleetward.readings import Readings
 from fleetward.storage import Origin, Storage
 from fleetward.telemetry.arrow_input import ArrowInput
 from fleetward.telemetry.history import History
 from fleetward.telemetry.metrics import Metrics, check_metric_name
 from fleetward.telemetry.runs import Ints, Part, Run, devices_of, merge, metrics_of, series_keys
 from fleetward.telemetry.runs import sort as sort_readings
-from fleetward.readings import Readings
 
 #: A load is checked and stored this many rows at a time.
 ROWS_IN_A_COMMIT = 9_000_000
 
 # Fewer rows go through the log, which costs one sync and leaves no small files.
-_ROWS_WORTH_SEGMENTS = 100_000
+ROWS_WORTH_SEGMENTS = 100_000
 
 
 class Loader:
     def __init__(
-        self, storage: Storage, fleet: Fleet, metrics: Metrics, history: History, check_time: Callable[[int], None]
+        self,
+        storage: Storage,
+        fleet: Fleet,
+        metrics: Metrics,
+        history: History,
+        check_time: Callable[[int], None],
     ) -> None:
         self._storage, self._fleet, self._metrics, self._history = storage, fleet, metrics, history
         self._check_time = check_time
@@ -51,7 +56,7 @@ class Loader:
         return source.count
 
     def _store(self, parts: list[Part]) -> None:
-        if sum(part.weight for part in parts) >= _ROWS_WORTH_SEGMENTS:
+        if sum(part.weight for part in parts) >= ROWS_WORTH_SEGMENTS:
             self._history.load(parts)
         else:
             self._storage.feed.append(merge(parts).readings(), Origin.HISTORY).result()
@@ -62,7 +67,9 @@ class Loader:
         for name in metrics.values():
             check_metric_name(name)
         names = list(devices.values())
-        unknown = [name for name, id in zip(names, self._fleet.names.ids_of(names), strict=True) if id is None]
+        unknown = [
+            name for name, id in zip(names, self._fleet.names.ids_of(names), strict=True) if id is None
+        ]
         for name in unknown:
             check_device_name(name)
         if unknown and not may_create:
@@ -72,7 +79,12 @@ class Loader:
             self._register(unknown[offset : offset + DEVICES_IN_A_COMMIT])
         device_ids = _lookup(devices, list(map(self._fleet.names.require, names)))
         return [
-            Part(series_keys(metric_ids[metrics_of(run.keys)], device_ids[devices_of(run.keys)]), run.begin, run.end, run.columns)
+            Part(
+                series_keys(metric_ids[metrics_of(run.keys)], device_ids[devices_of(run.keys)]),
+                run.begin,
+                run.end,
+                run.columns,
+            )
             for run in runs
         ]
 

@@ -23,6 +23,10 @@ from fleetward.telemetry.tiers import Tier
 
 FOLDER = "segments"
 
+#: A block is a row group: the least that is read and cached.
+READINGS_IN_A_BLOCK = 1 << 16
+ROLL_UPS_IN_A_BLOCK = 1 << 14
+
 _PIECES = "fleetward.pieces"
 _UNCODED = ("kind", "text")
 _BYTES_FOR_A_COLUMN_CHUNK = 1000
@@ -44,7 +48,7 @@ class SegmentStore:
     def write(self, partition: int, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
         """The file is durable on return, but counts only once it is listed."""
         key = f"{FOLDER}/{tier.name.lower()}/{partition}-{serial}-{uuid.uuid4().hex[:8]}.parquet"
-        data = _encode(run, 1 << 16 if tier <= Tier.RAW else 1 << 14)
+        data = _encode(run, READINGS_IN_A_BLOCK if tier <= Tier.RAW else ROLL_UPS_IN_A_BLOCK)
         self._objects.put(key, [memoryview(data)])
         time = run.columns["time"]
         start, end = int(time[run.begin].min()), int(time[run.end - 1].max()) + tier.step

@@ -27,7 +27,7 @@ from fleetward.telemetry.tiers import BEGINNING, END
 POINTS = Limit("query_points", 2_000_000, "points in an answer; use a longer `every`, or export them")
 CELLS = Limit("query_cells", 1_000_000_000, "series times buckets in a query; use a longer `every`")
 
-_CELLS_AT_ONCE = 1 << 20
+CELLS_AT_ONCE = 1 << 20
 
 
 class Layer(NamedTuple):
@@ -199,7 +199,7 @@ class SeriesReader:
         else:
             edges = question.step.edges(start, end, question.zone)
         CELLS.check(len(edges) * len(layer.labels))
-        width = max(1, _CELLS_AT_ONCE // len(layer.labels))
+        width = max(1, CELLS_AT_ONCE // len(layer.labels))
         for first in range(0, len(edges) - 1, width):
             some = edges[first : first + width + 1]
             clipped = np.minimum(np.maximum(some, question.start), question.end)
