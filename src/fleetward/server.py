@@ -1,19 +1,23 @@
 """Builds and wires the parts of a server. Nothing else knows them all."""
 
 import asyncio
+import os
 import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from inspect import signature
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
 import uvicorn
+from starlette.types import ASGIApp
 
 from fleetward import hawkbit, times
 from fleetward.access import Access
 from fleetward.alarms import Alarms
 from fleetward.api.app import create_app
+from fleetward.aws.handlers import HANDLERS
+from fleetward.aws.http import AwsApi
 from fleetward.commands import Commands
 from fleetward.errors import Unavailable
 from fleetward.fleet import Fleet
@@ -96,15 +100,19 @@ class Server:
         try:
             listener = socket.create_server((host, port), family=family, backlog=4096)
         except OSError as error:
+            cause, option = (
+                os.strerror(error.errno) if (error.errno or 0) > 0 else error,
+                setting.replace("_", "-"),
+            )
             raise Unavailable(
-                f"cannot listen on {host}:{port}: {error.strerror}; pass another --{setting.replace('_', '-')}"
+                f"cannot listen on {host}:{port}: {cause}; change --{option} or --host"
             ) from None
         setattr(self.settings, setting, listener.getsockname()[1])
         return listener
 
-    def _start_parts(self, parts: ExitStack) -> Any:
+    def _start_parts(self, parts: ExitStack) -> ASGIApp:
         storage = self[Storage]
-        for kind in SERVICES:
+        for kind in (*SERVICES, *HANDLERS):
             self._parts[kind] = self.build(kind)
         for attach in TOPICS:
             self.build(attach)
@@ -117,11 +125,11 @@ class Server:
             storage.worker("log-trim", storage.feed.trim, 1)
         finally:
             parts.callback(storage.stop_workers)
-        return app
+        return AwsApi(app, [self[kind] for kind in HANDLERS], storage, self[Access], self.settings)
 
 
 @asynccontextmanager
-async def _serving(app: Any, listener: socket.socket) -> AsyncIterator[None]:
+async def _serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
         lifespan="off",

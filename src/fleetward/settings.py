@@ -7,6 +7,7 @@ from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from fleetward import defaults
+from fleetward.values import Seconds
 
 
 class Settings(BaseSettings):
@@ -32,6 +33,10 @@ class Settings(BaseSettings):
     """Long text under which stored secrets are encrypted, in place of a key in the data folder."""
     workers: int = Field(default_factory=lambda: os.cpu_count() or 1, ge=1)
     """Threads that run models. By default, the number of cores."""
+    hawkbit_poll: Seconds = Field(300, ge=1, le=86_399)
+    """How often hawkBit devices are told to poll."""
+    s3_endpoint: str | None = None
+    """The S3 endpoint from which locations in AWS requests are read. Without it they are refused."""
     influx_device_tag: str = "device"
     """The line protocol tag that names the device."""
 

@@ -1,0 +1,124 @@
+"""Shadow requests and replies as AWS spells them, the same over HTTP and MQTT."""
+
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from fleetward.aws.shapes import Json, compact
+from fleetward.errors import Invalid, NotFound, VersionConflict
+from fleetward.fleet import Fleet, Shadow, ShadowDeleted, ShadowUpdated, shadow_metadata
+from fleetward.storage import Reader, Storage, Transaction
+from fleetward.times import SECOND
+
+MAX_TOKEN_BYTES = 64
+
+
+def read_request(payload: bytes) -> Json:
+    try:
+        request = msgspec.json.decode(payload or b"{}", type=Json)
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"Invalid JSON: {error}") from None
+    token = request.get("clientToken")
+    if token is not None and (not isinstance(token, str) or len(token.encode()) > MAX_TOKEN_BYTES):
+        raise Invalid(f"Invalid clientToken: it must be text of at most {MAX_TOKEN_BYTES} bytes")
+    return request
+
+
+def reply(body: Json, request: Json, now: int) -> bytes:
+    return msgspec.json.encode(
+        body | compact({"timestamp": now // SECOND, "clientToken": request.get("clientToken")})
+    )
+
+
+#: Sends a message on a topic below a shadow's own: (thing, shadow name, topic's end, what makes the payload).
+Announce = Callable[[str, str, str, Callable[[], bytes]], None]
+
+
+class ShadowExchange:
+    """Answers requests, and announces every change of a shadow, whichever interface made it."""
+
+    def __init__(self, storage: Storage, fleet: Fleet, announce: Announce) -> None:
+        self._storage = storage
+        self._shadows = fleet.shadows
+        self._announce = announce
+        # The request behind each change that has not been announced yet, for its client token.
+        self._requests: dict[int, Json] = {}
+        fleet.listen(self._changed)
+
+    def get(self, thing: str, name: str, request: Json) -> bytes:
+        shadow = self._find(thing, name)
+        state = shadow.state | compact({"delta": shadow.delta or None})
+        return reply(_whole(shadow) | {"state": state}, request, self._storage.clock())
+
+    async def update(self, thing: str, name: str, request: Json) -> bytes:
+        version = request.get("version")
+        if "state" not in request:
+            raise Invalid("Missing required node: state")
+        if version is not None and type(version) is not int:
+            raise Invalid("Invalid version: it must be a whole number")
+        try:
+            return await self._apply(
+                lambda tx: self._shadows.update(tx, thing, request["state"], name, version), request
+            )
+        except VersionConflict:
+            raise VersionConflict("Version conflict") from None
+
+    async def delete(self, thing: str, name: str, request: Json) -> bytes:
+        def delete(tx: Transaction) -> ShadowDeleted:
+            self._find(thing, name, tx)
+            return self._shadows.delete(tx, thing, name)
+
+        return await self._apply(delete, request)
+
+    def _find(self, thing: str, name: str, db: Reader | None = None) -> Shadow:
+        try:
+            return self._shadows.get(thing, name, db)
+        except NotFound:
+            raise NotFound(f"No shadow exists with name: '{thing}{'~' + name if name else ''}'") from None
+
+    async def _apply(
+        self, write: Callable[[Transaction], ShadowUpdated | ShadowDeleted], request: Json
+    ) -> bytes:
+        def work(tx: Transaction) -> ShadowUpdated | ShadowDeleted:
+            change = write(tx)
+            self._requests[id(change)] = request
+            tx.on_commit(lambda: self._requests.pop(id(change)))
+            tx.on_rollback(lambda: self._requests.pop(id(change)))
+            return change
+
+        return reply(_accepted(await self._storage.state.write(work)), request, self._storage.clock())
+
+    def _changed(self, change: Any) -> None:
+        if not isinstance(change, ShadowUpdated | ShadowDeleted):
+            return
+        request, now = self._requests.get(id(change), {}), self._storage.clock()
+
+        def send(end: str, body: Callable[[], Json]) -> None:
+            self._announce(change.device, change.name, end, lambda: reply(body(), request, now))
+
+        if isinstance(change, ShadowDeleted):
+            send("delete/accepted", lambda: _accepted(change))
+            return
+        current, previous = change.current, change.previous
+        send("update/accepted", lambda: _accepted(change))
+        if delta := current.delta:
+            send(
+                "update/delta",
+                lambda: {"state": delta, "metadata": current.delta_metadata, "version": current.version},
+            )
+        send(
+            "update/documents",
+            lambda: {"previous": previous and _whole(previous), "current": _whole(current)},
+        )
+
+
+def _whole(shadow: Shadow) -> Json:
+    return {"state": shadow.state, "metadata": shadow.metadata, "version": shadow.version}
+
+
+def _accepted(change: ShadowUpdated | ShadowDeleted) -> Json:
+    if isinstance(change, ShadowDeleted):
+        return {"version": change.version}
+    metadata = shadow_metadata(change.patch, change.current.updated_at // SECOND)
+    return {"state": change.patch, "metadata": metadata, "version": change.current.version}
