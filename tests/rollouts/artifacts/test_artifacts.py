@@ -146,7 +146,7 @@ def test_the_public_url_comes_before_the_address_that_was_reached(storage):
 
 def test_a_placeholder_keeps_the_artifact_that_it_named_at_the_start(artifacts, storage):
     document = {"steps": [{"run": f"curl {PLACEHOLDER}"}]}
-    with pytest.raises(Invalid, match="no artifact is named 'fw 1.bin'"):
+    with pytest.raises(Invalid, match=r"no artifact is named 'fw 1\.bin'"):
         storage.state.run(lambda tx: artifacts.use(tx, "r", None, document))
     first = add(artifacts, filename="fw 1.bin")
     storage.state.run(lambda tx: artifacts.use(tx, "r", None, document))
