@@ -39,7 +39,9 @@ def attach(gateway: Gateway, commands: Commands, fleet: Fleet, storage: Storage)
             publish(delivery for delivery in heard if not fleet.presence.is_connected(delivery.device))
             heard = [delivery for delivery in heard if fleet.presence.is_connected(delivery.device)]
         if heard:
-            storage.state.submit(partial(hand_over, [delivery.device_id for delivery in heard], heard[0].command))
+            storage.state.submit(
+                partial(hand_over, [delivery.device_id for delivery in heard], heard[0].command)
+            )
 
     def catch_up(peer: Peer, filters: list[str]) -> None:
         names = [found[1] for found in map(_OWN_FILTER.fullmatch, filters) if found]

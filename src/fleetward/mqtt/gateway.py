@@ -1,44 +1,180 @@
+"""The gateway as the server and the other adapters see it."""
+
+import asyncio
+import json
+import logging
 import socket
 import ssl
-from collections.abc import Callable
+from collections import deque
+from collections.abc import AsyncIterator, Awaitable, Callable
 
-from fleetward.mqtt.requests import Departure, Handler, Listeners, Peer
-from fleetward.mqtt.topics import FilterTree
+from fleetward import times
+from fleetward.access import Access, Principal
+from fleetward.errors import FleetwardError
+from fleetward.fleet import Fleet
+from fleetward.ingest import Intake
+from fleetward.mqtt import frames
+from fleetward.mqtt.connection import CONNECT_SECONDS, Connection
+from fleetward.mqtt.hub import Hub
+from fleetward.mqtt.packets import Message
+from fleetward.mqtt.requests import Departure, Handler, Peer, Request
+from fleetward.mqtt.rules import TIME_ANSWER, TIME_REQUEST
+from fleetward.mqtt.streams import StreamTransport
+from fleetward.mqtt.topics import check_topic
+from fleetward.mqtt.wire import Reason
 from fleetward.storage import Service, Storage
+
+log = logging.getLogger(__name__)
+
+_BACKLOG = 4_096
+_SWEEP_SECONDS = 60
+_PUBLISHES_AT_A_STRETCH = 200
+_SHUTDOWN_SECONDS = 5
 
 
 class Gateway(Service):
-    def __init__(self, storage: Storage) -> None:
-        self._routes: FilterTree[Handler] = FilterTree()
-        self._listeners = Listeners()
-        self.connection_count = 0
+    """Routes, filters and listeners are added before it listens. Listeners run on the event loop."""
+
+    def __init__(self, storage: Storage, access: Access, fleet: Fleet, intake: Intake) -> None:
+        self._hub = Hub(storage, access, fleet, intake)
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._servers: list[asyncio.Server] = []
+        self._outbox = deque[Message]()
+        self._draining = False
+        self._revoked: set[str] = set()
+        self._sweep: asyncio.Handle | None = None
+        access.on_revoke(lambda credential: self._soon(self._revoke, credential))
+        self.route(TIME_REQUEST, self._tell_time)
+        self.protect(TIME_ANSWER)
+
+    def start(self) -> None:
+        self._hub.broker.load()
+
+    @property
+    def connection_count(self) -> int:
+        return self._hub.connection_count
 
     def route(self, topic_filter: str, handler: Handler) -> None:
-        self._routes.setdefault(topic_filter, handler)
+        """A message on a routed topic goes to the handler alone, and is acknowledged when that returns."""
+        self._hub.rules.add_route(topic_filter, handler)
 
-    def reserve(self, topic_filter: str) -> None: ...
+    def reserve(self, topic_filter: str) -> None:
+        """Nobody may subscribe to these topics or, unless they are routed, publish on them."""
+        self._hub.rules.reserved.setdefault(topic_filter, True)
 
-    def protect(self, topic_filter: str) -> None: ...
-
-    def publish(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None: ...
-
-    async def deliver(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None: ...
-
-    def has_subscriber(self, topic: str) -> bool:
-        return False
+    def protect(self, topic_filter: str) -> None:
+        """Only the server publishes on these topics, as on all that start with `$`."""
+        self._hub.rules.protected.setdefault(topic_filter, True)
 
     def on_connect(self, listener: Callable[[Peer], None]) -> None:
-        self._listeners.connect.append(listener)
+        self._hub.listeners.connect.append(listener)
 
     def on_disconnect(self, listener: Callable[[Peer, Departure], None]) -> None:
-        self._listeners.disconnect.append(listener)
+        self._hub.listeners.disconnect.append(listener)
 
     def on_subscribe(self, listener: Callable[[Peer, list[str]], None]) -> None:
-        self._listeners.subscribe.append(listener)
+        self._hub.listeners.subscribe.append(listener)
 
     def on_unsubscribe(self, listener: Callable[[Peer, list[str]], None]) -> None:
-        self._listeners.unsubscribe.append(listener)
+        self._hub.listeners.unsubscribe.append(listener)
 
-    async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None: ...
+    def has_subscriber(self, topic: str) -> bool:
+        """From any thread. A session that is offline counts."""
+        return self._hub.broker.has_subscriber(topic)
 
-    async def shutdown(self) -> None: ...
+    def publish(
+        self, topic: str, payload: bytes, qos: int = 1, retain: bool = False, expires_at: int | None = None
+    ) -> None:
+        """From any thread, without waiting, in the order of the calls. Nobody is sent it after `expires_at`."""
+        if retain or self.has_subscriber(topic):
+            self._outbox.append(Message(topic, payload, qos, retain, expires=expires_at))
+            if not self._draining:
+                self._draining = True
+                self._soon(self._drain)
+
+    async def deliver(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None:
+        """Publishes, and returns once what is retained or queued for lasting sessions is durable."""
+        check_topic(topic)
+        self._hub.broker.publish(Message(topic, payload, qos, retain))
+        await self._hub.broker.journal.synced()
+
+    async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None:
+        loop = asyncio.get_running_loop()
+        if self._loop is None:
+            await asyncio.to_thread(frames.split, [], [])  # compiles it
+            await asyncio.to_thread(self._hub.intake.wait_until_compiled)
+            self._loop = loop
+            self._drain()
+            self._erase_sessions()
+        # For clients that ask for no keep-alive of MQTT's own. Accepted sockets inherit it.
+        sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+        patience = CONNECT_SECONDS if context else None
+        server = await loop.create_server(
+            lambda: Connection(self._hub),
+            sock=sock,
+            ssl=context,
+            ssl_handshake_timeout=patience,
+            backlog=_BACKLOG,
+        )
+        self._servers.append(server)
+
+    async def serve_stream(
+        self,
+        incoming: AsyncIterator[bytes],
+        send: Callable[[bytes], Awaitable[None]],
+        address: str,
+        authenticate: Callable[[], Principal] | None = None,
+    ) -> None:
+        """Serves one connection until it ends. `authenticate` stands in for the CONNECT's user name."""
+        transport = StreamTransport(
+            Connection(self._hub), {"peername": (address, 0), "principal": authenticate}
+        )
+        await transport.run(incoming, send)
+
+    async def shutdown(self) -> None:
+        for server in self._servers:
+            server.close()
+        for connection in list(self._hub.connections):
+            self._hub.dismiss(connection, Departure.SHUTDOWN, Reason.SHUTTING_DOWN, "the server is stopping")
+        if ending := [connection.ended for connection in self._hub.connections if connection.conversation]:
+            await asyncio.wait(ending, timeout=_SHUTDOWN_SECONDS)
+        while self._outbox:
+            self._drain()
+        self._loop = None
+        if self._sweep:
+            self._sweep.cancel()
+        await self._hub.broker.journal.close()
+
+    def _soon(self, callback: Callable[..., None], *arguments: object) -> None:
+        if loop := self._loop:
+            loop.call_soon_threadsafe(callback, *arguments)
+
+    def _drain(self) -> None:
+        self._draining = False
+        for _ in range(min(len(self._outbox), _PUBLISHES_AT_A_STRETCH)):
+            message = self._outbox.popleft()
+            try:
+                self._hub.broker.publish(message)
+            except FleetwardError as error:
+                log.error("a message on %r was not published: %s", message.topic, error.message)
+        if self._outbox:
+            self._draining = True
+            self._soon(self._drain)
+
+    def _revoke(self, credential: str) -> None:
+        self._hub.revoke(credential)
+        if not self._revoked:
+            self._soon(self._erase_sessions)  # once for all that are revoked together
+        self._revoked.add(credential)
+
+    def _erase_sessions(self) -> None:
+        revoked, self._revoked = self._revoked, set()
+        self._hub.broker.erase_offline(revoked)
+        if self._sweep:
+            self._sweep.cancel()
+        self._sweep = asyncio.get_running_loop().call_later(_SWEEP_SECONDS, self._erase_sessions)
+
+    async def _tell_time(self, request: Request) -> None:
+        now = self._hub.clock()
+        answer = {"ts": now // times.MILLISECOND, "time": times.format_instant(now)}
+        request.reply(request.topic.removesuffix("/get"), json.dumps(answer).encode())

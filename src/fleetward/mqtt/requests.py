@@ -1,12 +1,13 @@
 """What the gateway tells the adapters that serve topics."""
 
-from collections.abc import Awaitable, Callable
+import logging
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum, auto
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from fleetward.access import Principal
+from fleetward.access import Principal
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -14,7 +15,7 @@ class Peer:
     """One accepted connection. `device` is its credential's, or else the one that its client id names."""
 
     client_id: str
-    principal: "Principal"
+    principal: Principal
     device: str | None
     address: str
     version: int  # 4 for MQTT 3.1.1
@@ -46,7 +47,7 @@ class Request:
     reply: Callable[[str, bytes], None]
 
     @property
-    def principal(self) -> "Principal":
+    def principal(self) -> Principal:
         return self.peer.principal
 
 
@@ -59,3 +60,11 @@ class Listeners:
     disconnect: list[Callable[[Peer, Departure], None]] = field(default_factory=list)
     subscribe: list[Callable[[Peer, list[str]], None]] = field(default_factory=list)
     unsubscribe: list[Callable[[Peer, list[str]], None]] = field(default_factory=list)
+
+
+def notify(listeners: Sequence[Callable[..., None]], *arguments: object) -> None:
+    for listener in listeners:
+        try:
+            listener(*arguments)
+        except Exception:  # one listener's fault must not leave a connection half opened or half closed
+            log.exception("an MQTT listener failed")

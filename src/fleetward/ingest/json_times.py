@@ -1,0 +1,82 @@
+"""The time of each JSON record: its timestamp, its age, or else its arrival."""
+
+from collections.abc import Callable
+from datetime import datetime
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from fleetward import times
+from fleetward.errors import FleetwardError, Invalid
+from fleetward.ingest import words
+from fleetward.ingest.batch import EARLIEST, Refusals, explain_time, out_of_range
+from fleetward.ingest.json_scan import Scan
+from fleetward.ingest.layout import Layout, Role
+from fleetward.ingest.spans import Indexes, Instants, Mask, excerpt
+
+
+def read_times(
+    scan: Scan,
+    role: Indexes,
+    numbers: NDArray[np.float64],
+    arrival: Instants,
+    unit: NDArray[np.float64],
+    layout_of: Callable[[int], Layout],
+    refusals: Refusals,
+) -> tuple[Instants, Mask]:
+    """`arrival`, `unit` and `layout_of` go by record. Returns the times, and which are only arrivals."""
+    time, untimed = arrival.copy(), np.ones(len(arrival), np.bool_)
+    nodes = np.flatnonzero(((role == Role.TIME) | (role == Role.AGE)) & (scan.kind != words.NULL))
+    if not len(nodes):
+        return time, untimed
+    record, kind, is_age = scan.record[nodes], scan.kind[nodes], role[nodes] == Role.AGE
+    is_number = (kind == words.NUMBER) | (kind == words.INTEGER)
+    number, arrived = np.where(is_number, numbers[nodes].clip(-1e30, 1e30), np.nan), arrival[record]
+    instant = np.where(is_age, arrived - number * times.SECOND, number * unit[record])
+
+    spelled = np.flatnonzero(((kind == words.TEXT) | (kind == words.ESCAPED)) & ~is_age)
+    if len(spelled):
+        texts = scan.values[nodes[spelled]].to_arrow()
+        try:
+            instant[spelled] = (
+                texts.cast(pa.string()).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
+            )
+        except pa.ArrowInvalid:
+            for item, text in zip(spelled.tolist(), texts.to_pylist(), strict=True):
+                instant[item] = _read_iso(text, layout_of(record[item]).timezone, int(arrived[item]))
+
+    def explain(item: int) -> FleetwardError:
+        layout, sent = layout_of(record[item]), excerpt(scan.values.item(nodes[item]))
+        if is_age[item]:
+            return Invalid(
+                f"{layout.age_field} is {sent}; it must be the seconds since the reading was taken"
+            )
+        if is_number[item]:
+            advice = "set the mapping's time_unit to {unit}" if layout.mapping else "send milliseconds"
+            return explain_time(sent, number[item], layout.time_unit, int(arrived[item]), advice)
+        if np.isnan(instant[item]):
+            return Invalid(f"the time {sent} is neither a number nor ISO 8601, such as 2026-03-04T12:00:00Z")
+        side = "before 2000" if instant[item] < EARLIEST else "over a day ahead"
+        return Invalid(f"the time {sent} is {side}; check the device's clock")
+
+    bad = out_of_range(instant, arrived) | (is_age & (number < 0))
+    refusals.add(bad, explain, record)
+    twice = record[1:] == record[:-1]
+    refusals.add(twice, lambda _: Invalid("there are two times; send one timestamp, or one age"), record)
+    time[record], untimed[record] = np.where(bad, arrived, instant.round()), False
+    return time, untimed
+
+
+def _read_iso(text: bytes, zone: str, arrival: int) -> float:
+    try:
+        moment = datetime.fromisoformat(text.decode().replace("\\u002B", "+"))  # as .NET writes it
+    except ValueError:
+        return np.nan
+    if moment.tzinfo:
+        return times.from_datetime(moment)
+    # A local time occurs twice when the clocks go back, and a live reading means the nearer one.
+    local = moment.replace(tzinfo=times.parse_zone(zone))
+    return min(
+        (times.from_datetime(local.replace(fold=fold)) for fold in (0, 1)), key=lambda at: abs(at - arrival)
+    )

@@ -1,0 +1,80 @@
+"""Where a JSON record keeps its device, its time and its values."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+from fnmatch import fnmatchcase
+
+from fleetward.errors import Invalid
+
+#: The path of a payload that is no object.
+BARE = "\0"
+
+
+class Unread(Invalid):
+    """Nothing in the message is meant to be a reading. It is worth a look, but not a disconnection."""
+
+
+class Role(IntEnum):
+    SKIP = 0
+    VALUE = 1
+    QUOTED_VALUE = 2  # a value that counts as a number if its text is one
+    TIME = 3
+    AGE = 4
+    DEVICE = 5
+    EVENT_TYPE = 6
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    """Fields are named by their dotted paths. The default is that of `devices/{name}/telemetry`."""
+
+    mapping: str | None = None
+    device_field: str | None = None
+    time_field: str | None = "ts"
+    age_field: str | None = "age"
+    time_unit: str = "ms"
+    timezone: str = "UTC"
+    events: bool = False
+    values: str | None = None
+    metric: str | None = None
+    ignore: tuple[str, ...] = ()
+    rename: tuple[tuple[str, str], ...] = ()
+    quoted_numbers: bool = False
+
+    @property
+    def needs_time(self) -> bool:
+        """A mapping that names a wrong field must not pass for one that goes by arrival."""
+        return self.mapping is not None and (self.time_field or self.age_field) is not None
+
+    def role(self, path: str) -> tuple[Role, str]:
+        """What the field at a path is and, for a value, its metric."""
+        if path.startswith(BARE):
+            if self.metric is None:
+                if self.mapping:
+                    raise Invalid(
+                        f"the payload is no JSON object, so mapping {self.mapping} must name its metric"
+                    )
+                raise Invalid('expected a JSON object such as {"temperature": 21.5}, or an array of them')
+            return self._value(path.removeprefix(BARE).removeprefix("."))
+        special = {self.time_field: Role.TIME, self.age_field: Role.AGE, self.device_field: Role.DEVICE}
+        if path in special:
+            return special[path], ""
+        if self.events:
+            return Role.EVENT_TYPE if path == "type" else Role.SKIP, ""
+        if any(fnmatchcase(path, pattern) or fnmatchcase(path, pattern + ".*") for pattern in self.ignore):
+            return Role.SKIP, ""
+        if self.values is None:
+            return self._value(path)
+        if (path + ".").startswith(self.values + "."):
+            return self._value(path[len(self.values) + 1 :] or ("" if self.metric else path))
+        return Role.SKIP, ""
+
+    def _value(self, path: str) -> tuple[Role, str]:
+        name = ".".join(part for part in (self.metric, path) if part)
+        return Role.QUOTED_VALUE if self.quoted_numbers else Role.VALUE, dict(self.rename).get(name, name)
+
+
+TELEMETRY = Layout()
+EVENTS = Layout(events=True)
+POSTED_TELEMETRY = Layout(device_field="device")
+POSTED_EVENTS = Layout(device_field="device", events=True)

@@ -1,0 +1,212 @@
+"""The bounded store of refused MQTT messages.
+
+A message that is only *unread* (nothing maps its topic, and nobody subscribes) has room of its own, so that
+ordinary broker traffic never uses up the room for real refusals.
+"""
+
+import base64
+import threading
+from collections import Counter
+from collections.abc import Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from pydantic import Field
+from sqlalchemy import ColumnElement, and_, delete, func, insert, select, true, update
+
+from fleetward.errors import FleetwardError
+from fleetward.ingest.admission import Sender
+from fleetward.ingest.layout import Unread
+from fleetward.ingest.tables import refused_messages as table
+from fleetward.limits import Limit
+from fleetward.storage import Storage, Transaction
+from fleetward.values import Instant, Value
+
+SHARE = Limit(
+    "refused_per_device", 4 << 20, "bytes of refused messages kept for a device, 4,096 or more for each"
+)
+TOTAL = Limit("refused_total", 1 << 30, "bytes of refused messages kept in all")
+
+_LEAST_SIZE = 4_096
+_UNREAD_FRACTION = 16
+_SHOWN = 2_048
+
+
+@dataclass(frozen=True, slots=True)
+class Sent:
+    topic: str
+    payload: bytes
+    arrival: int
+    sender: Sender
+
+
+class RefusedMessage(Value):
+    id: int
+    device: str
+    arrival: Instant
+    topic: str
+    cause: str
+    unread: bool
+    size: int
+    payload: str  # as text, and only its start
+    payload_base64: str | None  # whole; only when one message is asked for
+
+
+class RefusedDevice(Value):
+    device: str
+    messages: int
+    full: bool  # while it is, a refused message that needs acknowledging disconnects the device
+    dropped: int  # since the server started, for want of room
+    last_arrival: Instant
+    last_topic: str
+    last_cause: str
+
+
+class RefusedSelection(Value):
+    """Those of a device, those with these ids, or both at once."""
+
+    device: str | None = None
+    ids: list[Annotated[int, Field(ge=0, lt=2**63)]] | None = Field(None, max_length=10_000)
+
+    def clause(self) -> ColumnElement[bool]:
+        by_device = true() if self.device is None else table.c.device == self.device
+        return and_(by_device, true() if self.ids is None else table.c.id.in_(self.ids))
+
+
+class Refused:
+    def __init__(self, storage: Storage) -> None:
+        self._state = storage.state
+        self._lock = threading.Lock()
+        self._used = Counter[tuple[str | None, bool]]()  # by device, or None for all, and whether unread
+        self._dropped = Counter[str]()
+
+    def load(self) -> None:
+        shares = table.c.device, table.c.unread
+        with self._state.read() as db:
+            for device, unread, size in db.execute(select(*shares, func.sum(table.c.size)).group_by(*shares)):
+                self._use(device, bool(unread), int(size))
+
+    def keep(self, device: str, sent: Sent, cause: FleetwardError) -> Future[None] | None:
+        """Returns None, having kept nothing, if there is no room."""
+        unread, size = isinstance(cause, Unread), max(_LEAST_SIZE, len(sent.topic) + len(sent.payload))
+        if self._is_full(device, unread):
+            if (device, unread) in self._used:
+                self._dropped[device] += 1
+            return None
+        self._use(device, unread, size)
+        sender = sent.sender
+        row = {"device": device, "unread": unread, "size": size, "cause": _storable(cause)}
+        row |= {"arrival": sent.arrival, "topic": sent.topic, "payload": sent.payload}
+        row |= {"sender": sender.name, "only_device": sender.only_device, "may_create": sender.may_create}
+
+        def write(tx: Transaction) -> None:
+            tx.execute(insert(table), {"id": tx.next_id(table.name), **row})
+
+        kept = self._state.submit(write)
+        kept.add_done_callback(lambda done: done.exception() and self._use(device, unread, -size))
+        return kept
+
+    def devices(self, after: str | None, limit: int) -> list[RefusedDevice]:
+        counts = select(func.count().label("messages"), func.max(table.c.id).label("last")).group_by(
+            table.c.device
+        )
+        if after is not None:
+            counts = counts.where(table.c.device > after)
+        page = counts.order_by(table.c.device).limit(limit).subquery()
+        last = table.c.device, table.c.arrival, table.c.topic, table.c.cause
+        with self._state.read() as db:
+            rows = db.execute(
+                select(page.c.messages, *last).where(table.c.id == page.c.last).order_by(table.c.device)
+            )
+            return [
+                RefusedDevice(
+                    device=device,
+                    messages=messages,
+                    full=self._is_full(device, unread=False),
+                    dropped=self._dropped[device],
+                    last_arrival=arrival,
+                    last_topic=topic,
+                    last_cause=cause,
+                )
+                for messages, device, arrival, topic, cause in rows
+            ]
+
+    def messages(
+        self, selection: RefusedSelection, before: int | None, limit: int, whole: bool = False
+    ) -> list[RefusedMessage]:
+        """Newest first."""
+        shown = [table.c[name] for name in ("id", "device", "arrival", "topic", "cause", "unread")]
+        payload = table.c.payload if whole else func.substr(table.c.payload, 1, _SHOWN)
+        query = select(*shown, func.length(table.c.payload).label("size"), payload).where(selection.clause())
+        if before is not None:
+            query = query.where(table.c.id < before)
+        with self._state.read() as db:
+            rows = db.execute(query.order_by(table.c.id.desc()).limit(limit)).all()
+        return [_describe(row, whole) for row in rows]
+
+    def read(self, selection: RefusedSelection, after: int, limit: int) -> dict[int, Sent]:
+        """Oldest first, by id."""
+        query = select(table).where(selection.clause(), table.c.id > after).order_by(table.c.id).limit(limit)
+        with self._state.read() as db:
+            return {
+                row.id: Sent(
+                    row.topic, row.payload, row.arrival, Sender(row.sender, row.only_device, row.may_create)
+                )
+                for row in db.execute(query)
+            }
+
+    def last_id(self) -> int:
+        with self._state.read() as db:
+            return db.execute(select(func.max(table.c.id))).scalar() or 0
+
+    def explain(self, tx: Transaction, message: int, cause: FleetwardError) -> None:
+        tx.execute(update(table).where(table.c.id == message).values(cause=_storable(cause)))
+
+    def discard(self, selection: RefusedSelection) -> int:
+        """Blocks while it works through them, a slice in each transaction."""
+        chosen = select(table.c.id).where(selection.clause(), table.c.id <= self.last_id()).limit(500)
+        total = 0
+        while count := self._state.run(lambda tx: self.remove(tx, tx.execute(chosen).scalars().all())):
+            total += count
+        return total
+
+    def remove(self, tx: Transaction, ids: Sequence[int]) -> int:
+        gone = (
+            delete(table).where(table.c.id.in_(ids)).returning(table.c.device, table.c.unread, table.c.size)
+        )
+        rows = tx.execute(gone).all()
+
+        def release() -> None:
+            for device, unread, size in rows:
+                self._use(device, unread, -size)
+                self._dropped.pop(device, None)
+
+        tx.on_commit(release)
+        return len(rows)
+
+    def _is_full(self, device: str, unread: bool) -> bool:
+        fraction = _UNREAD_FRACTION if unread else 1
+        return (
+            self._used[device, unread] * fraction >= SHARE.value
+            or self._used[None, unread] * fraction >= TOTAL.value
+        )
+
+    def _use(self, device: str, unread: bool, size: int) -> None:
+        with self._lock:
+            for share in ((device, unread), (None, unread)):
+                self._used[share] += size
+                if not self._used[share]:
+                    del self._used[share]
+
+
+def _storable(cause: FleetwardError) -> str:
+    return cause.message.replace("\0", "\\0")  # PostgreSQL's text cannot hold a null
+
+
+def _describe(row: Any, whole: bool) -> RefusedMessage:
+    *_, payload = row
+    payload = bytes(payload or b"")
+    fields = {name: value for name, value in row._mapping.items() if name in RefusedMessage.model_fields}
+    fields["payload"] = payload[:_SHOWN].decode(errors="backslashreplace")
+    return RefusedMessage(**fields, payload_base64=base64.b64encode(payload).decode() if whole else None)

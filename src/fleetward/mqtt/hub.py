@@ -1,0 +1,260 @@
+"""The life of connections: who gets in, who is evicted, and what follows when one ends."""
+
+import asyncio
+import logging
+import uuid
+from collections.abc import Coroutine
+from typing import Any, cast
+
+from fleetward import times
+from fleetward.access import Access, Principal
+from fleetward.errors import FleetwardError, Forbidden, LimitExceeded, Unauthenticated, Unavailable
+from fleetward.fleet import Fleet, is_device_name
+from fleetward.ingest import Intake, Unread
+from fleetward.limits import Limit
+from fleetward.mqtt import packets
+from fleetward.mqtt.broker import LIFETIME, Broker
+from fleetward.mqtt.connection import Connection
+from fleetward.mqtt.conversation import Conversation
+from fleetward.mqtt.metrics import CONNECTIONS, DEPARTURES
+from fleetward.mqtt.packets import Connect
+from fleetward.mqtt.presence import Presence
+from fleetward.mqtt.pump import Pump
+from fleetward.mqtt.requests import Departure, Listeners, Peer, notify
+from fleetward.mqtt.rules import Reach, Rules, rights_of
+from fleetward.mqtt.sessions import Session
+from fleetward.mqtt.topics import check_topic
+from fleetward.mqtt.wire import V5, Cursor, Properties, Property, ProtocolError, Reason
+from fleetward.storage import Storage
+
+log = logging.getLogger(__name__)
+
+CLIENT_ID = Limit("mqtt_client_id_size", 256, "characters in an MQTT client id")
+STRANGERS = Limit(
+    "mqtt_unauthenticated", 10_000, "MQTT connections yet to authenticate; the oldest gives way"
+)
+
+_ASSIGNED = "auto-"
+_ABILITIES: Properties = {
+    Property.MAXIMUM_QOS: 1,
+    Property.MAXIMUM_PACKET_SIZE: packets.PACKET_SIZE.value,
+    Property.SUBSCRIPTION_IDS_AVAILABLE: 0,
+    Property.SHARED_SUBSCRIPTIONS_AVAILABLE: 0,
+}
+_REASONS = {
+    Unauthenticated: Reason.BAD_PASSWORD,
+    Forbidden: Reason.NOT_AUTHORIZED,
+    LimitExceeded: Reason.QUOTA_EXCEEDED,
+}
+
+
+class Hub:
+    def __init__(self, storage: Storage, access: Access, fleet: Fleet, intake: Intake) -> None:
+        self.clock, self.intake = storage.clock, intake
+        self.listeners = Listeners()
+        self.rules = Rules(intake)
+        self.broker = Broker(storage, self.rules)
+        self.pump = Pump(intake, self.rules, self.broker)
+        self.connections: set[Connection] = set()
+        self._access, self._fleet = access, fleet
+        self._presence = Presence(fleet)
+        self._strangers: dict[Connection, None] = {}
+        self._by_credential: dict[str, set[Connection]] = {}
+        self._by_session: dict[Session, Connection] = {}
+        self._delayed_wills: dict[str, tuple[asyncio.TimerHandle, Connection]] = {}
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def connection_count(self) -> int:
+        return len(self._by_session)
+
+    def label(self, peer: Peer) -> str:
+        """What a sender's refused messages are listed under when no device is known."""
+        return f"key {peer.principal.credential}" if peer.client_id.startswith(_ASSIGNED) else peer.client_id
+
+    def add(self, connection: Connection) -> None:
+        self.connections.add(connection)
+        self._strangers[connection] = None
+        if len(self._strangers) > STRANGERS.value:
+            next(iter(self._strangers)).close(Departure.THROTTLED, text=STRANGERS.exceeded().message)
+
+    def greet(self, connection: Connection, body: bytes) -> None:
+        self.spawn(connection, self._greet(connection, body))
+
+    def spawn(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(self._run(connection, turn))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+
+    def remove(self, connection: Connection) -> None:
+        """A closed connection has had its last turn, unless its will needs one more."""
+        conversation = connection.conversation
+        if conversation and conversation.session.link is conversation:
+            conversation.session.link = None
+            if self._leave_will(connection, conversation):
+                return
+        self._strangers.pop(connection, None)
+        if conversation and self._by_session.get(conversation.session) is connection:
+            self._part(connection, conversation)
+        if conversation and conversation.will:
+            return
+        self.connections.discard(connection)
+        if connection.credential:
+            self._by_credential[connection.credential].remove(connection)
+            if not self._by_credential[connection.credential]:
+                del self._by_credential[connection.credential]
+
+    def revoke(self, credential: str) -> None:
+        for connection in list(self._by_credential.get(credential, ())):
+            self.dismiss(connection, Departure.REVOKED, Reason.NOT_AUTHORIZED, "the credential was revoked")
+
+    def dismiss(self, connection: Connection, departure: Departure, reason: Reason, text: str) -> None:
+        """Ends a connection without its will."""
+        if conversation := connection.conversation:
+            conversation.will = None
+            if departure is Departure.REVOKED and conversation.session.left_at is None:
+                conversation.session.lifetime = 0
+            if self._delayed_wills.get(conversation.session.key, (None, None))[1] is connection:
+                self._settle_will(conversation.session.key, publish=False)
+        connection.close(departure, reason, text)
+
+    async def _run(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> None:
+        try:
+            await turn
+        except ProtocolError as error:
+            connection.fail(error)
+        except Unavailable as error:
+            connection.close(Departure.SERVER_ERROR, Reason.BUSY, error.message)
+        except Exception:  # a route's fault ends only the connection that met it
+            log.exception("an MQTT packet could not be handled")
+            connection.close(
+                Departure.SERVER_ERROR, Reason.UNSPECIFIED, "the server failed to handle a packet"
+            )
+        connection.end_turn()
+
+    async def _greet(self, connection: Connection, body: bytes) -> None:
+        try:
+            cursor = Cursor(body)
+            connection.version = packets.read_version(cursor)
+            connect = packets.read_connect(cursor, connection.version)
+            try:
+                await self._admit(connection, connect)
+            except FleetwardError as error:
+                raise ProtocolError(_REASONS.get(type(error), Reason.BAD_TOPIC), error.message) from None
+        except ProtocolError as error:
+            connection.write(
+                packets.connack(connection.version, error.reason, False, {Property.REASON_TEXT: error.text})
+            )
+            raise
+
+    async def _admit(self, connection: Connection, connect: Connect) -> None:
+        principal = self._authenticate(connection, connect)
+        connection.credential = principal.credential
+        self._by_credential.setdefault(principal.credential, set()).add(connection)
+        self._strangers.pop(connection, None)
+        client_id = connect.client_id or f"{_ASSIGNED}{uuid.uuid4().hex}"
+        self._check(principal, connect, connection.version)
+
+        while (session := self.broker.find(principal, client_id)) and (old := self._by_session.get(session)):
+            old.close(Departure.TAKEN_OVER, Reason.TAKEN_OVER, "another connection took this client id")
+            await asyncio.shield(old.ended)
+        if connection.stopped:
+            return
+        asked = connect.properties.get(
+            Property.SESSION_EXPIRY, 0 if connection.version == V5 or connect.clean else 1 << 32
+        )
+        seconds = min(asked, LIFETIME.value)
+        session, resumed = self.broker.open(principal, client_id, connect.clean, seconds * times.SECOND)
+        self._settle_will(session.key, publish=not resumed)
+
+        acts = rights_of(principal).report is Reach.ALL and is_device_name(connect.client_id)
+        device = principal.device or (client_id if acts else None)
+        peer = Peer(client_id, principal, device, connection.address, connection.version, str(uuid.uuid4()))
+        connection.conversation = session.link = Conversation(self, connection, peer, session, connect)
+        self._by_session[session] = connection
+        properties = dict(_ABILITIES)
+        if seconds != asked:
+            properties[Property.SESSION_EXPIRY] = seconds
+        if not connect.client_id:
+            properties[Property.ASSIGNED_CLIENT_ID] = client_id
+        connection.write(packets.connack(connection.version, Reason.SUCCESS, resumed, properties))
+        connection.expect_within(connect.keep_alive * 1.5)
+        session.drain()
+        CONNECTIONS.inc()
+        self._presence.arrive(peer)
+        notify(self.listeners.connect, peer)
+
+    def _authenticate(self, connection: Connection, connect: Connect) -> Principal:
+        if Property.AUTHENTICATION_METHOD in connect.properties:
+            raise ProtocolError(Reason.BAD_AUTHENTICATION_METHOD, "enhanced authentication is not supported")
+        user = (connect.user or "").partition("?")[0]  # AWS's SDKs append their version
+        tls = connection.transport.get_extra_info("ssl_object")
+        if certificate := tls and tls.getpeercert(binary_form=True):
+            return self._access.authenticate_certificate(certificate)
+        if signed := connection.transport.get_extra_info("principal"):
+            return cast(Principal, signed())
+        if not user:
+            raise Forbidden("connect with a key's id as the user name, and its secret as the password")
+        return self._access.authenticate(user, (connect.password or b"").decode(errors="replace"))
+
+    def _check(self, principal: Principal, connect: Connect, version: int) -> None:
+        client_id = connect.client_id
+        if len(client_id) > CLIENT_ID.value:
+            raise ProtocolError(Reason.BAD_CLIENT_ID, CLIENT_ID.exceeded().message)
+        if not client_id and not connect.clean and version < V5:
+            raise ProtocolError(Reason.BAD_CLIENT_ID, "a session that lasts needs a client id")
+        if principal.device not in (None, client_id) and self._fleet.names.id_of(client_id):
+            raise Forbidden(
+                f"the client id {client_id!r} is the name of another device than {principal.device!r}"
+            )
+        if connect.will:
+            check_topic(connect.will.topic)
+            try:
+                self.rules.check_publish(principal, connect.will.topic)
+            except Unread:
+                return  # if it comes to that, it is kept as a refused message
+
+    def _part(self, connection: Connection, conversation: Conversation) -> None:
+        departure = cast(Departure, connection.departure)
+        del self._by_session[conversation.session]
+        self.broker.leave(conversation.session)
+        connection.ended.set_result(None)
+        CONNECTIONS.dec()
+        DEPARTURES.labels(departure).inc()
+        self._presence.depart(conversation.peer, departure)
+        notify(self.listeners.disconnect, conversation.peer, departure)
+
+    def _leave_will(self, connection: Connection, conversation: Conversation) -> bool:
+        """Says whether it is being published now."""
+        if not conversation.will:
+            return False
+        session = conversation.session
+        if delay := min(
+            conversation.will.properties.get(Property.WILL_DELAY, 0), session.lifetime / times.SECOND
+        ):
+            timer = asyncio.get_running_loop().call_later(delay, self._settle_will, session.key, True)
+            self._delayed_wills[session.key] = timer, connection
+        else:
+            self._publish_will(connection)
+        return not delay
+
+    def _settle_will(self, session_key: str, publish: bool) -> None:
+        if session_key in self._delayed_wills:
+            timer, connection = self._delayed_wills.pop(session_key)
+            timer.cancel()
+            if publish:
+                self._publish_will(connection)
+            else:
+                cast(Conversation, connection.conversation).will = None
+                self.remove(connection)
+
+    def _publish_will(self, connection: Connection) -> None:
+        """As the connection's own last packet, so that every rule, route and mapping applies to it."""
+        conversation, now = cast(Conversation, connection.conversation), self.clock()
+        will, conversation.will = conversation.will, None
+        assert will
+        connection.buffer[:] = packets.publish(
+            connection.version, will.to_message(now), now, packet_id=will.qos
+        )
+        connection.stopped = False
+        connection.end_turn()

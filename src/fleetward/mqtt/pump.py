@@ -1,0 +1,147 @@
+"""The hot path: the turns of many connections become one batch of readings, one sync, and their PUBACKs.
+
+Python does nothing for each message, and little for each connection, as long as a turn holds only readings that
+are accepted and that nobody subscribes to. Any other turn goes on to its `Conversation` once its readings are stored.
+"""
+
+import asyncio
+import logging
+from collections import deque
+from concurrent.futures import Future
+from typing import cast
+
+import numpy as np
+
+from fleetward.errors import FleetwardError, Unavailable
+from fleetward.ingest import NOBODY, Intake, Mask, Messages, Refusals, Senders
+from fleetward.mqtt.broker import Broker
+from fleetward.mqtt.connection import Connection
+from fleetward.mqtt.conversation import STORED, Conversation, Packet
+from fleetward.mqtt.frames import Frames, split
+from fleetward.mqtt.requests import Departure
+from fleetward.mqtt.rules import Rules
+from fleetward.mqtt.topic_table import BY_SENDER, TopicTable
+from fleetward.mqtt.wire import Reason
+
+log = logging.getLogger(__name__)
+
+_BATCH_BYTES = 512 << 10
+# While so many batches wait for the disk, more packets gather, unless that would take longer than the patience.
+_BATCHES_AHEAD = 2
+_PATIENCE_SECONDS = 0.005
+
+
+class Pump:
+    def __init__(self, intake: Intake, rules: Rules, broker: Broker) -> None:
+        self._intake, self._rules, self._broker = intake, rules, broker
+        self._table = TopicTable(intake, rules, broker)
+        self._ready = deque[Connection]()
+        self._ahead = 0
+        self._due: asyncio.Handle | None = None
+
+    def add(self, connection: Connection) -> None:
+        self._ready.append(connection)
+        if self._due is None:
+            self._schedule()
+
+    def _schedule(self) -> None:
+        loop = asyncio.get_running_loop()
+        if self._due:
+            self._due.cancel()
+        wait = self._ahead >= _BATCHES_AHEAD
+        self._due = loop.call_later(_PATIENCE_SECONDS, self._run) if wait else loop.call_soon(self._run)
+
+    def _run(self) -> None:
+        self._due = None
+        connections, chunks, size = [], [], 0
+        while self._ready and size < _BATCH_BYTES:
+            connections.append(connection := self._ready.popleft())
+            chunks.append(chunk := connection.buffer[: connection.turn_size])
+            size += len(chunk)
+        try:
+            self._take(connections, chunks)
+        except Exception:  # a fault of ours must not leave these connections waiting for ever
+            log.exception("a batch of MQTT packets could not be handled")
+            _abandon(connections, "the server failed to handle a packet")
+        if self._ready:
+            self._schedule()
+
+    def _take(self, connections: list[Connection], chunks: list[bytearray]) -> None:
+        frames = split(chunks, [connection.version for connection in connections])
+        for connection, taken in zip(connections, frames.taken, strict=False):
+            del connection.buffer[:taken]
+        if self._table.is_stale:
+            self._table = TopicTable(self._intake, self._rules, self._broker)
+        table = self._table
+        topic, layout, device = table.classify(frames.topics)
+        who = [table.sender_row(cast(Conversation, connection.conversation)) for connection in connections]
+        reports, only, name, may_create = np.array(who, np.int32).T.take(frames.connection, axis=1)
+        device = np.where(device == BY_SENDER, name, np.where(device == NOBODY, only, device))
+
+        # An empty retained message clears its topic, and is no reading.
+        retain = frames.header & 1 == 1
+        is_reading = (layout >= 0) & (reports == 1) & ((only == NOBODY) | (only == device))
+        is_reading &= ~retain | (frames.payloads.starts < frames.payloads.ends)
+        involved = ~is_reading | retain | table.has_subscriber(topic)
+        if not is_reading.any():
+            _answer(connections, frames, is_reading, involved, None)
+            return
+        payloads = frames.payloads[is_reading]
+        arrivals = self._intake.arrivals(len(payloads))
+        batch = table.reader.read(Messages(payloads, layout[is_reading], device[is_reading], arrivals))
+        stored = self._intake.admit(batch, Senders(only[is_reading], may_create[is_reading] == 1))
+
+        def finish(_: Future[int]) -> None:
+            self._ahead -= 1
+            if error := stored.exception():
+                if not isinstance(error, Unavailable):
+                    log.error("readings could not be stored", exc_info=error)
+                _abandon(
+                    connections,
+                    error.message
+                    if isinstance(error, FleetwardError)
+                    else "the server cannot store readings",
+                )
+            else:
+                _answer(connections, frames, is_reading, involved, batch.refusals)
+            if self._ready:
+                self._schedule()
+
+        loop = asyncio.get_running_loop()
+        self._ahead += 1
+        stored.add_done_callback(lambda _: loop.call_soon_threadsafe(finish, stored))
+
+
+def _answer(
+    connections: list[Connection], frames: Frames, is_reading: Mask, involved: Mask, refusals: Refusals | None
+) -> None:
+    if refusals and refusals.count:
+        involved[is_reading] |= refusals.refused
+    talkers = set(frames.connection[involved].tolist())
+    units = np.where(is_reading, np.cumsum(is_reading) - 1, -1) if talkers else is_reading
+    acks, edges = frames.acks, frames.first_ack
+    for number, connection in enumerate(connections):
+        if number in talkers:
+            rows = slice(*frames.first_packet[number : number + 2])
+            columns = frames.header, frames.bodies.starts, frames.bodies.ends, units
+            turn = [
+                Packet(
+                    header,
+                    frames.bodies.data[start:end],
+                    None if unit < 0 or not refusals else refusals.cause(unit) or STORED,
+                )
+                for header, start, end, unit in zip(
+                    *(column[rows].tolist() for column in columns), strict=True
+                )
+            ]
+            cast(Conversation, connection.conversation).take_turn(turn)
+        else:
+            connection.write(acks[edges[number] : edges[number + 1]])
+            connection.end_turn()
+
+
+def _abandon(connections: list[Connection], text: str) -> None:
+    """Nothing was acknowledged, so the clients will send it again."""
+    for connection in connections:
+        connection.close(Departure.SERVER_ERROR, Reason.BUSY, text)
+        connection.end_turn()
