@@ -1,5 +1,15 @@
-"""Rollouts and their executions."""
+"""Rollouts and their executions: who gets an update, when, and what came of it.
 
+`plan` is what an operator asks for, and `states` what can happen to it. `desk` answers devices, `control`
+operators and `checkpoints` gates; `upkeep` does what is due by the clock. All change executions through
+`executions`, and all ask `targets` who is eligible.
+"""
+
+from fleetward.rollouts.notices import Notice
+from fleetward.rollouts.plan import Abort, Growth, Name, NewRollout, Note, Plan, PlanChange, Rate, Retry, Schedule, Template, Wave
 from fleetward.rollouts.service import Rollouts
+from fleetward.rollouts.states import PENDING, UNFINISHED, Phase, RolloutStatus, Status
+from fleetward.rollouts.values import Cohort, Counts, Outcome, Execution, Failure, Happening, Outlook, Progress, Refused, Report, Rollout, StaleReport, Timeline, WaveState
+from fleetward.rollouts.windows import Window
 
-__all__ = ["Rollouts"]
+__all__ = ['Abort', 'Cohort', 'Counts', 'Outcome', 'Execution', 'Failure', 'Growth', 'Happening', 'Name', 'NewRollout', 'Note', 'Notice', 'Outlook', 'PENDING', 'Phase', 'Plan', 'PlanChange', 'Progress', 'Rate', 'Refused', 'Report', 'Retry', 'Rollout', 'RolloutStatus', 'Rollouts', 'Schedule', 'StaleReport', 'Status', 'Template', 'Timeline', 'UNFINISHED', 'Wave', 'WaveState', 'Window']

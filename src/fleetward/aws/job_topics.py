@@ -1,0 +1,123 @@
+"""AWS's job topics for devices: `$aws/things/{thing}/jobs/…`."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+
+from fleetward.aws import job_shapes as shapes
+from fleetward.errors import FleetwardError, Invalid, NotFound, Throttled, Unavailable
+from fleetward.mqtt import Departure, Gateway, Peer, Request
+from fleetward.rollouts import PENDING, Execution, Notice, Refused, Rollouts, StaleReport
+from fleetward.storage import Storage, Transaction
+
+#: AWS lists this many executions at most in a notification.
+LISTED = 10
+
+Json = dict[str, Any]
+
+
+class _Token(msgspec.Struct):
+    clientToken: str | None = None
+
+
+class _InvalidTopic(Invalid):
+    pass
+
+
+def attach(gateway: Gateway, rollouts: Rollouts, storage: Storage) -> None:
+    topics = _JobTopics(gateway, rollouts, storage)
+    gateway.route("$aws/things/+/jobs/#", topics.answer)
+    gateway.on_subscribe(topics.subscribed)
+    gateway.on_disconnect(topics.disconnected)
+    rollouts.on_notices(topics.notify)
+
+
+class _JobTopics:
+    def __init__(self, gateway: Gateway, rollouts: Rollouts, storage: Storage) -> None:
+        self._gateway = gateway
+        self._rollouts = rollouts
+        self._storage = storage
+        self._listening: dict[int, set[str]] = defaultdict(set)
+
+    async def answer(self, request: Request) -> None:
+        thing, payload, token = request.parts[0], request.payload or b"{}", None
+        try:
+            token = msgspec.json.decode(payload, type=_Token).clientToken
+            work = self._work(thing, request.topic.split("/")[4:], payload)
+            outcome, reply = "accepted", await self._storage.state.write(work)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, FleetwardError) as error:
+            outcome, reply = "rejected", _rejection(error)
+        if token is not None:
+            reply["clientToken"] = token
+        request.reply(f"{request.topic}/{outcome}", self._stamped(reply))
+
+    def notify(self, notices: list[Notice]) -> None:
+        for notice in notices:
+            topic = f"$aws/things/{notice.device}/jobs/notify"
+            if notice.list_changed and self._gateway.has_subscriber(topic):
+                jobs = defaultdict(list)
+                for execution in notice.pending()[:LISTED]:
+                    jobs[shapes.status(execution.status)].append(shapes.summary(execution))
+                self._gateway.publish(topic, self._stamped({"jobs": jobs}))
+            if notice.next_changed and self._gateway.has_subscriber(topic := f"{topic}-next"):
+                self._gateway.publish(topic, self._stamped(self._described(next(iter(notice.pending()), None))))
+
+    def subscribed(self, peer: Peer, filters: list[str]) -> None:
+        for levels in (filter.split("/") for filter in filters if filter.startswith("$aws/things/")):
+            hears = levels[3:] in (["jobs", "notify"], ["jobs", "notify-next"], ["jobs", "#"], ["jobs", "+"])
+            if hears and levels[2] not in self._listening[peer.connection_id]:
+                self._listening[peer.connection_id].add(levels[2])
+                self._rollouts.attendance.start_listening(levels[2])
+
+    def disconnected(self, peer: Peer, departure: Departure) -> None:
+        for thing in self._listening.pop(peer.connection_id, ()):
+            self._rollouts.attendance.stop_listening(thing)
+
+    def _work(self, thing: str, levels: list[str], payload: bytes) -> Callable[[Transaction], Json]:
+        rollouts = self._rollouts
+        match levels:
+            case ["get"]:
+                return lambda tx: shapes.pending(rollouts.pending(tx, thing))
+            case ["start-next"]:
+                start = msgspec.json.decode(payload, type=shapes.Start, strict=False)
+                return lambda tx: self._described(rollouts.start_next(tx, thing, start.statusDetails, start.step_timeout))
+            case [job, "get"]:
+                get = msgspec.json.decode(payload, type=shapes.Describe, strict=False)
+                return lambda tx: self._described(shapes.fetch(rollouts, tx, thing, job, get.executionNumber), get.includeJobDocument is not False)
+            case [job, "update"]:
+                update = msgspec.json.decode(payload, type=shapes.Update, strict=False)
+                report = update.report()
+                return lambda tx: update.answer(rollouts.report(tx, thing, job, report), rollouts.document)
+        raise _InvalidTopic("there is no such job topic; use get, start-next, {jobId}/get or {jobId}/update")
+
+    def _described(self, execution: Execution | None, with_document: bool = True) -> Json:
+        if execution is None:
+            return {}
+        described = shapes.described(execution, self._storage.clock())
+        if with_document:
+            described["jobDocument"] = self._rollouts.document(execution)
+        return {"execution": described}
+
+    def _stamped(self, message: Json) -> bytes:
+        return msgspec.json.encode({**message, "timestamp": shapes.seconds(self._storage.clock())})
+
+
+def _rejection(error: Exception) -> Json:
+    codes: list[tuple[type[Exception], str]] = [
+        (_InvalidTopic, "InvalidTopic"),
+        (shapes.Ended, "TerminalStateReached"),
+        (StaleReport, "VersionMismatch"),
+        (Refused, "InvalidStateTransition"),
+        (NotFound, "ResourceNotFound"),
+        (Throttled, "RequestThrottled"),
+        (Unavailable, "InternalError"),
+        (msgspec.ValidationError, "InvalidRequest"),
+        (FleetwardError, "InvalidRequest"),
+        (Exception, "InvalidJson"),
+    ]
+    rejection: Json = {"code": next(code for kind, code in codes if isinstance(error, kind)), "message": str(error)}
+    if isinstance(error, Refused | StaleReport):
+        rejection["executionState"] = shapes.state(error.execution)
+    return rejection

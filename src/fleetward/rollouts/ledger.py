@@ -1,0 +1,188 @@
+"""Stores executions, and keeps each rollout's counts and timeline in step with them."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, insert, select, update
+
+from fleetward.errors import NotFound
+from fleetward.limits import Limit
+from fleetward.rollouts import tables
+from fleetward.rollouts.states import PENDING, Status
+from fleetward.rollouts.tables import executions
+from fleetward.rollouts.values import Counts, Execution, Rollout
+from fleetward.storage import Prepared, Reader, Transaction
+from fleetward.times import MINUTE, SECOND
+
+#: The most executions that one transaction handles in bulk, so that others are not kept waiting.
+SLICE = 1000
+DETAILS_SIZE = Limit("execution_details", 16_384, "bytes of details in a device's report")
+
+
+class Row(NamedTuple):
+    id: int
+    rollout_id: int
+    device_id: int
+    device: str
+    number: int
+    wave: int
+    artifact: str | None
+    queued_at: int
+    earlier_failures: int
+    earlier_timeouts: int
+    status: str
+    updated_at: int
+    version: int = 1
+    counted: bool = True
+    reason: str | None = None
+    details: str | None = None
+    previous_artifact: str | None = None
+    started_at: int | None = None
+    time_limit: int | None = None
+    deadline: int | None = None
+
+    def with_details(self, details: dict[str, str] | None) -> "Row":
+        if details is None or self.status not in PENDING:
+            return self
+        text = json.dumps(details)
+        DETAILS_SIZE.check(len(text))
+        return self._replace(details=text)
+
+    def execution(self, rollout: Rollout) -> Execution:
+        return Execution(
+            id=self.id,
+            rollout=rollout.name,
+            device=self.device,
+            device_id=self.device_id,
+            number=self.number,
+            status=Status(self.status),
+            version=self.version,
+            details=json.loads(self.details) if self.details else {},
+            reason=self.reason,
+            forced=self.status == Status.CANCELED and self.started_at is not None,
+            wave=self.wave,
+            artifact=self.artifact,
+            previous_artifact=self.previous_artifact,
+            queued_at=self.queued_at,
+            started_at=self.started_at,
+            updated_at=self.updated_at,
+            deadline=self.deadline,
+        )
+
+
+_ROWS = select(executions.c[Row._fields])
+_CHANGING = Row._fields[Row._fields.index("status") :]
+_UPDATE = Prepared(
+    update(executions)
+    .where(executions.c.id == bindparam("row"))
+    .values({column: bindparam(column) for column in _CHANGING})
+)
+_COUNTS = Prepared(
+    select(tables.counts.c["wave", "status", "amount"]).where(tables.counts.c.rollout_id == bindparam("rollout_id"))
+)
+
+
+class _ByDevice:
+    """One query in two forms: a prepared one for a single device, and one for a slice."""
+
+    def __init__(self, rows: Select[Any]) -> None:
+        self._one = Prepared(rows.where(executions.c.device_id == bindparam("device")))
+        self._many = rows.where(executions.c.device_id.in_(bindparam("devices", expanding=True)))
+
+    def __call__(self, db: Reader, devices: Collection[int], **parameters: Any) -> list[Row]:
+        if len(devices) == 1:
+            found = db.execute(self._one, {"device": next(iter(devices)), **parameters})
+        else:
+            found = db.execute(self._many, {"devices": list(devices), **parameters}) if devices else ()
+        return list(map(Row._make, found))
+
+
+class _Tally:
+    def __init__(self, table: Table) -> None:
+        self._columns = [column.name for column in table.columns]
+        keys = [column == bindparam(f"the_{column.name}") for column in table.primary_key]
+        self._add = Prepared(update(table).where(*keys).values(amount=table.c.amount + bindparam("the_amount")))
+        self._start = Prepared(insert(table))
+
+    def add(self, tx: Transaction, amounts: Counter[tuple[int, int, str]]) -> None:
+        for key, amount in amounts.items():
+            row = dict(zip(self._columns, (*key, amount), strict=True))
+            if amount and not tx.execute(self._add, {f"the_{name}": row[name] for name in row}).rowcount:
+                tx.execute(self._start, row)
+
+
+pending = _ByDevice(_ROWS.where(tables.one_of(executions.c.status, PENDING)))
+skipped = _ByDevice(_ROWS.where(tables.one_of(executions.c.status, [Status.SKIPPED])))
+_attempts = _ByDevice(_ROWS.where(executions.c.rollout_id == bindparam("rollout")))
+_counts, _timeline = _Tally(tables.counts), _Tally(tables.timeline)
+
+
+def latest(db: Reader, rollout: int, devices: Collection[int]) -> dict[int, Row]:
+    return {row.device_id: row for row in sorted(_attempts(db, devices, rollout=rollout))}
+
+
+def attempt(db: Reader, rollout: Rollout, device: int, name: str, number: int | None = None) -> Row:
+    """By default the latest. `name` is the device's."""
+    if rows := [row for row in _attempts(db, [device], rollout=rollout.id) if number in (None, row.number)]:
+        return max(rows)
+    raise missing(name, rollout.name)
+
+
+def missing(device: str, rollout: str) -> NotFound:
+    return NotFound(f"{device} has no execution of {rollout}")
+
+
+def where(db: Reader, *conditions: ColumnElement[bool], order: Iterable[Any] = (), limit: int = SLICE) -> list[Row]:
+    return list(map(Row._make, db.execute(_ROWS.where(*conditions).order_by(*order).limit(limit))))
+
+
+def of(rollout: Rollout, *statuses: Status) -> ColumnElement[bool]:
+    own = executions.c.rollout_id == rollout.id
+    return own & tables.one_of(executions.c.status, statuses) if statuses else own
+
+
+def counts(db: Reader, rollout: Rollout, wave: int | None = None) -> Counts:
+    amounts: dict[str, int] = defaultdict(int)
+    for its_wave, status, amount in db.execute(_COUNTS, {"rollout_id": rollout.id}):
+        if wave is None or wave == its_wave:
+            amounts[status] += amount
+    return Counts(**amounts)
+
+
+def add(tx: Transaction, rollout: Rollout, rows: Sequence[Row]) -> None:
+    if rows:
+        tx.insert_rows(executions, rows)
+        _count(tx, (), rows)
+        _chart(tx, rollout, rows)
+
+
+def replace(tx: Transaction, rollout: Rollout, old: Sequence[Row], new: Sequence[Row]) -> None:
+    changes = [dict(zip(_CHANGING, row[-len(_CHANGING) :], strict=True), row=row.id) for row in new]
+    tx.execute(_UPDATE, changes)
+    _count(tx, old, new)
+    _chart(tx, rollout, [row for was, row in zip(old, new, strict=True) if row.status != was.status])
+
+
+def uncount(tx: Transaction, rows: Sequence[Row]) -> None:
+    if rows:
+        tx.execute(update(executions).where(executions.c.id.in_([row.id for row in rows])).values(counted=False))
+        _count(tx, rows, ())
+
+
+def remove(tx: Transaction, rows: Sequence[Row]) -> None:
+    tx.execute(delete(executions).where(executions.c.id.in_([row.id for row in rows])))
+    _count(tx, rows, ())
+
+
+def _count(tx: Transaction, old: Iterable[Row], new: Iterable[Row]) -> None:
+    amounts = Counter((row.rollout_id, row.wave, row.status) for row in new if row.counted)
+    amounts.subtract((row.rollout_id, row.wave, row.status) for row in old if row.counted)
+    _counts.add(tx, amounts)
+
+
+def _chart(tx: Transaction, rollout: Rollout, rows: Iterable[Row]) -> None:
+    step = SECOND if tx.now - rollout.created_at < 10 * MINUTE else MINUTE
+    time = tx.now - tx.now % step
+    _timeline.add(tx, Counter((rollout.id, time, row.status) for row in rows))

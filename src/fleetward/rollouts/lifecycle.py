@@ -1,0 +1,144 @@
+"""Moves a rollout from one status or wave to the next, and carries that through to its executions."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sqlalchemy import select, update
+
+from fleetward.errors import Conflict
+from fleetward.fleet import Fleet
+from fleetward.rollouts import ledger, pacing
+from fleetward.rollouts.artifacts import Artifacts
+from fleetward.rollouts.catalog import Catalog
+from fleetward.rollouts.device_sets import CHOSEN, REACHED
+from fleetward.rollouts.executions import CANCELED, Executions
+from fleetward.rollouts.notices import Notices
+from fleetward.rollouts.states import PENDING, ROLLOUT, UNFINISHED, Action, Event, Phase, RolloutStatus, Status
+from fleetward.rollouts.tables import executions, rollouts
+from fleetward.rollouts.targets import Targets
+from fleetward.rollouts.values import Rollout, WaveState
+from fleetward.storage import Transaction
+
+
+def owner(name: str) -> str:
+    """What the fleet calls a rollout, when it says who is using a group or a list."""
+    return f"rollout {name}"
+
+
+def scheduled_action(rollout: Rollout, now: int) -> Action | None:
+    schedule = rollout.plan.schedule
+    if rollout.status in UNFINISHED and schedule.has_ended(now) and schedule.at_end != "stop":
+        return Action.CANCEL
+    action = Action.OPEN if schedule.is_open(now) else Action.CLOSE
+    return action if action in ROLLOUT[rollout.status] else None
+
+
+class Lifecycle:
+    def __init__(
+        self,
+        fleet: Fleet,
+        artifacts: Artifacts,
+        catalog: Catalog,
+        targets: Targets,
+        executions: Executions,
+        notices: Notices,
+    ) -> None:
+        self.listeners: list[Callable[[Rollout], None]] = []
+        self.wake: Callable[[], object] = lambda: None
+        self._fleet = fleet
+        self._artifacts = artifacts
+        self._catalog = catalog
+        self._targets = targets
+        self._executions = executions
+        self._notices = notices
+
+    def act(self, tx: Transaction, rollout: Rollout, action: Action, note: str, actor: str = "", **changes: Any) -> Rollout:
+        status = ROLLOUT[rollout.status].get(action)
+        if status is None:
+            raise Conflict(f"cannot {action} rollout {rollout.name}: it is {rollout.status}", status=rollout.status)
+        if status == RolloutStatus.RUNNING and not rollout.plan.schedule.is_open(tx.now):
+            status = RolloutStatus.SCHEDULED
+        finished_at = None if status in UNFINISHED else rollout.finished_at or tx.now
+        changed = self._catalog.revise(tx, rollout, status=status, finished_at=finished_at, **changes)
+        self._catalog.note(tx, changed, note, actor)
+        self._targets.forget(tx, changed)
+        flipped = (rollout.status == RolloutStatus.RUNNING) != (status == RolloutStatus.RUNNING)
+        if flipped or status not in UNFINISHED:
+            self._mark_swept(tx, changed, 0)
+            self.sweep(tx, changed, was_running=rollout.status == RolloutStatus.RUNNING)
+        self.announce(tx, changed)
+        return changed
+
+    def announce(self, tx: Transaction, rollout: Rollout) -> None:
+        tx.on_commit(self.wake)
+        tx.on_commit(lambda: [listener(rollout) for listener in self.listeners])
+
+    def cancel(self, tx: Transaction, rollout: Rollout, reason: str | None, actor: str = "", **changes: Any) -> Rollout:
+        note = f"Canceled: {reason}" if reason else "Canceled"
+        return self.act(tx, rollout, Action.CANCEL, note, actor, reason=reason, halted=False, **changes)
+
+    def follow_schedule(self, tx: Transaction, rollout: Rollout) -> Rollout:
+        match scheduled_action(rollout, tx.now):
+            case Action.CANCEL:
+                return self.cancel(tx, rollout, "its end time passed", forced=rollout.plan.schedule.at_end == "force_cancel")
+            case Action.OPEN:
+                return self.act(tx, rollout, Action.OPEN, "Opened by its schedule")
+            case Action.CLOSE:
+                return self.act(tx, rollout, Action.CLOSE, "Closed by its schedule")
+        return rollout
+
+    def sweep(self, tx: Transaction, rollout: Rollout, was_running: bool = True) -> None:
+        """Brings one more slice of a rollout's executions into line with its status."""
+        [(after,)] = tx.execute(select(rollouts.c.swept_to).where(rollouts.c.id == rollout.id))
+        if after is None:
+            return
+        flipped = rollout.id if was_running or rollout.status in UNFINISHED else None
+        if rollout.status in UNFINISHED:
+            later = executions.c.device_id > after
+            rows = ledger.where(tx, ledger.of(rollout, Status.QUEUED), later, order=[executions.c.device_id])
+        elif rollout.status == RolloutStatus.DELETING:
+            rows = ledger.where(tx, ledger.of(rollout))
+        else:
+            rows = ledger.where(tx, ledger.of(rollout, *(PENDING if rollout.forced else [Status.QUEUED])))
+        pending = [row for row in rows if row.status in PENDING]
+        with self._notices.around(tx, (row.device_id for row in pending), flipped):
+            if rollout.status not in UNFINISHED:
+                self._executions.move(tx, rollout, pending, Event.FORCE_CANCEL, CANCELED)
+            if rollout.status == RolloutStatus.DELETING:
+                self._executions.erase(tx, ledger.where(tx, executions.c.id.in_([row.id for row in rows])))
+        more = len(rows) == ledger.SLICE
+        self._mark_swept(tx, rollout, rows[-1].device_id if more else None)
+        if rollout.status == RolloutStatus.DELETING and not more:
+            self._catalog.remove(tx, rollout)
+            self._fleet.selections.release(tx, owner(rollout.name))
+            self._artifacts.release(tx, rollout.name)
+
+    def settle(self, tx: Transaction, rollout: Rollout, thorough: bool = False) -> None:
+        """Aborts or completes a rollout if it is due. Only if `thorough` does it rule out unreleased devices."""
+        plan, ended = rollout.plan, rollout.plan.schedule.has_ended(tx.now)
+        if rollout.status not in UNFINISHED or (plan.continuous and not plan.abort and not ended):
+            return
+        counts = ledger.counts(tx, rollout)
+        if reason := pacing.abort_reason(plan.abort, counts):
+            self.cancel(tx, rollout, reason, aborted=True)
+        elif not counts.pending and Action.COMPLETE in ROLLOUT[rollout.status]:
+            if ended or self._is_through(tx, rollout, thorough):
+                self.act(tx, rollout, Action.COMPLETE, "Completed")
+
+    def set_wave(self, tx: Transaction, rollout: Rollout, wave: WaveState, actor: str = "") -> Rollout:
+        """Saves the open wave's state. When it has passed, the next opens."""
+        if wave.phase == Phase.PASSED:
+            self._catalog.note(tx, rollout, f"Wave {wave.index + 1} of {len(rollout.plan.waves)} passed", actor)
+            if rollout.in_early_wave:
+                wave = WaveState(index=wave.index + 1, size=0, opened_at=tx.now)
+        tx.on_commit(self.wake)
+        return self._catalog.save(tx, rollout, wave=wave)
+
+    def _is_through(self, tx: Transaction, rollout: Rollout, thorough: bool) -> bool:
+        if rollout.plan.continuous or (rollout.wave and rollout.wave.phase != Phase.PASSED):
+            return False
+        left = CHOSEN.all(tx, rollout.id) - REACHED.all(tx, rollout.id)
+        return not left or (thorough and not self._targets.eligible(tx, rollout, left & self._fleet.names.all()))
+
+    def _mark_swept(self, tx: Transaction, rollout: Rollout, device: int | None) -> None:
+        tx.execute(update(rollouts).where(rollouts.c.id == rollout.id).values(swept_to=device))

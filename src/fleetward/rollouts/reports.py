@@ -1,0 +1,212 @@
+"""What people and gates read of rollouts. None of it holds up the writer."""
+
+from collections.abc import Collection
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pyroaring import BitMap
+from sqlalchemy import ColumnElement, func, select, tuple_
+
+from fleetward.errors import NotFound
+from fleetward.fleet import Fleet, id_array
+from fleetward.rollouts import ledger, pacing, waves
+from fleetward.rollouts.catalog import Catalog
+from fleetward.rollouts.device_sets import REACHED
+from fleetward.rollouts.dispatcher import Dispatcher
+from fleetward.rollouts.states import FAILURES, PENDING, UNFINISHED, Phase, RolloutStatus, Status
+from fleetward.rollouts.tables import executions, one_of, rollouts, timeline
+from fleetward.rollouts.targets import Targets
+from fleetward.rollouts.values import Cohort, Counts, Execution, Failure, Happening, Progress, Rollout, Timeline, WaveProgress
+from fleetward.storage import Reader, Storage
+from fleetward.times import DAY, MILLISECOND, MINUTE, SECOND
+
+TIMELINE_POINTS = 200
+FAILURE_GROUPS = 50
+#: The estimate goes by how fast devices have finished over this long.
+RECENT = 10 * MINUTE
+LONGEST_ESTIMATE = 3650 * DAY
+
+_TRIED = executions.c.started_at.is_not(None) | (executions.c.status == Status.REJECTED.value)
+
+
+class Reports:
+    def __init__(self, storage: Storage, fleet: Fleet, catalog: Catalog, targets: Targets, dispatcher: Dispatcher) -> None:
+        self._state = storage.state
+        self._clock = storage.clock
+        self._fleet = fleet
+        self._catalog = catalog
+        self._targets = targets
+        self._dispatcher = dispatcher
+
+    def get(self, name: str) -> Rollout:
+        with self._state.read() as db:
+            return self._catalog.get(db, name)
+
+    def all(self, statuses: Collection[RolloutStatus] = (), before: int | None = None, limit: int | None = None) -> list[Rollout]:
+        """Newest first. `before` is a rollout's id."""
+        conditions = [one_of(rollouts.c.status, statuses)] if statuses else []
+        with self._state.read() as db:
+            return self._catalog.where(db, *conditions, *([rollouts.c.id < before] if before else []), limit=limit)
+
+    def gated(self) -> list[Rollout]:
+        return [rollout for rollout in self.all(UNFINISHED) if rollout.plan.gates]
+
+    def counts(self, rollout: Rollout) -> Counts:
+        with self._state.read() as db:
+            return ledger.counts(db, rollout)
+
+    def progress(self, rollout: Rollout) -> Progress:
+        now, unfinished = self._clock(), rollout.status in UNFINISHED
+        targets = self._targets.roster(rollout).targets if unfinished else BitMap()
+        with self._state.read() as db:
+            counts, waiting = ledger.counts(db, rollout), len(targets - REACHED.all(db, rollout.id))
+            fields: dict[str, Any] = dict(rollout)
+            if rollout.wave and unfinished:
+                reason = waves.waiting_for(rollout, self._dispatcher.situation(db, rollout, targets, now))
+                fields["wave"] = rollout.wave.model_copy(update={"waiting_for": reason})
+            done = counts.finished + counts.canceled + counts.skipped
+            rate = pacing.per_minute(rollout.plan.rate, counts)
+            by_wave = _by_wave(db, rollout, len(targets), waiting)
+            running = rollout.status == RolloutStatus.RUNNING
+            return Progress(
+                **fields,
+                counts=counts,
+                waiting=waiting,
+                total=waiting + counts.pending + done,
+                done=done,
+                rate_per_minute=rate,
+                opens_at=rollout.plan.schedule.opens_at(now) if rollout.status == RolloutStatus.SCHEDULED else None,
+                estimated_end=_estimate(db, rollout, by_wave, waiting, counts.pending, rate, now) if running else None,
+                waves=by_wave,
+            )
+
+    def history(self, name: str) -> list[Happening]:
+        with self._state.read() as db:
+            return self._catalog.history(db, self._catalog.get(db, name))
+
+    def timeline(self, name: str) -> Timeline:
+        with self._state.read() as db:
+            rollout = self._catalog.get(db, name)
+            own = timeline.c.rollout_id == rollout.id
+            rows = list(db.execute(select(timeline.c["time", "status", "amount"]).where(own)))
+        first = rollout.created_at - rollout.created_at % SECOND
+        last = max([rollout.finished_at or self._clock(), *(time for time, _, _ in rows)])
+        step = ((last - first) // (TIMELINE_POINTS * SECOND) + 1) * SECOND
+        points = max(0, last - first) // step + 2
+        reached = {status: np.zeros(points, np.int64) for status in Status}
+        for time, status, amount in rows:
+            reached[status][max(0, time - first) // step + 1] += amount
+        return Timeline(
+            time=[(first + point * step) // MILLISECOND for point in range(points)],
+            reached={status: amounts.cumsum().tolist() for status, amounts in reached.items()},
+        )
+
+    def failures(self, name: str) -> list[Failure]:
+        """The most frequent first."""
+        with self._state.read() as db:
+            rollout = self._catalog.get(db, name)
+            groups = (
+                select(executions.c.status, executions.c.reason, func.count(), func.min(executions.c.device_id))
+                .where(ledger.of(rollout, *FAILURES), executions.c.counted)
+                .group_by(executions.c.status, executions.c.reason)
+                .order_by(func.count().desc(), executions.c.reason)
+            )
+            found = []
+            for status, reason, count, first in list(db.execute(groups.limit(FAILURE_GROUPS))):
+                alike = (executions.c.reason == reason) & executions.c.counted & (executions.c.device_id >= first)
+                sample = ledger.where(db, ledger.of(rollout, status), alike, order=[executions.c.device_id], limit=min(count, 5))
+                devices = [row.device for row in sample]
+                found.append(Failure(status=status, reason=reason or "no reason given", count=count, devices=devices))
+            return found
+
+    def execution(self, name: str, device: str, number: int | None = None) -> Execution:
+        with self._state.read() as db:
+            rollout = self._catalog.get(db, name)
+            return ledger.attempt(db, rollout, self._fleet.names.require(device), device, number).execution(rollout)
+
+    def executions(
+        self, name: str, statuses: Collection[Status] = (), after: int | None = None, limit: int = 100, replaced: bool = False
+    ) -> list[Execution]:
+        """In the order of devices' registration. `after` is an execution's id."""
+        place = executions.c.device_id, executions.c.number
+        with self._state.read() as db:
+            rollout = self._catalog.get(db, name)
+            conditions = [ledger.of(rollout, *statuses), *([] if replaced else [executions.c.counted])]
+            if after:
+                last = ledger.where(db, executions.c.id == after)
+                if not last:
+                    raise NotFound("the execution that the last page ended with was deleted; start again")
+                conditions.append(tuple_(*place) > (last[0].device_id, last[0].number))
+            return [row.execution(rollout) for row in ledger.where(db, *conditions, order=place, limit=limit)]
+
+    def executions_of(
+        self, device: str, statuses: Collection[Status] = (), before: int | None = None, limit: int = 100, name: str | None = None
+    ) -> list[Execution]:
+        """Newest first. `before` is an execution's id."""
+        conditions: list[ColumnElement[bool]] = [executions.c.device_id == self._fleet.names.require(device)]
+        conditions += [one_of(executions.c.status, statuses)] if statuses else []
+        conditions += [executions.c.id < before] if before else []
+        with self._state.read() as db:
+            conditions += [ledger.of(self._catalog.get(db, name))] if name else []
+            rows = ledger.where(db, *conditions, order=[executions.c.id.desc()], limit=limit)
+            return [row.execution(self._catalog.by_id(db, row.rollout_id)) for row in rows]
+
+    def cohort(self, name: str) -> Cohort:
+        """A device that rejects the update counts as having started and finished at once."""
+        started = func.coalesce(executions.c.started_at, executions.c.updated_at)
+        columns = select(*executions.c["device_id", "wave", "status", "updated_at"], started)
+        with self._state.read() as db:
+            tried = columns.where(ledger.of(self._catalog.get(db, name)), _TRIED)
+            rows = list(map(tuple, db.execute(tried.order_by(executions.c.device_id, executions.c.number))))
+        table = np.array(rows, [("device", "u4"), ("wave", "i8"), ("status", "U11"), ("updated", "i8"), ("started", "i8")])
+        _, first, attempts = np.unique(table["device"], return_index=True, return_counts=True)
+        latest = table[first + attempts - 1]
+        finished_at = np.where(latest["status"] == Status.IN_PROGRESS.value, 0, latest["updated"])
+        return Cohort(latest["device"].copy(), latest["wave"], latest["status"], table["started"][first], finished_at)
+
+    def not_started(self, name: str) -> NDArray[np.uint32]:
+        rollout = self.get(name)
+        roster = self._targets.roster(rollout)
+        with self._state.read() as db:
+            out = executions.c.counted & (executions.c.status == Status.SKIPPED.value)
+            others = db.execute(select(executions.c.device_id).where(ledger.of(rollout), _TRIED | out))
+            return id_array(roster.targets - BitMap(device for (device,) in others))
+
+
+def _by_wave(db: Reader, rollout: Rollout, targets: int, waiting: int) -> tuple[WaveProgress, ...]:
+    found = []
+    for index, wave in enumerate(rollout.plan.waves):
+        assert rollout.wave
+        counts = ledger.counts(db, rollout, index)
+        size, phase = counts.released, None
+        if index >= rollout.wave.index:
+            planned = waves.size_of(wave, targets, size + waiting)
+            if index == rollout.wave.index:
+                planned, phase = rollout.wave.size if rollout.in_early_wave else planned, rollout.wave.phase
+            more = min(waiting, max(0, planned - size))
+            size, waiting = size + more, waiting - more
+        else:
+            phase = Phase.PASSED
+        found.append(WaveProgress(index=index, size=size, phase=phase, counts=counts))
+    return tuple(found)
+
+
+def _estimate(
+    db: Reader, rollout: Rollout, by_wave: tuple[WaveProgress, ...], waiting: int, pending: int, rate: float | None, now: int
+) -> int | None:
+    """Goes by the slower of the rate and the devices' recent pace, and adds the soaks to come."""
+    since = max(rollout.updated_at - rollout.updated_at % SECOND, now - RECENT)
+    ended = (timeline.c.time >= since) & one_of(timeline.c.status, (Status.SUCCEEDED, *FAILURES))
+    [(finished,)] = db.execute(select(func.sum(timeline.c.amount)).where(timeline.c.rollout_id == rollout.id, ended))
+    work = [waiting * MINUTE / rate] if rate and waiting else []
+    if finished and not rollout.in_early_wave:
+        work.append((waiting + pending) * (now - since) / int(finished))
+    soaks = 0.0
+    for wave, planned in zip(by_wave, rollout.plan.waves, strict=True):
+        if wave.phase == Phase.SOAKING and rollout.wave:
+            soaks += max(0, (rollout.wave.soak_ends_at or now) - now)
+        elif wave.phase in (None, Phase.FILLING) and wave.size:
+            soaks += planned.soak * SECOND
+    ahead = max(work, default=0) + soaks
+    return now + round(ahead) if 0 < ahead < LONGEST_ESTIMATE else None

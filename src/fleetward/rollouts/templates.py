@@ -1,0 +1,44 @@
+"""Plans kept under a name, to make rollouts from."""
+
+from typing import Any
+
+from sqlalchemy import delete, insert, select
+
+from fleetward.errors import AlreadyExists, NotFound
+from fleetward.rollouts.plan import Plan, Template
+from fleetward.rollouts.tables import templates
+from fleetward.storage import Storage, Transaction
+
+
+class Templates:
+    def __init__(self, storage: Storage) -> None:
+        self._state = storage.state
+
+    def all(self) -> list[Template]:
+        with self._state.read() as db:
+            bodies = db.execute(select(templates.c.body).order_by(templates.c.name))
+            return [Template.model_validate_json(body) for (body,) in bodies]
+
+    def get(self, name: str) -> Template:
+        with self._state.read() as db:
+            for (body,) in db.execute(select(templates.c.body).filter_by(name=name)) if name.isprintable() else ():
+                return Template.model_validate_json(body)
+        raise _missing(name)
+
+    def save(
+        self, tx: Transaction, name: str, plan: Plan, labels: dict[str, Any] | None = None, replace: bool = True
+    ) -> Template:
+        template = Template(name=name, plan=plan, labels=labels or {}, created_at=tx.now)
+        if tx.execute(delete(templates).filter_by(name=name)).rowcount and not replace:
+            raise AlreadyExists(f"there is a template {name!r} already")
+        # Which fields were given matters: the others still take a rollout's defaults.
+        tx.execute(insert(templates).values(name=name, body=template.model_dump_json(exclude_unset=True)))
+        return template
+
+    def delete(self, tx: Transaction, name: str) -> None:
+        if not (name.isprintable() and tx.execute(delete(templates).filter_by(name=name)).rowcount):
+            raise _missing(name)
+
+
+def _missing(name: str) -> NotFound:
+    return NotFound(f"there is no template {name!r}")
