@@ -44,7 +44,7 @@ def test_an_old_continuous_rollout_never_downgrades(world):
     assert world.offers("d") == []
     assert world.execution("d", "v1").reason == "it has the newer firmware 2"
     with pytest.raises(Conflict, match="run firmware 2"):
-        world.do(world.artifacts.delete, "firmware:2")
+        world.artifacts.delete("firmware:2")
 
 
 def test_a_downgrade_must_be_asked_for_and_the_same_release_is_not_installed_twice(world):

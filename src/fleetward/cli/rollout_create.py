@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fleetward.cli import rollout_plan as options
-from fleetward.cli.selection import Exclude, Group, Include, Query, selection
+from fleetward.cli.selection import DryRun, Exclude, Group, Include, Query, count_devices, selection
 from fleetward.cli.terminal import AsJson, connect, print_json, say, warn
 from fleetward.errors import Invalid
 
@@ -60,7 +60,7 @@ def create(
     abort_after: options.AbortAfter = 10,
     timeout: options.Timeout = None,
     retries: options.Retries = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what it would do, and do nothing.")] = False,
+    dry_run: DryRun = False,
     wait: Annotated[bool, typer.Option("--wait", help="Then follow it, as `rollout watch` does.")] = False,
     save_template: Annotated[
         bool, typer.Option("--save-template", help="Start nothing, and keep the options as the template NAME.")
@@ -91,7 +91,7 @@ def create(
     for warning in rollout["warnings"]:
         warn(warning)
     if not as_json:
-        say(f"Created {name} for {rollout['total']:,} devices")
+        say(f"Created {name} for {count_devices(rollout['total'])}")
     if wait:
         follow(client, name, None, as_json)
     print_json(rollout) if as_json else say(summary(rollout))

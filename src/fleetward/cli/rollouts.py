@@ -6,6 +6,7 @@ import typer
 
 from fleetward.cli import rollout_create
 from fleetward.cli import rollout_plan as options
+from fleetward.cli.selection import Devices
 from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_table, say, warn
 from fleetward.errors import Invalid
 
@@ -15,7 +16,6 @@ app.add_typer(rollout_create.app)
 Name = Annotated[str, typer.Argument(help="The rollout's name.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the rollout's history.")]
 Status = Annotated[str | None, typer.Option(help="Only those with this status.")]
-Devices = Annotated[list[str] | None, typer.Argument(help="Device names.")]
 NamesFile = Annotated[Path | None, typer.Option(help="A file of device names.", exists=True, dir_okay=False)]
 
 

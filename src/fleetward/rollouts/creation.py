@@ -120,5 +120,5 @@ class Creation:
 def _unknown(side: str, report: ListReport | None) -> list[str]:
     if not (report and report.unknown_count):
         return []
-    names = ", ".join(report.unknown[:5]) + (", …" if report.unknown_count > 5 else "")
+    names = ", ".join(report.unknown[:5]) + (", ..." if report.unknown_count > 5 else "")
     return [f"{report.unknown_count:,} of the {report.count:,} names to {side} are not registered: {names}"]
