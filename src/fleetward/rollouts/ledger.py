@@ -134,7 +134,9 @@ def missing(device: str, rollout: str) -> NotFound:
     return NotFound(f"{device} has no execution of {rollout}")
 
 
-def where(db: Reader, *conditions: ColumnElement[bool], order: Iterable[Any] = (), limit: int = SLICE) -> list[Row]:
+def where(db: Reader, *conditions: ColumnElement[bool], order: Iterable[Any] = (), limit: int | None = None) -> list[Row]:
+    """By default one slice of them."""
+    limit = SLICE if limit is None else limit
     return list(map(Row._make, db.execute(_ROWS.where(*conditions).order_by(*order).limit(limit))))
 
 
