@@ -5,9 +5,10 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
+import msgspec
 from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, insert, select, update
 
-from fleetward.errors import NotFound
+from fleetward.errors import Invalid, NotFound
 from fleetward.limits import Limit
 from fleetward.rollouts import tables
 from fleetward.rollouts.states import PENDING, Status
@@ -46,9 +47,12 @@ class Row(NamedTuple):
     def with_details(self, details: dict[str, str] | None) -> "Row":
         if details is None or self.status not in PENDING:
             return self
-        text = json.dumps(details)
-        DETAILS_SIZE.check(len(text))
-        return self._replace(details=text)
+        try:
+            encoded = msgspec.json.encode(details)
+        except UnicodeEncodeError:
+            raise Invalid("the details hold half of a surrogate pair, which is not text") from None
+        DETAILS_SIZE.check(len(encoded))
+        return self._replace(details=encoded.decode())
 
     def execution(self, rollout: Rollout) -> Execution:
         return Execution(
@@ -80,7 +84,9 @@ _UPDATE = Prepared(
     .values({column: bindparam(column) for column in _CHANGING})
 )
 _COUNTS = Prepared(
-    select(tables.counts.c["wave", "status", "amount"]).where(tables.counts.c.rollout_id == bindparam("rollout_id"))
+    select(tables.counts.c["wave", "status", "amount"]).where(
+        tables.counts.c.rollout_id == bindparam("rollout_id")
+    )
 )
 
 
@@ -103,7 +109,9 @@ class _Tally:
     def __init__(self, table: Table) -> None:
         self._columns = [column.name for column in table.columns]
         keys = [column == bindparam(f"the_{column.name}") for column in table.primary_key]
-        self._add = Prepared(update(table).where(*keys).values(amount=table.c.amount + bindparam("the_amount")))
+        self._add = Prepared(
+            update(table).where(*keys).values(amount=table.c.amount + bindparam("the_amount"))
+        )
         self._start = Prepared(insert(table))
 
     def add(self, tx: Transaction, amounts: Counter[tuple[int, int, str]]) -> None:
@@ -134,7 +142,9 @@ def missing(device: str, rollout: str) -> NotFound:
     return NotFound(f"{device} has no execution of {rollout}")
 
 
-def where(db: Reader, *conditions: ColumnElement[bool], order: Iterable[Any] = (), limit: int | None = None) -> list[Row]:
+def where(
+    db: Reader, *conditions: ColumnElement[bool], order: Iterable[Any] = (), limit: int | None = None
+) -> list[Row]:
     """By default one slice of them."""
     limit = SLICE if limit is None else limit
     return list(map(Row._make, db.execute(_ROWS.where(*conditions).order_by(*order).limit(limit))))
@@ -169,7 +179,9 @@ def replace(tx: Transaction, rollout: Rollout, old: Sequence[Row], new: Sequence
 
 def uncount(tx: Transaction, rows: Sequence[Row]) -> None:
     if rows:
-        tx.execute(update(executions).where(executions.c.id.in_([row.id for row in rows])).values(counted=False))
+        tx.execute(
+            update(executions).where(executions.c.id.in_([row.id for row in rows])).values(counted=False)
+        )
         _count(tx, rows, ())
 
 

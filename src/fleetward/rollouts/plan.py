@@ -11,6 +11,7 @@ from fleetward.fleet import Selection
 from fleetward.limits import Limit
 from fleetward.rollouts.gate_settings import GateSettings
 from fleetward.rollouts.windows import Window
+from fleetward.times import DAY
 from fleetward.values import Instant, Seconds, Value
 
 DOCUMENT_SIZE = Limit("document_size", 65_536, "bytes in a rollout's document")
@@ -41,6 +42,7 @@ Count = Annotated[int, Field(ge=1, le=10**9)]
 PerMinute = Annotated[float, Field(ge=0.001, le=10**9)]
 Percent = Annotated[float, Field(gt=0, le=100)]
 Timeout = Annotated[Seconds, Field(gt=0)]
+Moment = Annotated[Instant, Field(gt=0, lt=1000 * 365 * DAY)]
 Note = Annotated[str, Field(max_length=2028, pattern=r"^[^\x00]*$")]
 
 
@@ -82,8 +84,8 @@ class Retry(Value):
 
 
 class Schedule(Value):
-    start: Instant | None = None
-    end: Instant | None = None
+    start: Moment | None = None
+    end: Moment | None = None
     at_end: Literal["stop", "cancel", "force_cancel"] = Field(
         "cancel", description="Stop releasing; also cancel what is queued; or also what is in progress."
     )
@@ -188,7 +190,7 @@ class NewRollout(Plan):
     accept_doubtful_exclusions: bool = Field(
         False, description="Start although an exclude list is empty or nearly matches selected devices."
     )
-    labels: dict[str, Any] = Field({}, description="Kept with the rollout for the tool that made it.")
+    labels: Document = Field({}, description="Kept with the rollout for the tool that made it.")
 
     def plan(self, template: Plan | None = None) -> Plan:
         given = {
