@@ -22,6 +22,10 @@ if TYPE_CHECKING:
 MAX_PORTS = 16
 
 
+def snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+
+
 class Category(StrEnum):
     INPUT = "input"
     OUTPUT = "output"
@@ -56,7 +60,10 @@ class Channel:
 
 @dataclass(frozen=True)
 class Boxed:
-    """A constant of any type for a compiled step, as an `any` wire would carry it. None is absent."""
+    """A constant of any type for a compiled step, as an `any` wire would carry it. None is absent.
+
+    A list of them is an array.
+    """
 
     value: Any
 
@@ -115,7 +122,7 @@ class Block(BaseModel):
 
     @classmethod
     def type_name(cls) -> str:
-        return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", cls.__name__).lower()
+        return snake_case(cls.__name__)
 
     def state(self) -> dict[str, Any]:
         """Each device's state at the start: numbers and arrays if compiled, else what JSON can hold."""
@@ -193,9 +200,9 @@ class OutputBlock(Block):
         raise NotImplementedError
 
 
-#: The hidden inputs of a cross-device block. All are fresh together.
+#: The hidden inputs of a cross-device block, all fresh together. `own` is this device's share in them.
 STATISTICS = tuple(
-    Port(name, Wire.FLOAT, hidden=True) for name in ("count", "mean", "variance", "least", "most")
+    Port(name, Wire.FLOAT, hidden=True) for name in ("count", "mean", "variance", "least", "most", "own")
 )
 
 

@@ -1,6 +1,7 @@
 """How models feed one another through the measurements, events and alarms that they write."""
 
 import graphlib
+import itertools
 from collections.abc import Callable, Iterable
 
 from fleetward.errors import Invalid
@@ -51,7 +52,7 @@ def check_chains(models: Iterable[Model]) -> list[Model]:
     except graphlib.CycleError as error:
         cycle = error.args[1]
     steps = []
-    for writer, reader in zip(cycle, cycle[1:], strict=False):
+    for writer, reader in itertools.pairwise(cycle):
         shared = min(
             f"{written.kind} {written.name}"
             for written in by_name[writer].writes

@@ -49,8 +49,8 @@ class Document(Value):
     name: str
     description: str = ""
     devices: dict[str, Any] | str | None = Field(None, description="A selection. Without one, every device.")
-    parameters: dict[str, Parameter] = {}
-    blocks: dict[str, BlockEntry] = {}
+    parameters: dict[str, Parameter] = Field({}, description="The blanks of a template.")
+    blocks: dict[str, BlockEntry] = Field({}, description="The blocks, by name.")
     layout: dict[str, Position] = Field({}, description="Where the editor draws each block.")
 
 

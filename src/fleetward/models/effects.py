@@ -6,6 +6,7 @@ from typing import Any, Protocol, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetward.models.block import snake_case
 from fleetward.readings import EMPTY, Readings
 
 
@@ -71,6 +72,11 @@ class Action:
     trigger: int  # the device whose instance acted
     time: int
     evaluated: int  # the instance's time, which `time` equals unless the block's time input is wired
+
+    @property
+    def kind(self) -> str:
+        """Such as `raise_alarm`."""
+        return snake_case(type(self).__name__)
 
 
 @dataclass(frozen=True)

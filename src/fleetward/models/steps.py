@@ -44,6 +44,7 @@ def failure(cause: str) -> int:
 
 
 NOT_FINITE = failure("the value is not a finite number")
+NOT_A_NUMBER = failure("got text or a pulse where a number is due")
 
 
 @helper

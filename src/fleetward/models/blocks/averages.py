@@ -19,7 +19,7 @@ _LEAST_WAIT = SECOND // 10
 _NEARLY = 1 - 1e-9
 
 
-class _Windowed(Block):
+class Windowed(Block):
     category = Category.AGGREGATE
     inputs = (VALUE, RESET, SAMPLE)
     timers = True
@@ -56,7 +56,7 @@ def _next_step(now: int, params: Fields, state: Fields, averaged: bool) -> int:
     return max(min(up, down), now + _LEAST_WAIT)
 
 
-class _Stepped(_Windowed):
+class _Stepped(Windowed):
     output_threshold: float | None = parameter(
         "Gives an output only when the result has moved this far, and then even without input.", None, gt=0
     )
@@ -108,7 +108,7 @@ class Integral(_Stepped):
         return _next_step(now, params, state, False)
 
 
-class StandardDeviation(_Windowed):
+class StandardDeviation(Windowed):
     """How much a value has varied over time.
 
     It gives an output for each input, and each twentieth of the window until the last input fills it.
@@ -132,7 +132,7 @@ class StandardDeviation(_Windowed):
         )
 
 
-class ZScore(_Windowed):
+class ZScore(Windowed):
     """How many standard deviations each value lies from the device's own recent mean.
 
     It is silent while the past is too short, or has not varied at all.
@@ -177,7 +177,7 @@ def _fit(state: Fields, middle: float, value: float, length: int) -> None:
     state.spread += length * ahead * (middle - state.time)
 
 
-class Gradient(_Windowed):
+class Gradient(Windowed):
     """The slope of the line that best fits the value over time, in units per second.
 
     It gives an output for each input from the third, and one more a window after the last.

@@ -59,7 +59,7 @@ def _one_source(block: OutputBlock, **ports: str) -> None:
 
 
 class WriteMeasurement(_ToDevice):
-    """Writes a reading, which is stored like any other and can feed other models. It skips NaN and infinity."""
+    """Writes a reading, which is stored and can feed other models. It skips NaN and infinity."""
 
     inputs = (
         Port("value", FLOAT, "What to write."),

@@ -10,7 +10,7 @@ from fleetward.models.blocks.averages import RESET, VALUE
 from fleetward.models.steps import FIRE, NEVER, Fields, failure
 from fleetward.models.wires import ANY, BOOLEAN, FLOAT, PULSE, STRING
 
-_NOT_A_NUMBER = failure("the value is NaN")
+_NAN = failure("the value is NaN")
 _UNKNOWN = -2
 
 
@@ -56,7 +56,7 @@ class Threshold(Block):
             if not fresh.value:
                 return NEVER
         if math.isnan(inputs.value):
-            return _NOT_A_NUMBER
+            return _NAN
         beyond = params.sign * (inputs.value - params.value) + (state.side == 1) * params.hysteresis
         breached, wake = beyond > 0 or (beyond == 0 and params.inclusive != 0), NEVER
         if params.duration:
@@ -103,7 +103,7 @@ class Range(Block):
         if fresh.value:
             value = inputs.value
             if math.isnan(value):
-                return _NOT_A_NUMBER
+                return _NAN
             below = value < params.lower or (value == params.lower and not params.include_lower)
             above = value > params.upper or (value == params.upper and params.exclude_upper != 0)
             side = int(above) - int(below)
@@ -228,7 +228,7 @@ class DirectionDetection(Block):
         if fresh.value:
             value = inputs.value
             if math.isnan(value):
-                return _NOT_A_NUMBER
+                return _NAN
             up = state.direction <= 0 and value > state.least and value - state.least >= params.hysteresis
             down = state.direction >= 0 and value < state.most and state.most - value >= params.hysteresis
             if up or down:

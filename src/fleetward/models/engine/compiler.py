@@ -30,6 +30,8 @@ _STEP = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 7)
 def _field(name: str, value: Any) -> tuple[Any, ...]:
     if isinstance(value, np.ndarray):
         return name, np.float64 if value.dtype.kind == "f" else np.int64, value.shape
+    if isinstance(value, list):
+        return name, np.float64, (len(value),)
     return name, np.float64 if isinstance(value, float | Boxed) else np.int64
 
 
@@ -41,8 +43,8 @@ def pack(values: Mapping[str, Any], handles: Handles) -> NDArray[np.int64]:
     """The words of a record with these values."""
     words = [np.empty(0, np.int64)]
     for name, value in values.items():
-        if isinstance(value, Boxed):
-            words.append(np.array([handles.word(value.value)]))
+        if isinstance(value, Boxed | list):
+            words.append(np.array([handles.word(each.value) for each in np.array(value, ndmin=1)]))
         else:
             words.append(np.array(value, _field(name, value)[1]).ravel().view(np.int64))
     return np.concatenate(words)
@@ -82,8 +84,7 @@ class CompiledStep:
         self._handles = handles
         self.state = pack(block.state(), handles)
         self.shape = str(record_type(block.state()))
-        self._params = record_type(block.constants())
-        self._types = (block.implementation(), self._params, record_type(block.state()))
+        self._types = (block.implementation(), record_type(block.constants()), record_type(block.state()))
 
     @property
     def address(self) -> int:

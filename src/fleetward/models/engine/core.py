@@ -1,9 +1,9 @@
 """The memory that the driver shares among chains, and the calls into it."""
 
 import ctypes
-import json
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +22,14 @@ _NO_ROWS = (EMPTY.device, EMPTY.metric, EMPTY.time, EMPTY.time, EMPTY.kind)
 _NO_DEVICE = 1 << 32
 #: The table of handles is swept once it has grown by this many, or by more where sweeping costs more.
 _SWEEP_AFTER = 50_000
+
+
+def _properties(event: str | None) -> dict[str, Any]:
+    """An event is a JSON object. In a file, it may be just its message."""
+    try:
+        return msgspec.json.decode(event or "{}", type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {"text": event}
 
 
 class Core:
@@ -111,6 +119,7 @@ class Core:
         words, kind = readings.value.view(np.int64).copy(), readings.kind
         flags = kind == Kind.BOOLEAN
         words[flags] = np.where(readings.value[flags] != 0, wires.TRUE_WORD, wires.FALSE_WORD)
+        words[kind == Kind.EVENT] = wires.PROPERTIES
         if readings.text is not None:
             read = self._routes.take(readings.metric, mode="clip") != 0
             rows = np.flatnonzero(read & (kind == Kind.TEXT))
@@ -119,7 +128,7 @@ class Core:
             words[rows] = distinct[texts.indices.to_numpy()]
             rows = np.flatnonzero(read & (kind == Kind.EVENT))
             events = readings.text.take(rows).to_pylist()
-            words[rows] = [self.handles.word(json.loads(event or "{}")) for event in events]
+            words[rows] = [self.handles.word(_properties(event)) for event in events]
         return words
 
     def post(self, feed: Feed, devices: Any, times: Any, words: Any, task: Task = Task.POST) -> None:

@@ -75,6 +75,7 @@ class Round:
         assert isinstance(place.block, CrossDeviceBlock)
         self._core, self._exchange, self._chain, self._place = core, exchange, chain, place
         self._feeds = [feed for feed in chain.graph.feeds if feed.place is place]
+        self._shares = np.empty(0)
         self.period = place.block.period
         self.topic = (place.model.name, place.node.name)
         self.posted = self._collected = now - now % self.period
@@ -83,6 +84,7 @@ class Round:
         if now >= self.posted + self.period:
             self.posted = now - now % self.period
             shares = self._chain.rows[:, self._place.state.start].view(np.float64)
+            self._shares = shares = shares.copy()
             self._exchange.post(self._core, self.topic, self.posted, Summary.of(shares[np.isfinite(shares)]))
 
     def collect(self) -> None:
@@ -92,9 +94,10 @@ class Round:
         if boundary > self._collected:
             self._collected = min(boundary, self.posted)
             if summary.devices:
-                heads = self._chain.heads
+                heads = self._chain.heads[: len(self._shares)]
                 clocks = self._core.run.uptime + heads["skew"]
                 # A device whose clock lags would get the result only when it is stale.
                 times = np.where(clocks < self._collected - self.period, clocks, self._collected)
-                for feed, value in zip(self._feeds, summary, strict=True):
-                    self._core.post(feed, heads["device"], times, to_word(value))
+                words = (*map(to_word, summary), self._shares.view(np.int64))
+                for feed, word in zip(self._feeds, words, strict=True):
+                    self._core.post(feed, heads["device"], times, word)

@@ -250,6 +250,14 @@ class Runner:
             inspection.failures(self._core, chain, model, inspection.failed_slots(chain, model)[:limit])
         )
 
+    def past_failures(self) -> list[inspection.Failure]:
+        """The last of each input and block for each device, ended or not, since the last snapshot."""
+        self._core.outlet.note_failures()
+        return [
+            inspection.Failure(model=model, device=device, block=block, port=None, cause=cause, since=since)
+            for (model, block, device, _), (since, cause) in self._core.outlet.causes.items()
+        ]
+
     def probe(self, model: str, device: int) -> inspection.Probe | None:
         chain = self._chain(model)
         slot = chain.slot(model, device)
