@@ -1,6 +1,7 @@
 """Builds and wires the parts of a server. Nothing else knows them all."""
 
 import asyncio
+import gc
 import os
 import socket
 import sys
@@ -15,6 +16,7 @@ from starlette.types import ASGIApp
 from fleetward import hawkbit, times
 from fleetward.access import Access
 from fleetward.alarms import Alarms
+from fleetward.api import console
 from fleetward.api.app import create_app
 from fleetward.aws.handlers import HANDLERS
 from fleetward.aws.http import AwsApi
@@ -51,6 +53,8 @@ TOPICS: tuple[Callable[..., object], ...] = (command_topics.attach,)
 
 #: Seconds for which a busy thread keeps the GIL from the event loop. Python's own 5 ms show in every PUBACK.
 SWITCH_INTERVAL = 0.0005
+#: Allocations between garbage collections. At Python's own 700, collecting takes half of all bulk work.
+COLLECTION_THRESHOLD = 100_000
 
 
 class Server:
@@ -71,6 +75,7 @@ class Server:
     async def running(self) -> AsyncIterator[None]:
         """Serves for as long as the block runs. `settings` then holds the ports that were really taken."""
         sys.setswitchinterval(SWITCH_INTERVAL)
+        gc.set_threshold(COLLECTION_THRESHOLD)
         async with AsyncExitStack() as stack:
             parts = ExitStack()
             stack.push_async_callback(asyncio.to_thread, parts.close)
@@ -118,6 +123,7 @@ class Server:
             self.build(attach)
         app = create_app(self[Access], self.build)
         app.include_router(self.build(hawkbit.router), include_in_schema=False)
+        app.include_router(self.build(console.router), include_in_schema=False)
         try:
             for kind in SERVICES:
                 self[kind].start()

@@ -4,12 +4,14 @@ import hmac
 import secrets
 from collections.abc import Callable
 
-from sqlalchemy import bindparam, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from fleetward.access.principal import Principal, Role
+from fleetward.access.sessions import Sessions
 from fleetward.access.tables import keys
 from fleetward.defaults import ADMIN_KEY_FILE
 from fleetward.errors import Invalid, Unauthenticated
+from fleetward.fleet import Fleet
 from fleetward.settings import Settings
 from fleetward.storage import Prepared, Service, Storage, Transaction
 from fleetward.storage.secrets import write_private
@@ -21,8 +23,10 @@ _WRONG = "the key is wrong or was revoked"
 
 
 class Access(Service):
-    def __init__(self, storage: Storage, settings: Settings) -> None:
+    def __init__(self, storage: Storage, settings: Settings, fleet: Fleet) -> None:
         self._storage = storage
+        self.sessions = Sessions(storage)
+        fleet.on_delete(self._revoke_devices)
         self._known: dict[str, tuple[Principal, str]] = {}
         self._revoked: list[Callable[[str], object]] = []
         storage.state.run(lambda tx: self._add_first_key(tx, settings))
@@ -67,6 +71,19 @@ class Access(Service):
     def issue_device_token(self, tx: Transaction, device: str) -> str:
         """Returns `ID:SECRET`, which acts for that device alone."""
         return self.issue_key(tx, device, Role.DEVICE, device)
+
+    def _revoke_devices(self, tx: Transaction, _: object, names: list[str]) -> None:
+        revoked = (
+            tx.execute(delete(keys).where(keys.c.device.in_(names)).returning(keys.c.id)).scalars().all()
+        )
+
+        def announce() -> None:
+            for key in revoked:
+                self._known.pop(key, None)
+                for callback in self._revoked:
+                    callback(key)
+
+        tx.on_commit(announce)
 
     def _add(self, tx: Transaction, key: str, secret: str, name: str, role: Role, device: str | None) -> str:
         encrypted = self._storage.secrets.encrypt(secret)

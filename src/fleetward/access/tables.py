@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, Column, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Table, Text
 
 from fleetward.storage import Name, metadata
 
@@ -12,4 +12,13 @@ keys = Table(
     # Encrypted, not hashed: SigV4 needs the secret itself.
     Column("secret", Text, nullable=False),
     Column("created_at", BigInteger, nullable=False),
+)
+
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("credential", Name, nullable=False, index=True),
+    Column("is_link", Boolean, nullable=False),
+    Column("expires_at", BigInteger, nullable=False),
 )

@@ -32,6 +32,7 @@ from fleetward.api import (
     rollouts,
     selections,
     series,
+    sessions,
     shadows,
 )
 from fleetward.api.auth import Viewer
@@ -62,6 +63,7 @@ _AREAS = (
     alarms,
     notifications,
     dashboards,
+    sessions,
 )
 
 

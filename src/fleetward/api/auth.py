@@ -2,20 +2,33 @@
 
 from collections.abc import Awaitable, Callable
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from fastapi import Depends
 from starlette.requests import HTTPConnection
 
 from fleetward.access import Access, Principal, Role
-from fleetward.errors import Unauthenticated
+from fleetward.errors import Forbidden, Unauthenticated
+
+COOKIE = "fleetward_session"
 
 
 def authenticate(connection: HTTPConnection) -> Principal:
     access: Access = connection.app.state.access
     scheme, _, token = connection.headers.get("authorization", "").partition(" ")
-    if scheme.lower() != "bearer":
+    if scheme.lower() == "bearer":
+        return access.authenticate_token(token.strip())
+    if COOKIE not in connection.cookies:
         raise Unauthenticated("send a key as `Authorization: Bearer ID:SECRET`")
-    return access.authenticate_token(token.strip())
+    check_origin(connection)
+    return access.signing_secret(access.sessions.holder(connection.cookies[COOKIE]))[0]
+
+
+def check_origin(connection: HTTPConnection) -> None:
+    """Refuses what another site's page makes a browser send. SameSite alone lets other ports through."""
+    origin = connection.headers.get("origin")
+    if origin is not None and urlsplit(origin).netloc != connection.headers.get("host"):
+        raise Forbidden(f"a page at {origin} may not use this session")
 
 
 def _rule(role: Role) -> Callable[[HTTPConnection], Awaitable[Principal]]:

@@ -9,6 +9,7 @@ from fleetward.cli import (
     alarms,
     artifacts,
     commands,
+    demo,
     devices,
     gates,
     groups,
@@ -21,6 +22,7 @@ from fleetward.cli import (
     rollouts,
     serve,
     shadows,
+    simulate,
     telemetry,
     telemetry_import,
 )
@@ -34,6 +36,8 @@ app = typer.Typer(
 models.app.add_typer(model_files.app)
 telemetry.app.add_typer(telemetry_import.app)
 app.add_typer(serve.app)
+app.add_typer(demo.app)
+app.add_typer(simulate.app)
 app.add_typer(agent.app)
 for name, module in {
     "devices": devices,

@@ -1,11 +1,15 @@
-"""The commands that run a server."""
+"""Runs a server, and opens its console."""
 
+from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetward.cli.terminal import say
+from fleetward.cli.terminal import connect, say
+
+if TYPE_CHECKING:
+    from fleetward.settings import Settings
 
 app = typer.Typer()
 
@@ -25,28 +29,54 @@ def serve(
     database: Database = None,
 ) -> None:
     """Run the server."""
-    _run(locals())
+    run_server(locals(), _announce)
 
 
-def _run(flags: dict[str, Any]) -> None:
+@app.command("open")
+def open_console() -> None:
+    """Print a link that opens the console signed in, once."""
+    say(connect().keys.sign_in_link())
+
+
+async def _announce(settings: "Settings") -> None:
+    say(f"Fleetward is at {settings.base_url}, with MQTT on port {settings.mqtt_port}.")
+    say(f"Its data is in {settings.data}. `fleetward open` signs you in to the console.")
+
+
+def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[None]]) -> None:
+    """Serves until SIGINT or SIGTERM. `beside` starts once the server is ready, and is ended before it."""
     import asyncio
+    import gc
     import logging
     import signal
+    from contextlib import suppress
 
     import uvloop
+    from pydantic import ValidationError
 
+    from fleetward.api.failures import describe
+    from fleetward.process import raise_file_limit
     from fleetward.server import Server
     from fleetward.settings import Settings
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    try:
+        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise describe(error) from None
+    raise_file_limit()
+
+    async def serve_for_ever() -> None:
+        await beside(settings)
+        await asyncio.Event().wait()
 
     async def main() -> None:
-        stop = asyncio.Event()
-        for number in (signal.SIGINT, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with Server(settings).running():
-            say(f"Fleetward is at {settings.base_url}, with MQTT on port {settings.mqtt_port}")
-            await stop.wait()
+            gc.freeze()
+            work = asyncio.create_task(serve_for_ever())
+            for number in (signal.SIGINT, signal.SIGTERM):
+                asyncio.get_running_loop().add_signal_handler(number, work.cancel)
+            with suppress(asyncio.CancelledError):
+                await work
 
     uvloop.run(main())

@@ -1,0 +1,52 @@
+"""Plays registered devices against a server."""
+
+from typing import Annotated
+
+import typer
+
+from fleetward import defaults
+from fleetward.cli.selection import Exclude, Group, Include, Query, count_devices, selection
+from fleetward.cli.terminal import connect, say
+from fleetward.errors import Invalid
+from fleetward.process import raise_file_limit
+
+app = typer.Typer()
+
+
+@app.command()
+def simulate(
+    query: Query = None,
+    group: Group = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    every: Annotated[float, typer.Option(min=0, help="Seconds between readings, or 0 for none.")] = 1,
+    duration: Annotated[float | None, typer.Option(min=0, help="Stop after this many seconds.")] = None,
+    mqtt_port: Annotated[int, typer.Option(envvar="FLEETWARD_MQTT_PORT")] = defaults.MQTT_PORT,
+) -> None:
+    """Play the selected devices over MQTT: they send readings, and report every update as installed."""
+    import asyncio
+    import math
+    from contextlib import suppress
+    from urllib.parse import urlsplit
+
+    from fleetward.simulator import Machine, Swarm
+
+    client = connect()
+    names = [
+        device["name"] for device in client.selections.devices(selection(query, group, include, exclude))
+    ]
+    if not names:
+        raise Invalid("the selection holds no device; `fleetward devices seed PREFIX N` makes some")
+    raise_file_limit()
+    swarm = Swarm(urlsplit(client.connection.url).hostname or defaults.HOST, mqtt_port, every)
+
+    async def play() -> None:
+        async with swarm.running(
+            [Machine(name) for name in names], dict.fromkeys(names, client.connection.key)
+        ):
+            say(f"Playing {count_devices(len(names))}. Ctrl-C stops them.")
+            await asyncio.sleep(math.inf if duration is None else duration)
+
+    with suppress(KeyboardInterrupt):
+        asyncio.run(play())
+    say(f"They installed {sum(device.updates for device in swarm.devices):,} updates.")
