@@ -72,5 +72,7 @@ class Trial:
     succeeded: Mask
     failed: Mask
     waiting: Devices
+    #: The wave is past its gates, and its devices are only still watched.
+    passed: bool = False
     #: Tests that an operator has overridden. They are still shown, but stop nothing.
     waived: frozenset[str] = frozenset()

@@ -39,13 +39,15 @@ def judge(trial: Trial, ledger: Ledger, now: int) -> Verdict:
         for test in _tests(trial)
     )
 
-    wave = f"Wave {trial.wave + 1}"
+    wave, reason = f"Wave {trial.wave + 1}", None
     if failed := [finding for finding in findings if finding.state == "failed"]:
         outcome, summary = "failed", " ".join(f"{finding.summary}." for finding in failed)
-    elif not trial.soaked:
+    elif not (trial.soaked or trial.passed):
         outcome, summary = "watching", f"{wave}: watching {wording.devices(started, 'updated')}."
         summary += "".join(f" {finding.summary}." for finding in findings if finding.state == "suspect")
-    elif reason := _missing(trial, findings, started, healthy, seen if ages else None, age):
+    elif trial.soaked and (
+        reason := _missing(trial, findings, started, healthy, seen if ages else None, age)
+    ):
         outcome, summary = "waiting", f"{wave} waits for {reason}."
     elif started:
         outcome = "passed"
@@ -55,6 +57,7 @@ def judge(trial: Trial, ledger: Ledger, now: int) -> Verdict:
     return Verdict(
         outcome=outcome,
         summary=summary,
+        waiting_for=reason,
         wave=trial.wave,
         started=started,
         healthy=healthy,

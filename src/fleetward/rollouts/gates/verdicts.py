@@ -38,6 +38,7 @@ class Verdict(Value):
         description="`watching` while the wave fills and soaks; `waiting` when it is then held for evidence."
     )
     summary: str
+    waiting_for: str | None
     wave: int
     started: int = Field(description="Devices of the wave that have started the update.")
     healthy: int = Field(description="Those of them seen to be well on the new release.")
