@@ -1,5 +1,6 @@
 """Readings: queries, bulk loads, exports and retention."""
 
+import io
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
@@ -78,11 +79,14 @@ class Telemetry(Area):
         The columns are `device`, `time` and one for each metric, or else `metric` and `value`. A large load goes
         in several requests; if one fails those before it stay, and loading again is harmless.
         """
-        headers = {"Content-Type": "application/vnd.apache.arrow.stream"}
-        return sum(
-            self._call("POST", "/history", {"timezone": timezone}, content=body, headers=headers)["readings"]
-            for body in map(_stream, _requests(readings))
-        )
+        count = 0
+        for body in map(_Body, _requests(readings)):
+            size = str(sum(map(len, body.chunks)))
+            headers = {"Content-Type": "application/vnd.apache.arrow.stream", "Content-Length": size}
+            count += self._call(
+                "POST", "/history", {"timezone": timezone}, content=body.chunks, headers=headers
+            )["readings"]
+        return count
 
     def export(
         self, file: str | Path | BinaryIO, metric: Names = (), format: str = "csv", **options: Any
@@ -172,12 +176,20 @@ def _requests(readings: Any) -> Iterator[list["pa.RecordBatch"]]:
         yield batches
 
 
-def _stream(batches: list["pa.RecordBatch"]) -> Iterator[memoryview]:
-    import pyarrow as pa
+class _Body(io.RawIOBase):
+    """An Arrow stream that refers to the batches' own memory, so nothing is copied before it is sent."""
 
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, batches[0].schema) as writer:
-        for batch in batches:
-            writer.write_batch(batch)
-    body = memoryview(sink.getvalue()).cast("B")
-    return (body[offset : offset + (1 << 20)] for offset in range(0, len(body), 1 << 20))
+    def __init__(self, batches: list["pa.RecordBatch"]) -> None:
+        import pyarrow as pa
+
+        self.chunks: list[memoryview] = []
+        with pa.ipc.new_stream(self, batches[0].schema) as writer:
+            for batch in batches:
+                writer.write_batch(batch)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: Any) -> int:
+        self.chunks.append(memoryview(data).cast("B"))
+        return len(self.chunks[-1])

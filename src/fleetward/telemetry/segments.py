@@ -28,6 +28,7 @@ READINGS_IN_A_BLOCK = 1 << 16
 ROLL_UPS_IN_A_BLOCK = 1 << 14
 
 _PIECES = "fleetward.pieces"
+_WHOLE = "whole"
 _UNCODED = ("kind", "text")
 _BYTES_FOR_A_COLUMN_CHUNK = 1000
 
@@ -37,6 +38,7 @@ class _Index(NamedTuple):
     positions: dict[str, int]
     pieces: Pieces
     scales: dict[str, Ints]
+    block_rows: int
     blocks: list[int]  # the first piece of each block, and the number of pieces
 
 
@@ -48,8 +50,11 @@ class SegmentStore:
     def write(self, partition: int, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
         """The file is durable on return, but counts only once it is listed."""
         key = f"{FOLDER}/{tier.name.lower()}/{partition}-{serial}-{uuid.uuid4().hex[:8]}.parquet"
-        data = _encode(run, READINGS_IN_A_BLOCK if tier <= Tier.RAW else ROLL_UPS_IN_A_BLOCK)
+        block_rows = READINGS_IN_A_BLOCK if tier <= Tier.RAW else ROLL_UPS_IN_A_BLOCK
+        data = _encode(run, block_rows)
         self._objects.put(key, [memoryview(data)])
+        # What was just written is about to be rolled up or merged.
+        self._cache.put((key, _WHOLE), run.columns, sum(column.nbytes for column in run.columns.values()))
         time = run.columns["time"]
         start, end = int(time[run.begin].min()), int(time[run.end - 1].max()) + tier.step
         devices, metrics = bitmap(devices_of(run.keys)), bitmap(metrics_of(run.keys))
@@ -68,6 +73,9 @@ class SegmentStore:
         return index
 
     def block(self, segment: Segment, index: _Index, block: int, names: Sequence[str]) -> Columns:
+        if whole := self._cache.get((segment.key, _WHOLE)):
+            rows = slice(block * index.block_rows, (block + 1) * index.block_rows)
+            return {name: whole[name][rows] for name in names if name in whole}
         columns = {
             name: self._cache.get((segment.key, block, name)) for name in names if name in index.positions
         }
@@ -160,11 +168,13 @@ def _read_index(footer: pq.FileMetaData) -> _Index:
     keys, rows, first, span, *scales = (
         planes.reshape(shape).transpose(0, 2, 1).copy().view("<i8")[..., 0].cumsum(1)
     )
-    block, begin = np.divmod(rows.cumsum() - rows, footer.row_group(0).num_rows)
+    block_rows = footer.row_group(0).num_rows
+    block, begin = np.divmod(rows.cumsum() - rows, block_rows)
     return _Index(
         footer,
         {name: position for position, name in enumerate(names)},
         Pieces(keys, first, first + span, block, begin, begin + rows),
         dict(zip(coded, scales, strict=True)),
+        block_rows,
         np.searchsorted(block, np.arange(footer.num_row_groups + 1)).tolist(),
     )

@@ -1,0 +1,1 @@
+"""Telemetry: loads, disk, queries and live push."""
