@@ -4,6 +4,7 @@ Nothing here touches storage or a clock. Batches go in, and effects come out. A 
 imports from `block`, `steps` and `wires`.
 """
 
+from fleetward.models.analytics_builder.conversion import Imported, import_analytics_builder
 from fleetward.models.block import Channel
 from fleetward.models.catalogue import BlockDescription, catalogue
 from fleetward.models.chains import check_chains, upstream
@@ -41,6 +42,7 @@ __all__ = [
     "Exchange",
     "Failure",
     "Fault",
+    "Imported",
     "Late",
     "LocalNames",
     "Log",
@@ -62,6 +64,7 @@ __all__ = [
     "catalogue",
     "check",
     "check_chains",
+    "import_analytics_builder",
     "parse",
     "to_yaml",
     "upstream",

@@ -46,7 +46,7 @@ class Delta(_Calculation):
 
 
 class RateOfChange(_Calculation):
-    """The change from each input to the next, over the time between them. For a noisy value, use `gradient`."""
+    """The change from each input to the next, over the time between them. For noise, use `gradient`."""
 
     inputs = (VALUE, RESET)
     outputs = (Port("rate", FLOAT, "The change in each `per`."),)

@@ -92,8 +92,8 @@ class SetProperties(Block):
 class TextSubstitution(Block):
     """Fills in a text, such as the message of an alarm.
 
-    `#{name}` is a property of `object`, or an input of that name. `#{source.name}` is a property of `source`,
-    and `#{#}` is `#`. An unknown name stays as it is. A number whose name has `time` in it is shown as a date:
+    `#{name}` is a property of `object`, or an input of that name. `#{source.name}` is one of `source`, and
+    `#{#}` is `#`. An unknown name stays as it is. A number whose name has `time` in it is shown as a date:
     `#{time:TZ="Europe/Berlin",FORMAT="%H:%M"}`.
     """
 

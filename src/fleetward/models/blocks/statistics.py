@@ -112,9 +112,9 @@ def _next_end(state: Fields) -> int:
 
 
 class DiscreteStatistics(Windowed):
-    """Statistics that give each sample the same weight. Samples stay up to a twentieth longer than the window.
+    """Statistics that weigh all samples alike. Samples stay up to a twentieth longer than the window.
 
-    With `sample` wired, it samples the value on each pulse, and the deviation is that of a sample (over N-1).
+    With `sample` wired, it samples the value on each pulse, and divides the variance by N-1.
     """
 
     inputs = (

@@ -16,7 +16,7 @@ from fleetward.models.wires import ANY, BOOLEAN, FLOAT, PULSE, Wire
 
 
 class MissingData(Block):
-    """Turns true when no input has come for a while. For a device that never sends, that runs from its start."""
+    """Turns true when no input has come for a while, also for a device that has never sent one."""
 
     inputs = (
         Port("value", ANY, "What should keep coming."),

@@ -1,0 +1,1 @@
+"""Reads the models that Cumulocity's Analytics Builder exports."""
