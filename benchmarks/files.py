@@ -53,7 +53,7 @@ def main():
         ),
         "JSON lines": (
             partial(table[: ROWS // 4].to_json, orient="records", lines=True, date_format="iso"),
-            partial(pd.read_json, lines=True, convert_dates=["time"]),
+            lambda path: pd.read_json(path, lines=True, dtype={"time": "datetime64[us]"}),
         ),
         "Excel": (
             partial(table[: ROWS // 50].to_excel, index=False, engine="openpyxl"),
@@ -75,9 +75,10 @@ def main():
             rows.append([name, f"{answer[0]:,}", *rates, f"{taken['theirs'] / taken['ours']:.1f}x"])
     harness.publish(
         "Files",
-        "`python -m benchmarks.files` turns a wide file of 200 devices, with local times, into one row for each "
-        "reading in UTC. pandas is told the file's layout and uses its default parsers, and calamine for Excel. "
-        "Counts and sums must agree. Medians of three, in readings a second, without start-up.",
+        "`python -m benchmarks.files` turns a wide file of 200 devices, with local times, into one row for "
+        "each reading in UTC. pandas is told the file's layout and holds the whole file; it "
+        "uses its default parsers, and calamine for Excel. Counts and sums must agree. Medians of three, in "
+        "readings a second, without start-up.",
         ["File", "Readings", "Fleetward", "pandas", "Ratio"],
         rows,
     )

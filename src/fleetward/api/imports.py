@@ -50,7 +50,7 @@ class ReadingsImport(Value):
 
 
 class _Upload(APIRoute):
-    """FastAPI saves a form to disk before it runs a route's rule, so the sender and size are checked first."""
+    """FastAPI saves a form to disk before it runs a route's rule, so sender and size are checked first."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         handle = super().get_route_handler()

@@ -57,6 +57,9 @@ class Cells:
         if not pc.match_substring(cells, ",").true_count:
             self._mark = "." if pc.match_substring(cells, ".").true_count else None
             return
+        # Only cells with a mark have a say, and a few thousand of them are enough.
+        cells = cells.filter(pc.or_(pc.match_substring(cells, ","), pc.match_substring(cells, ".")))
+        cells = cells.take(np.arange(0, len(cells), len(cells) // _SAMPLE + 1))
         dot, comma = (mask(pc.match_substring_regex(cells, _SPELLED[mark])) for mark in ".,")
         if (dot != comma).any():
             self._mark = "." if (dot & ~comma).sum() >= (comma & ~dot).sum() else ","
@@ -104,11 +107,13 @@ class Cells:
         found = {}
         if text.any():
             found["text"], cells = self._unguarded(_only(column.cells, text)), _only(cells, ~text)
-        if self._mark != ",":
-            try:
-                return {**found, "value": cells.cast(pa.float64())}
-            except pa.ArrowInvalid:
-                pass  # Some cell is not a plain number.
+        try:
+            return {
+                **found,
+                "value": (_with_points(cells) if self._mark == "," else cells).cast(pa.float64()),
+            }
+        except pa.ArrowInvalid:
+            pass  # Some cell is not a plain number.
         cells = pc.utf8_trim_whitespace(cells)
         mark = self._mark or "."
         numbers = mask(pc.match_substring_regex(cells, _SPELLED[mark]))
@@ -172,6 +177,13 @@ class Cells:
         return self._source.invalid(
             f"{shown(cell[0].as_py())} for {shown(metrics[row].as_py())} {problem}", lines[row]
         )
+
+
+def _with_points(cells: pa.StringArray) -> pa.StringArray:
+    """Swaps commas and points, so that `1,5` parses and `1.500` does not."""
+    valid, offsets, content = cells.buffers()
+    swapped = pa.py_buffer(bytes(content or b"").translate(bytes.maketrans(b",.", b".,")))
+    return pa.StringArray.from_buffers(len(cells), offsets, swapped, valid, offset=cells.offset)
 
 
 def _unmarked(column: Column) -> pa.StringArray:

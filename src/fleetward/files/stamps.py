@@ -59,6 +59,15 @@ def _parse_all(
     values, lengths, marks = np.zeros(24, np.int64), np.zeros(24, np.int64), np.zeros(24, np.int64)
     for row in range(len(times)):
         at, end, count, mark = offsets[row], offsets[row + 1], 0, 0
+        # Devices and metrics often share a time, row after row.
+        size = end - at
+        if row and at - offsets[row - 1] == size:
+            same = end
+            while same > at and text[same - 1] == text[same - 1 - size]:
+                same -= 1
+            if same == at:
+                times[row], forms[row] = times[row - 1], forms[row - 1]
+                continue
         while at < end and count < 18:
             start, value, byte = at, 0, text[at]
             if _ZERO <= byte <= _NINE:
