@@ -7,7 +7,7 @@ import pytest
 from pyroaring import BitMap
 
 from fleetward.fleet import DeviceEdit, GroupEdit, NewDevice, NewGroup, Selection, journal, views
-from fleetward.fleet.index import edition, segment
+from fleetward.fleet.index import cache, edition, segment
 from tests.fleet.plain import NAMES, VALUES, PlainFleet, merge, random_patch, random_query
 
 STATIC = ["s0", "s1", "s2"]
@@ -51,25 +51,37 @@ class History:
         query, matches = random_query(draw, STATIC + DYNAMIC)
         groups = draw.sample(STATIC + DYNAMIC, draw.choice([0, 0, 1]))
         include, exclude = (
-            {"lists": draw.sample(LISTS, draw.choice([0, 0, 1])), "names": draw.sample(NAMES, 2)} for _ in range(2)
+            {"lists": draw.sample(LISTS, draw.choice([0, 0, 1])), "names": draw.sample(NAMES, 2)}
+            for _ in range(2)
         )
 
         def selected(plain):
             def listed(side):
                 return set(side["names"]).union(*(plain.lists[name] for name in side["lists"]))
 
-            found = {name for name in plain.devices if matches(plain, name) or any(plain.in_group(name, group) for group in groups)}
+            found = {
+                name
+                for name in plain.devices
+                if matches(plain, name) or any(plain.in_group(name, group) for group in groups)
+            }
             return (found | (listed(include) & plain.devices.keys())) - listed(exclude)
 
         return Selection(query=query, groups=groups, include=include, exclude=exclude), selected
 
     def some(self, tx, most):
-        names = self.draw.sample(sorted(self.plain.devices), min(len(self.plain.devices), self.draw.randint(1, most)))
+        names = self.draw.sample(
+            sorted(self.plain.devices), min(len(self.plain.devices), self.draw.randint(1, most))
+        )
         return dict(sorted(self.fleet.devices.find(tx, names).items()))
 
     def register(self, tx):
         names = [name for name in self.draw.sample(NAMES, 8) if name not in self.plain.devices]
-        new = [NewDevice(name=name, attributes=random_patch(self.draw), shadow={"reported": random_patch(self.draw)}) for name in names]
+        new = [
+            NewDevice(
+                name=name, attributes=random_patch(self.draw), shadow={"reported": random_patch(self.draw)}
+            )
+            for name in names
+        ]
         self.fleet.devices.put(tx, new)
         for device in new:
             document = self.plain.devices[device.name] = {"thingName": device.name}
@@ -146,7 +158,10 @@ class History:
             self.change(tx)
             raise RolledBack
 
-        before = self.plain.copy(), [(selection, selected, members.copy()) for selection, selected, members in self.followed]
+        before = (
+            self.plain.copy(),
+            [(selection, selected, members.copy()) for selection, selected, members in self.followed],
+        )
         with suppress(RolledBack):
             self.rig.run(change)
         self.plain, self.followed = before
@@ -176,6 +191,7 @@ class History:
 @pytest.fixture(autouse=True)
 def small_thresholds(monkeypatch):
     """So that a few devices take every path that a million would."""
+    monkeypatch.setattr(cache, "SMALLEST_SAVED", 1)
     monkeypatch.setattr(views, "FEW", 3)
     monkeypatch.setattr(segment, "BLOCK", 4)
     monkeypatch.setattr(edition, "QUICK_MERGE", 6)

@@ -16,6 +16,7 @@ from fleetward.fleet.query.fields import GROUP_FIELDS, check_fields
 from fleetward.fleet.rows import reading
 from fleetward.fleet.scan import Scan
 from fleetward.fleet.sets import id_set, union
+from fleetward.fleet.sources import Column
 from fleetward.fleet.values import Group, GroupEdit, NewGroup
 from fleetward.fleet.views import View, Views
 from fleetward.limits import Limit
@@ -95,18 +96,13 @@ class Groups:
         node, tree = parse(query), self.tree()
         check_fields(query, node, GROUP_FIELDS)
         groups = {group.id: group for group in tree.groups.values()}
-        scan = Scan(
-            (
-                group.id,
-                {
-                    "thingGroupName": group.name,
-                    "description": group.description or None,
-                    "attributes": group.attributes,
-                    "parentGroupNames": tree.ancestors(group.name),
-                },
-            )
-            for group in groups.values()
-        )
+        columns = {
+            "thingGroupName": list(tree.groups),
+            "description": [group.description or None for group in groups.values()],
+            "attributes": [group.attributes for group in groups.values()],
+            "parentGroupNames": list(map(tree.ancestors, tree.groups)),
+        }
+        scan = Scan(Column(field, list(groups), values) for field, values in columns.items())
         return [groups[found] for found in evaluate(node, BitMap(groups), scan.find)]
 
     def create(self, tx: Transaction, new: NewGroup) -> Group:

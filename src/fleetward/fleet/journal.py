@@ -1,5 +1,6 @@
 """Records each change in its own transaction, so that caches can catch up and others can react."""
 
+import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -18,7 +19,7 @@ KEPT_CHANGES = 200_000
 _INSERT = Prepared(insert(changes))
 _REVISION = Prepared(select(func.max(changes.c.revision)))
 _SINCE = Prepared(
-    select(changes)
+    select(*changes.c["revision", "parts", "devices"])
     .where(changes.c.revision.between(bindparam("first"), bindparam("last")))
     .order_by("revision")
 )
@@ -32,7 +33,11 @@ class Journal:
     def record(self, tx: Transaction, change: Change) -> None:
         """Call this once the rows are written."""
         if change.devices and change.parts & OF_DEVICES:
-            row = {"parts": int(change.parts), "devices": change.devices.serialize()}
+            row = {
+                "parts": int(change.parts),
+                "devices": change.devices.serialize(),
+                "mark": secrets.randbits(63),
+            }
             tx.execute(_INSERT, row | {"revision": tx.next_id("fleet_revision")})
         for listener in self.listeners:
             tx.on_commit(partial(listener, change))
@@ -42,6 +47,10 @@ class Journal:
 
 def current_revision(db: Reader) -> int:
     return next(iter(db.execute(_REVISION)))[0] or 0
+
+
+def mark_of(db: Reader, revision: int) -> int | None:
+    return db.execute(select(changes.c.mark).where(changes.c.revision == revision)).scalar()
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ from typing import Any
 
 import msgspec
 from pyroaring import AbstractBitMap
-from sqlalchemy import ColumnElement, Select, bindparam
+from sqlalchemy import ColumnElement, FunctionElement, Select, Text, bindparam, cast
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from fleetward.errors import Invalid
 from fleetward.storage import Prepared, Reader, Storage
@@ -38,6 +40,41 @@ class Lookup:
             keys = list(keys)
             for start in range(0, len(keys), _KEYS_IN_A_STATEMENT):
                 yield from db.execute(self._many, {"keys": keys[start : start + _KEYS_IN_A_STATEMENT]})
+
+
+class _Lines(FunctionElement[str]):
+    inherit_cache = True
+    type = Text()
+
+
+@compiles(_Lines)
+def _compile_lines(element: _Lines, compiler: SQLCompiler, **options: Any) -> str:
+    function = "group_concat" if compiler.dialect.name == "sqlite" else "string_agg"
+    return f"{function}({compiler.process(element.clauses, **options)}, '\n')"
+
+
+class Columns:
+    """A `Lookup` that gives each column as a list of text. No value may be null or hold a line break.
+
+    The database joins each column into one value, without the GIL. Fetching row by row would give the
+    GIL up and wait for it again for every row.
+    """
+
+    def __init__(self, statement: Select[Any], key: ColumnElement[Any]) -> None:
+        joined = [_Lines(cast(column, Text)) for column in statement.selected_columns]
+        self._lookup = Lookup(statement.with_only_columns(*joined, maintain_column_froms=True), key)
+        self._width = len(joined)
+
+    def __call__(self, db: Reader, keys: AbstractBitMap) -> list[list[str]]:
+        columns: list[list[str]] = [[] for _ in range(self._width)]
+        for row in self._lookup(db, keys):
+            for column, text in zip(columns, row if row[0] is not None else (), strict=False):
+                column += text.split("\n")
+        return columns
+
+
+def load_each(texts: list[str]) -> list[Any]:
+    return list(load(f"[{','.join(texts)}]"))
 
 
 def dump(value: Any) -> str:

@@ -2,21 +2,21 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import Any
 
 from pyroaring import BitMap
 
 from fleetward.fleet.query import Term
 from fleetward.fleet.query.leaves import Leaf, fold, leaves, spell
-from fleetward.fleet.sources import is_searched
+from fleetward.fleet.sources import Column, is_searched
 
 
 class Scan:
-    def __init__(self, documents: Iterable[tuple[int, dict[str, Any]]]) -> None:
+    def __init__(self, columns: Iterable[Column]) -> None:
         self._fields: dict[str, dict[Leaf, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for owner, document in documents:
-            for field, value in leaves(document):
-                self._fields[field][value].append(owner)
+        for column in columns:
+            for owner, value in zip(column.ids, column.values, strict=True):
+                for field, leaf in leaves({column.field: value}):
+                    self._fields[field][leaf].append(owner)
 
     def values(self, field: str) -> list[Leaf]:
         return list(self._fields.get(field, ()))

@@ -3,6 +3,7 @@
 import logging
 import threading
 from collections.abc import Callable
+from functools import partial
 
 from pyroaring import AbstractBitMap
 
@@ -21,7 +22,7 @@ from fleetward.fleet.selections import Selections
 from fleetward.fleet.shadows import Shadows
 from fleetward.fleet.sources import COMMON
 from fleetward.fleet.transfer import Transfer
-from fleetward.fleet.views import Views
+from fleetward.fleet.views import FleetView, Views
 from fleetward.storage import Service, Storage, Transaction
 
 log = logging.getLogger(__name__)
@@ -50,11 +51,13 @@ class Fleet(Service):
         self._closing = threading.Event()
         # Each process has an index of its own, so this runs under no lease.
         self._upkeep = threading.Thread(target=self._keep_up, name="fleet-index", daemon=True)
+        self._maintaining = threading.Lock()
         self._trimmed_at = 0
 
     def start(self) -> None:
         with self._storage.state.read() as db:
             self.names.catch_up(db)
+            self._views.index.load(db)
         self.presence.reset()
         self._upkeep.start()
 
@@ -81,10 +84,22 @@ class Fleet(Service):
         self._journal.listeners.append(listener)
 
     def maintain(self) -> None:
-        for source, edition in self._views.index.editions().items():
-            if (source in COMMON or edition.revision >= 0) and not self._closing.is_set():
-                self._views.ask(lambda view, source=source: view.edition(source))
-                self._views.index.compact(source)
+        with self._maintaining:
+            self._maintain()
+
+    def _maintain(self) -> None:
+        index = self._views.index
+        used = [
+            source
+            for source, edition in index.editions().items()
+            if source in COMMON or edition.revision >= 0
+        ]
+        for source in used:
+            self._views.ask(partial(FleetView.edition, source=source))
+        for source in used:
+            index.save(source, self._storage.state)
+        for source in used:
+            index.compact(source)
         self.selections.previewer.near_misses.keys()
         self.presence.flush()
         if self.names.revision - self._trimmed_at > KEPT_CHANGES // 20:

@@ -40,7 +40,7 @@ OF_REGISTERED = (
     .join_from(devices, shadows, devices.c.name == shadows.c.device)
     .where(shadows.c.state.is_not(None))
 )
-states_by_id = Lookup(OF_REGISTERED, devices.c.id)
+_states = Lookup(OF_REGISTERED, devices.c.id)
 
 
 def encode_state(state: Json) -> str:
@@ -71,9 +71,7 @@ class Shadows:
     def read(self, ids: Iterable[int], name: str = "", tx: Reader | None = None) -> dict[int, Json]:
         """The state of each device that has this shadow."""
         with reading(self._storage, tx) as db:
-            return {
-                device: load(state) for device, named, state in states_by_id(db, id_set(ids)) if named == name
-            }
+            return {device: load(state) for device, named, state in _states(db, id_set(ids)) if named == name}
 
     def update(
         self, tx: Transaction, device: str, state: Json | None, name: str = "", version: int | None = None

@@ -105,5 +105,7 @@ changes = Table(
     metadata,
     Column("revision", _Key, primary_key=True, autoincrement=False),
     Column("parts", Integer, nullable=False),
+    # Random, to tell this change from one of the same number in a database that was restored or replaced.
+    Column("mark", BigInteger, nullable=False),
     Column("devices", LargeBinary, nullable=False),
 )

@@ -38,7 +38,7 @@ class Views:
         self.directory = directory
         self.lists = lists
         self.groups = GroupStore()
-        self.index = Index()
+        self.index = Index(storage.folder / "cache" / "fleet-index")
         self.fields = dict(DEVICE_FIELDS)
 
     def ask(self, question: Callable[["FleetView"], T]) -> T:

@@ -1,11 +1,10 @@
-"""Turns documents into unsorted terms and postings, a column at a time."""
+"""Turns JSON values into unsorted terms and postings, a column at a time."""
 
 from array import array
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import count, repeat
-from typing import Any
+from itertools import chain, compress, count
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +13,7 @@ from numpy.typing import NDArray
 
 from fleetward.fleet.query.leaves import NUMBER, Leaf, fold, scalars, spell
 from fleetward.fleet.sets import Ids
+from fleetward.fleet.sources import Column
 
 
 @dataclass(frozen=True)
@@ -30,57 +30,50 @@ class Draft:
     ids: Ids
 
 
-def draft(ids: Sequence[int], documents: Sequence[dict[str, Any]]) -> Draft:
+def draft(columns: Iterable[Column]) -> Draft:
     """Finds the same values as `leaves` does."""
     fields: dict[str, int] = {}
     term_fields, rows, owners = array("I"), array("I"), array("I")
-    values: list[Leaf] = []
-    for field, column_ids, column in _columns(array("I", ids), documents, ""):
-        codes = dict(zip(dict.fromkeys(column), count(len(values))))
-        values += codes
-        term_fields.extend(repeat(fields.setdefault(field, len(fields)), len(codes)))
-        rows.fromlist(list(map(codes.__getitem__, column)))
-        owners += column_ids
-    terms = _terms(np.frombuffer(term_fields, np.uint32), values)
-    return Draft(list(fields), terms, np.frombuffer(rows, np.uint32), np.frombuffer(owners, np.uint32))
+    terms: list[Leaf] = []
+    for field, ids, values in chain.from_iterable(map(_flatten, columns)):
+        codes = dict(zip(dict.fromkeys(values), count(len(terms))))
+        terms += codes
+        term_fields += array("I", [fields.setdefault(field, len(fields))]) * len(codes)
+        rows.fromlist(list(map(codes.__getitem__, values)))
+        owners += array("I", ids)
+    table = _terms(np.frombuffer(term_fields, np.uint32), terms)
+    return Draft(list(fields), table, np.frombuffer(rows, np.uint32), np.frombuffer(owners, np.uint32))
 
 
-def _columns(
-    ids: "array[int]", documents: Sequence[dict[str, Any]], prefix: str
-) -> Iterator[tuple[str, "array[int]", Sequence[Leaf]]]:
-    # Documents with the same keys are transposed together, which takes no Python step for each value.
+def _flatten(column: Column) -> Iterator[Column]:
+    """Columns that hold only text and numbers."""
+    field, ids, values = column
+    kinds = set(map(type, values))
+    if kinds <= {str, int, float}:
+        yield column
+    elif kinds == {bool}:
+        yield Column(field, ids, list(map(("false", "true").__getitem__, values)))
+    elif kinds == {dict}:
+        yield from _flatten_objects(column)
+    else:
+        nested = [isinstance(value, dict) for value in values]
+        found = [(device, leaf) for device, value in zip(ids, values, strict=True) for leaf in scalars(value)]
+        yield Column(field, [device for device, _ in found], [leaf for _, leaf in found])
+        yield from _flatten_objects(
+            Column(field, list(compress(ids, nested)), list(compress(values, nested)))
+        )
+
+
+def _flatten_objects(column: Column) -> Iterator[Column]:
+    # Objects with the same keys are transposed together, which takes no Python step for each value.
     shapes = defaultdict(list)
-    for position, keys in enumerate(map(tuple, documents)):
+    for position, keys in enumerate(map(tuple, column.values)):
         shapes[keys].append(position)
     for keys, positions in shapes.items():
-        owners = array("I", list(map(ids.__getitem__, positions)))
-        columns = zip(*map(dict.values, map(documents.__getitem__, positions)), strict=True)
-        for key, column in zip(keys, columns, strict=True):
-            kinds = set(map(type, column))
-            if kinds <= {str, int, float}:
-                yield prefix + key, owners, column
-            elif kinds == {bool}:
-                yield prefix + key, owners, list(map(("false", "true").__getitem__, column))
-            elif kinds == {dict}:
-                yield from _columns(owners, column, f"{prefix}{key}.")
-            else:
-                yield from _mixed_columns(owners, column, prefix + key)
-
-
-def _mixed_columns(
-    ids: "array[int]", column: Sequence[Any], field: str
-) -> Iterator[tuple[str, "array[int]", Sequence[Leaf]]]:
-    nested_ids, nested, plain_ids, plain = array("I"), [], array("I"), []
-    for device, value in zip(ids, column, strict=True):
-        if isinstance(value, dict):
-            nested_ids.append(device)
-            nested.append(value)
-        elif value is not None:
-            for leaf in scalars(value):
-                plain_ids.append(device)
-                plain.append(leaf)
-    yield field, plain_ids, plain
-    yield from _columns(nested_ids, nested, field + ".")
+        ids = array("I", list(map(column.ids.__getitem__, positions)))
+        flat = list(chain.from_iterable(map(dict.values, map(column.values.__getitem__, positions))))
+        for place, key in enumerate(keys):
+            yield from _flatten(Column(f"{column.field}.{key}", ids, flat[place :: len(keys)]))
 
 
 def _terms(fields: NDArray[np.uint32], values: list[Leaf]) -> pa.Table:

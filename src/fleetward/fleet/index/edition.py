@@ -10,9 +10,10 @@ from pyroaring import AbstractBitMap, BitMap
 
 from fleetward.fleet.index.drafts import Draft, draft
 from fleetward.fleet.index.segment import Segment
+from fleetward.fleet.index.sorting import build_segment
 from fleetward.fleet.journal import changed_between
 from fleetward.fleet.query import Term
-from fleetward.fleet.sets import slices, union
+from fleetward.fleet.sets import id_set, slices, union
 from fleetward.fleet.sources import Source, is_searched
 from fleetward.storage import Reader
 
@@ -47,12 +48,8 @@ class Edition:
             return Edition(self.source, revision, self.layers)
         else:
             layers = [Layer(segment, left) for segment, live in self.layers if (left := live - stale)]
-        drafts, found = [], BitMap()
-        for part in slices(stale, DEVICES_IN_A_DRAFT):
-            if documents := list(self.source.read(db, part)):
-                ids = [device for device, _ in documents]
-                drafts.append(draft(ids, [document for _, document in documents]))
-                found.update(ids)
+        drafts = [draft(self.source.read(db, part)) for part in slices(stale, DEVICES_IN_A_DRAFT)]
+        found = union(id_set(part.ids) for part in drafts)
         if found:
             start = merge_start([*(len(live) for _, live in layers), len(found)], QUICK_MERGE)
             layers[start:] = [merge(layers[start:], drafts, found)]
@@ -112,5 +109,5 @@ def merge_start(sizes: list[int], most: float) -> int:
 
 
 def merge(layers: list[Layer] | tuple[Layer, ...], drafts: list[Draft], drafted: BitMap) -> Layer:
-    segment = Segment([*(segment.draft(live) for segment, live in layers), *drafts])
+    segment = build_segment([*(segment.draft(live) for segment, live in layers), *drafts])
     return Layer(segment, union([*(live for _, live in layers), drafted]))

@@ -2,18 +2,32 @@
 
 import math
 import threading
+from pathlib import Path
 
 from pyroaring import AbstractBitMap, BitMap
 
+from fleetward.fleet.index.cache import Cache
 from fleetward.fleet.index.edition import Edition, merge, merge_start
+from fleetward.fleet.journal import mark_of
 from fleetward.fleet.sources import ALL, Source
-from fleetward.storage import Reader
+from fleetward.storage import Reader, State
 
 
 class Index:
-    def __init__(self) -> None:
+    def __init__(self, folder: Path) -> None:
+        self._cache = Cache(folder)
         self._editions = {source: Edition(source, -1) for source in ALL}
         self._locks = {source: threading.Lock() for source in ALL}
+
+    def load(self, db: Reader) -> None:
+        for source in ALL:
+            self._editions[source] = self._cache.load(source, db) or Edition(source, -1)
+
+    def save(self, source: Source, state: State) -> None:
+        edition = self._editions[source]
+        with state.read() as db:
+            mark = mark_of(db, edition.revision)
+        self._cache.save(edition, mark)
 
     def editions(self) -> dict[Source, Edition]:
         """None of these is ahead of a snapshot or a transaction that is opened afterwards."""

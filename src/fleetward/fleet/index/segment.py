@@ -7,7 +7,7 @@ slice of it.
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,12 +18,11 @@ from pyroaring import AbstractBitMap, BitMap
 
 from fleetward.fleet.index.drafts import Draft
 from fleetward.fleet.query.conditions import Condition, Exists, Pattern, Range, Words
-from fleetward.fleet.sets import id_mask, id_set, union
+from fleetward.fleet.sets import Ids, id_mask, id_set, union
 
 #: Whole blocks of the id array are kept as bitmaps once they have been asked for.
 BLOCK = 16_384
 
-_ORDER = ("field", "number", "folded", "text", "is_number")
 _COULD_START_NUMBER = re.compile(r"(?:-?[0-9][0-9.e+-]*|-)?")
 
 
@@ -36,43 +35,22 @@ class Span(NamedTuple):
 
 
 class Segment:
-    def __init__(self, drafts: Sequence[Draft]) -> None:
-        fields: dict[str, int] = {}
-        tables = []
-        for draft in drafts:
-            codes = np.array([fields.setdefault(name, len(fields)) for name in draft.fields], np.uint32)
-            tables.append(
-                draft.terms.set_column(0, "field", pa.array(codes[draft.terms["field"].to_numpy()]))
-            )
-        self._terms, ranks = _sort_distinct(pa.concat_tables(tables).combine_chunks())
-        self._fields = list(fields)
-        self._sort_postings(drafts, ranks)
-
-        self._folded = self._terms["folded"].combine_chunks()
-        self._numbers = self._terms["number"].to_numpy()
+    def __init__(self, fields: list[str], terms: pa.Table, starts: NDArray[np.intp], ids: Ids) -> None:
+        """The devices of term `n` are `ids[starts[n] : starts[n + 1]]`."""
+        self._fields, self._terms, self._starts, self._ids = fields, terms, starts, ids
+        self._id_limit = int(ids.max(initial=0)) + 1
+        self._folded = terms["folded"].chunk(0)
+        self._numbers = terms["number"].to_numpy()
         self._phrases = np.flatnonzero(_mask(pc.match_substring(self._folded, " ")))
-        field_of = self._terms["field"].to_numpy()
+        field_of = terms["field"].to_numpy()
         edges = np.searchsorted(field_of, np.arange(len(fields) + 1, dtype=np.uint32))
         middles = edges[:-1] + np.bincount(field_of[~np.isnan(self._numbers)], minlength=len(fields))
         spans = map(Span, edges[:-1].tolist(), middles.tolist(), edges[1:].tolist())
         self.spans = {name: span for name, span in zip(fields, spans, strict=True) if span.end > span.start}
         self._blocks: dict[int, BitMap] = {}
 
-    def _sort_postings(self, drafts: Sequence[Draft], ranks: NDArray[np.uint32]) -> None:
-        postings = np.empty(sum(len(draft.ids) for draft in drafts), np.uint64)
-        filled = first_term = 0
-        for draft in drafts:
-            part = postings[filled : filled + len(draft.ids)]
-            part[:] = ranks[first_term:][draft.rows]
-            part <<= 32
-            part |= draft.ids
-            filled, first_term = filled + len(part), first_term + len(draft.terms)
-        postings.sort()
-        if (repeated := postings[1:] == postings[:-1]).any():
-            postings = postings[np.concatenate(([True], ~repeated))]
-        self._ids = postings.astype(np.uint32)
-        self._id_limit = int(self._ids.max(initial=0)) + 1
-        self._starts = np.searchsorted(postings, np.arange(len(self._terms) + 1, dtype=np.uint64) << 32)
+    def parts(self) -> tuple[list[str], pa.Table, NDArray[np.intp], Ids]:
+        return self._fields, self._terms, self._starts, self._ids
 
     def draft(self, live: AbstractBitMap) -> Draft:
         """What this holds of the devices in `live`, to be merged into a new segment."""
@@ -194,16 +172,3 @@ class Segment:
 
 def _mask(flags: pa.Array) -> NDArray[np.bool_]:
     return np.asarray(flags)
-
-
-def _sort_distinct(terms: pa.Table) -> tuple[pa.Table, NDArray[np.uint32]]:
-    """The distinct terms in order, and the place among them of each given term."""
-    order = pc.sort_indices(terms, [(column, "ascending") for column in _ORDER])
-    terms = terms.take(order)
-    is_first = np.zeros(len(terms), np.bool_)
-    is_first[:1] = True
-    for column in terms.drop_columns("number").columns:
-        is_first[1:] |= _mask(pc.not_equal(column[1:], column[:-1]))
-    ranks = np.empty(len(terms), np.uint32)
-    ranks[order.to_numpy()] = np.cumsum(is_first) - 1
-    return terms.filter(pa.array(is_first)).combine_chunks(), ranks
