@@ -1,6 +1,7 @@
 """Reading and writing inside one transaction of the state database."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any, cast, overload
 
 from sqlalchemy import ClauseElement, Connection, CursorResult, Dialect, Executable, Table, bindparam, insert
@@ -10,6 +11,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 from fleetward.storage.schema import counters
 
 Parameters = Mapping[str, Any] | Sequence[Mapping[str, Any]]
+
+ROWS_IN_A_STATEMENT = 500
 
 _NAMED: dict[str, Dialect] = {
     "sqlite": cast(Any, sqlite).dialect(paramstyle="named"),
@@ -99,7 +102,11 @@ class Transaction(Reader):
         names = [f'"{name}"' for name in columns or table.c.keys()]
         target = f'"{table.name}" ({", ".join(names)})'
         if self.dialect == "sqlite":
-            self.driver.executemany(f"INSERT INTO {target} VALUES ({', '.join('?' * len(names))})", rows)
+            # The driver gives up the GIL for each statement, and a busy thread is slow to hand it back.
+            marks, remaining = f"({','.join('?' * len(names))})", iter(rows)
+            while batch := list(islice(remaining, ROWS_IN_A_STATEMENT)):
+                values = ",".join([marks] * len(batch))
+                self.driver.execute(f"INSERT INTO {target} VALUES {values}", list(chain.from_iterable(batch)))
             return
         with self.driver.cursor().copy(f"COPY {target} FROM STDIN") as copy:
             for row in rows:
