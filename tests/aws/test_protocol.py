@@ -2,13 +2,13 @@ import inspect
 import json
 import subprocess
 import sys
-from datetime import UTC, datetime, timedelta
 from unittest import mock
 
 import botocore.session
 import httpx
 from botocore import xform_name
 
+from fleetward import times
 from fleetward.access import Access, Role
 from fleetward.aws import routes
 from fleetward.aws.handlers import HANDLERS
@@ -41,9 +41,8 @@ def test_a_wrong_secret_an_unknown_key_and_an_old_signature_are_told_apart(serve
         aws_client(server, "iot", f"{server.key_id}:wrong").list_things()
     with fails_with("UnrecognizedClientException"):
         aws_client(server, "iot", "nobody:wrong").list_things()
-    earlier = datetime.now(UTC) - timedelta(minutes=20)
     with (
-        mock.patch("botocore.auth.get_current_datetime", return_value=earlier),
+        mock.patch.object(server[Storage], "clock", lambda: times.now() + 20 * times.MINUTE),
         fails_with("InvalidSignatureException", "expired"),
     ):
         iot.list_things()

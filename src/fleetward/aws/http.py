@@ -77,7 +77,7 @@ class AwsApi:
     ) -> None:
         self._app = app
         self._handlers = find_handlers(owners)
-        self._clock = storage.clock
+        self._storage = storage
         self._access = access
         self._settings = settings
 
@@ -97,7 +97,7 @@ class AwsApi:
             service = signature.service
             principal, secret = self._access.signing_secret(signature.key)
             body = await _read(request)
-            sigv4.verify(request, body, signature, secret, self._clock())
+            sigv4.verify(request, body, signature, secret, self._storage.clock())
             result = await self._call(request, service, body, principal)
         except FleetwardError as failure:
             error = translate(failure, service)

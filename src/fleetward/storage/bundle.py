@@ -60,7 +60,7 @@ class Storage:
 
     def worker(self, name: str, step: Callable[[], object], interval: float) -> Worker:
         """Starts a `Worker` at once. `interval` is in seconds."""
-        self._workers.append(Worker(self.leases.acquire(name), step, interval))
+        self._workers.append(Worker(self.state, self.leases.acquire(name), step, interval))
         return self._workers[-1]
 
     def stop_workers(self) -> None:

@@ -29,10 +29,6 @@ GATHER_TIME = 0.02
 WRITER_LOCK = 0x466C6565
 
 
-#: A check that runs first in every transaction that the current thread asks for. Workers set their lease's.
-fence: ContextVar[Callable[[Transaction], None] | None] = ContextVar("fence", default=None)
-
-
 @dataclass(slots=True)
 class _Job:
     work: Callable[[Transaction], Any]
@@ -46,6 +42,8 @@ class _Job:
 class State:
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self.engine = engine
+        #: A check that runs first in each transaction that this thread asks for. Workers set their lease's.
+        self.fence: ContextVar[Callable[[Transaction], None] | None] = ContextVar("fence", default=None)
         self._clock = clock
         self._snapshots = engine
         if engine.dialect.name == "postgresql":
@@ -69,7 +67,7 @@ class State:
             if self._closed:
                 future.set_exception(Unavailable("the server is shutting down"))
             else:
-                self._jobs.put(_Job(work, future, fence.get()))
+                self._jobs.put(_Job(work, future, self.fence.get()))
         return future
 
     def run(self, work: Callable[[Transaction], Result]) -> Result:

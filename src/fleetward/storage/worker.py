@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable
 
 from fleetward.storage.leases import Lease
-from fleetward.storage.state import fence
+from fleetward.storage.state import State
 
 logger = logging.getLogger(__name__)
 
@@ -16,7 +16,8 @@ RETRY_DELAY = 1.0
 class Worker:
     """Runs `step` every `interval` seconds, when woken, and again at once for as long as it returns True."""
 
-    def __init__(self, lease: Lease, step: Callable[[], object], interval: float) -> None:
+    def __init__(self, state: State, lease: Lease, step: Callable[[], object], interval: float) -> None:
+        self._state = state
         self._lease = lease
         self._step = step
         self._interval = interval
@@ -36,7 +37,7 @@ class Worker:
         self._thread.join()
 
     def _repeat(self) -> None:
-        fence.set(self._lease.check)
+        self._state.fence.set(self._lease.check)
         while not self._stopped.is_set():
             self._woken.clear()
             try:
