@@ -41,6 +41,15 @@ class Settings(BaseSettings):
     """The line protocol tag that names the device."""
 
     @property
+    def local_host(self) -> str:
+        """The address at which this machine reaches the server."""
+        return {"0.0.0.0": defaults.HOST, "::": "::1"}.get(self.host, self.host)
+
+    @property
+    def local_url(self) -> str:
+        host = f"[{self.local_host}]" if ":" in self.local_host else self.local_host
+        return f"http://{host}:{self.http_port}"
+
+    @property
     def base_url(self) -> str:
-        host = f"[{self.host}]" if ":" in self.host else self.host
-        return (self.public_url or f"http://{host}:{self.http_port}").rstrip("/")
+        return (self.public_url or self.local_url).rstrip("/")
