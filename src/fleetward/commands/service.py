@@ -210,7 +210,11 @@ class Commands(Service):
             counts: dict[int, dict[CommandStatus, int]] = {row[0]: {} for row in rows}
             expired = {row[0] for row in rows if row[-1] <= now}
             keys = deliveries.c.command, deliveries.c.status
-            tally = select(*keys, func.count()).where(deliveries.c.command.in_(list(counts))).group_by(*keys)
+            tally = (
+                select(keys[0], keys[1], func.count())
+                .where(deliveries.c.command.in_(list(counts)))
+                .group_by(*keys)
+            )
             for command, stored, count in db.execute(tally):
                 status = CommandStatus("expired" if command in expired and stored in _UNANSWERED else stored)
                 counts[command][status] = counts[command].get(status, 0) + count

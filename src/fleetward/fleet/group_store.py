@@ -23,7 +23,7 @@ class GroupStore:
     def tree(self, db: Reader) -> GroupTree:
         for (stamp,) in db.execute(_STAMP):
             if (tree := self._trees.get(stamp)) is None:
-                rows = db.execute(select(groups))
+                rows = db.execute(select(groups.c.name, groups.c.definition))
                 tree = GroupTree({name: Group.model_validate(load(definition)) for name, definition in rows})
                 self._remember(stamp, tree)
             return tree

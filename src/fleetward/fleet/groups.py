@@ -96,7 +96,7 @@ class Groups:
         node, tree = parse(query), self.tree()
         check_fields(query, node, GROUP_FIELDS)
         groups = {group.id: group for group in tree.groups.values()}
-        columns = {
+        columns: dict[str, list[object]] = {
             "thingGroupName": list(tree.groups),
             "description": [group.description or None for group in groups.values()],
             "attributes": [group.attributes for group in groups.values()],

@@ -20,6 +20,7 @@ _FORBIDDEN = r"/+#\x00-\x1f\x7f-\x9f\ud800-\udfff"
 _NAME = re.compile(rf"(?!\s)[^{_FORBIDDEN}]{{1,{MAX_NAME_LENGTH}}}(?<!\s)")
 
 _PAIRS = select(devices.c.id, devices.c.name)
+_ALL = Prepared(_PAIRS)
 _NEWEST = Prepared(select(func.max(devices.c.id)))
 pairs_by_id = Lookup(_PAIRS, devices.c.id)
 pairs_by_name = Lookup(_PAIRS, devices.c.name)
@@ -127,7 +128,7 @@ class Directory:
         changed = changed_between(tx, self.revision, current_revision(tx))
         everyone = self._all  # read second, so that it is no older than the revision
         if changed is None:
-            return BitMap(device for device, _ in tx.execute(_PAIRS)) ^ everyone
+            return BitMap(device for device, _ in tx.execute(_ALL)) ^ everyone
         deleted = changed.devices(Part.DELETED)
         return (changed.devices(Part.CREATED) - everyone - deleted) | (deleted & everyone)
 
@@ -146,7 +147,7 @@ class Directory:
         self.revision = max(self.revision, revision)
 
     def _load(self, db: Reader) -> None:
-        pairs = list(db.execute(_PAIRS))
+        pairs = list(db.execute(_ALL))
         if self._all:
             self.remove(self.as_of(db)[0] - BitMap(device for device, _ in pairs))
         self.add(pairs)

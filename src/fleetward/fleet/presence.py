@@ -4,6 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Iterable
 from concurrent.futures import Future
+from functools import partial
 
 from pyroaring import BitMap
 from sqlalchemy import delete, select
@@ -69,7 +70,9 @@ class Presence:
         def write(tx: Transaction) -> None:
             taken.extend(self._waiting.popleft() for _ in range(min(len(self._waiting), DEVICES_IN_A_COMMIT)))
             ids = self._devices.find(tx, {report[0] for report in taken})
-            self._write(tx, [PresenceEvent(ids[name], *rest) for name, *rest in taken if name in ids])
+            self._write(
+                tx, [PresenceEvent(ids[report[0]], *report[1:]) for report in taken if report[0] in ids]
+            )
 
         def finish(outcome: "Future[None]") -> None:
             if failed := outcome.exception() is not None:
@@ -89,7 +92,7 @@ class Presence:
         now = self._storage.clock()
         for part in slices(stale, DEVICES_IN_A_COMMIT):
             events = [PresenceEvent(device, False, now, RESTARTED) for device in part]
-            self._storage.state.run(lambda tx, events=events: self._write(tx, events))
+            self._storage.state.run(partial(self._write, events=events))
 
     def _write(self, tx: Transaction, events: list[PresenceEvent]) -> None:
         if latest := {event.device: tuple(event) for event in events}:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any
+from typing import Any, TypeAlias
 
 import msgspec
 from pyroaring import AbstractBitMap
@@ -12,6 +12,8 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from fleetward.errors import Invalid
 from fleetward.storage import Prepared, Reader, Storage
+
+AnySelect: TypeAlias = "Select[*tuple[Any, ...]]"
 
 _KEYS_IN_A_STATEMENT = 2_000
 
@@ -23,7 +25,7 @@ def reading(storage: Storage, tx: Reader | None) -> AbstractContextManager[Reade
 class Lookup:
     """A query for the rows whose `key` is among the given ones."""
 
-    def __init__(self, statement: Select[Any], key: ColumnElement[Any]) -> None:
+    def __init__(self, statement: AnySelect, key: ColumnElement[Any]) -> None:
         self._one = Prepared(statement.where(key == bindparam("key")))
         self._range = Prepared(statement.where(key.between(bindparam("first"), bindparam("last"))))
         self._many = statement.where(key.in_(bindparam("keys", expanding=True)))
@@ -60,7 +62,7 @@ class Columns:
     GIL up and wait for it again for every row.
     """
 
-    def __init__(self, statement: Select[Any], key: ColumnElement[Any]) -> None:
+    def __init__(self, statement: AnySelect, key: ColumnElement[Any]) -> None:
         joined = [_Lines(cast(column, Text)) for column in statement.selected_columns]
         self._lookup = Lookup(statement.with_only_columns(*joined, maintain_column_froms=True), key)
         self._width = len(joined)

@@ -53,6 +53,10 @@ class Selections:
         fields = {term.field for term in used} - {GROUP_FIELD}
         return any(source.part & change.parts for field in fields for source in sources_of(field))
 
+    def fields(self, tx: Reader, selection: Selection) -> set[str]:
+        """The query fields on which the selection depends, also through dynamic groups."""
+        return {term.field for term in self._terms(tx, selection) if term.field is not None}
+
     def _terms(self, tx: Reader, selection: Selection) -> list[Term]:
         """Those of the query, and of every dynamic group that the selection depends on."""
         used = [] if selection.query is None else list(terms(parse(selection.query)))

@@ -4,6 +4,7 @@ import random
 import re
 import tempfile
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from typing import Any, Literal
 
@@ -81,9 +82,7 @@ class Transfer:
         return Imported(created=created, existing=count - created, sample=[])
 
     def _put(self, batches: Iterable[list[Entry]]) -> int:
-        return sum(
-            self._storage.state.run(lambda tx, batch=batch: self._devices.put(tx, batch)) for batch in batches
-        )
+        return sum(self._storage.state.run(partial(self._devices.put, given=batch)) for batch in batches)
 
     def export(self, devices: AbstractBitMap, format: Literal["csv", "jsonl"]) -> Iterator[bytes]:
         """JSON lines keep the types of values, and hold the classic shadow too."""

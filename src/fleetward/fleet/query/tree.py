@@ -1,7 +1,8 @@
 """A parsed query, and its logic over sets."""
 
+import dataclasses
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from pyroaring import AbstractBitMap, BitMap
 
@@ -14,8 +15,8 @@ class Term:
 
     field: str | None
     condition: Condition
-    at: int = field(default=0, compare=False)
-    text: str = field(default="", compare=False)
+    at: int = dataclasses.field(default=0, compare=False)
+    text: str = dataclasses.field(default="", compare=False)
 
 
 @dataclass(frozen=True)
