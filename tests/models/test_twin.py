@@ -1,4 +1,4 @@
-"""Random models on random input give what the twin gives, however the input is cut up and wherever it runs."""
+"""Random models on random input give what the twin gives, however and wherever they run."""
 
 import random
 

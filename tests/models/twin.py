@@ -1,6 +1,6 @@
 """The slow, obvious twin of the driver: plain Python values, one device, every block at every instant.
 
-It shares only the blocks' steps, which it runs uncompiled. It has no buffer, no clock and no handles to sweep.
+It shares only the blocks' steps, which it runs uncompiled. It has no buffer and no clock.
 """
 
 import copy

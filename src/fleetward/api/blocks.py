@@ -39,7 +39,7 @@ def router() -> APIRouter:
 
     @routes.post("/check")
     def check_document(_: Viewer, request: DocumentToCheck) -> CheckedDocument:
-        """Finds every fault that the document has in itself. Selections and other models are not looked at."""
+        """Finds every fault in the document itself, without looking at selections or other models."""
         found = models.Validation(request.document, request.arguments)
         outputs = {
             name: {port.name: node.block.output_type(port) for port in node.block.outputs if not port.hidden}

@@ -53,6 +53,7 @@ class Signal:
     payload: dict[str, Any]
     name: str = ""
     time: int | None = None  # None for the device's clock
+    derived: bool = False  # a model made the change, so a chain may have had it already
 
 
 class Origin(TypedDict):
@@ -69,7 +70,7 @@ class Action:
     model: str
     block: str
     device: int  # the device to act on
-    trigger: int  # the device whose instance acted
+    trigger: int  # the device whose instance acted; `device` where all instances would act alike
     time: int
     evaluated: int  # the instance's time, which `time` equals unless the block's time input is wired
 

@@ -77,7 +77,7 @@ def import_analytics_builder(source: str | bytes, filename: str = "the export") 
 
 
 class _Conversion:
-    """A block that is left out keeps its wires, so that the model cannot run until someone has dealt with it."""
+    """A block that is left out keeps its wires, so the model cannot run until someone deals with it."""
 
     def __init__(self, export: _Export) -> None:
         self._notes: list[str] = []

@@ -131,11 +131,13 @@ class Core:
             words[rows] = [self.handles.word(_properties(event)) for event in events]
         return words
 
-    def post(self, feed: Feed, devices: Any, times: Any, words: Any, task: Task = Task.POST) -> None:
+    def post(
+        self, feed: Feed, devices: Any, times: Any, words: Any, task: Task = Task.POST, derived: bool = False
+    ) -> None:
         """Queues values for one input. A time of NEVER stands for the device's clock."""
         device = np.array(devices, np.uint32, ndmin=1)
         time, word = np.full(len(device), times, np.int64), np.full(len(device), words, np.int64)
-        self.run.wire, self.run.derived = feed.address, True
+        self.run.wire, self.run.derived = feed.address, derived
         driver()(self._handle, int(task), device, EMPTY.metric, time, word, EMPTY.kind)
 
     def advance(self) -> None:

@@ -163,6 +163,15 @@ def _broadcast(run: Any, address: int, time: int, value: int) -> None:
 
 
 @helper
+def _is_chained(wire: Any, row: int) -> bool:
+    """Whether, for this device, a model of the same chain writes what the wire feeds."""
+    writer = wire.writers
+    while words_at(writer)[0] and not bytes_at(row + words_at(writer)[0])[0]:
+        writer += WORD
+    return bool(words_at(writer)[0])
+
+
+@helper
 def _route(run: Any, address: int, device: int, time: int, value: int) -> None:
     wire = wire_at(address)
     if wire.named >= 0:
@@ -174,11 +183,8 @@ def _route(run: Any, address: int, device: int, time: int, value: int) -> None:
     if not row or not bytes_at(row + wire.member)[0]:
         return
     if run.derived:
-        writer = wire.writers
-        while words_at(writer)[0]:
-            if bytes_at(row + words_at(writer)[0])[0]:
-                return
-            writer += WORD
+        if _is_chained(wire, row):
+            return
         if run.live:
             _receive_foreign(run, address, row, time, value)
             return
@@ -248,11 +254,11 @@ def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: A
             row = _row(chain, np.int64(device[at]))
             if not row or not bytes_at(row + wire_at(run.wire).member)[0]:
                 continue
-            if task == _POST:
-                _receive_foreign(run, run.wire, row, time[at], value[at])
-            else:
+            if task == _REQUEUE:
                 _queue(run, run.wire, row, time[at], value[at])
                 _schedule(run, chain, row)
+            elif not (run.derived and _is_chained(wire_at(run.wire), row)):
+                _receive_foreign(run, run.wire, row, time[at], value[at])
     if task == _ADVANCE or (run.live and task <= _FEED_SORTED):
         _advance(run)
     return True

@@ -198,6 +198,7 @@ class Outlet:
         for index, device, trigger, time, at, word in zip(*(each.tolist() for each in columns), strict=True):
             sink = self._sinks[index]
             assert sink.block
+            trigger = trigger if sink.newest is None else device
             origin = Origin(
                 model=sink.models[0], block=sink.name, device=device, trigger=trigger, time=time, evaluated=at
             )

@@ -166,7 +166,7 @@ class Runner:
             if feed.channel.name in ("", signal.name) and feed.wire["named"] in (-1, signal.device):
                 word = self._core.handles.word(signal.payload)
                 if feed.channel.device is None:
-                    self._core.post(feed, signal.device, time, word)
+                    self._core.post(feed, signal.device, time, word, derived=signal.derived)
                 else:
                     feed.wire["newest"], feed.wire["value"] = self.now, word
                     self._core.post(feed, chain.heads["device"], time, word)
