@@ -28,6 +28,7 @@ class Store:
     def close(self):
         with closing(self.storage):
             self.storage.stop_workers()
+            self.telemetry.close()
             self.fleet.close()
 
     def restart(self):

@@ -1,27 +1,34 @@
 """History in bulk: loading, export, deletion and retention."""
 
 import asyncio
+from collections.abc import Iterator
 from typing import Annotated
 
-import numpy as np
-import pyarrow as pa
+from anyio import from_thread
 from fastapi import APIRouter, Query, Request
 from starlette.concurrency import run_in_threadpool
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from fleetward.api.auth import Admin, Operator, Viewer
 from fleetward.api.series import download
 from fleetward.errors import Invalid, NotFound
-from fleetward.limits import Limit
 from fleetward.storage import Storage
-from fleetward.telemetry import Format, ReadingScope, Retention, SeriesParameters, Telemetry, Usage, read_stream
+from fleetward.telemetry import (
+    Format,
+    ReadingScope,
+    Retention,
+    SeriesParameters,
+    Telemetry,
+    Usage,
+    read_stream,
+)
 from fleetward.values import Value
 
-LOAD_BYTES = Limit("load_size", 256 << 20, "bytes in one request of a bulk load; send it in several")
-
-# Each holds its body and its sorted rows in memory. Others wait with their bodies unread.
+# Each holds two commits' worth of rows in memory. Others wait with their bodies unread.
 _LOADS_AT_ONCE = 2
-_SECONDS_TO_SEND = 600
+_BYTES_IN_A_HANDFUL = 2 << 20
+_SECONDS_FOR_A_HANDFUL = 300
 _ARROW_BODY = {"requestBody": {"required": True, "content": {"application/vnd.apache.arrow.stream": {}}}}
 
 
@@ -39,16 +46,22 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
     @routes.post("/history", openapi_extra=_ARROW_BODY)
     async def load_history(_: Operator, request: Request, timezone: str | None = None) -> Loaded:
         """Stores an Arrow IPC stream with `device`, `time`, and a column for each metric or else `metric` and `value`."""
-        LOAD_BYTES.check(int(request.headers.get("content-length", 0)))
         async with turns:
-            batches = read_stream(await _body(request))
+            batches = read_stream(_chunks(request))
             return Loaded(readings=await run_in_threadpool(telemetry.load_arrow, batches, timezone=timezone))
 
     @routes.get("/history", response_class=Response)
     def export_history(_: Viewer, request: Annotated[ExportRequest, Query()]) -> Response:
         """Streams raw readings as a file that can be imported again."""
-        names = dict.fromkeys(request.metric or [name.partition("{")[0] if name.endswith("}") else name for name in list(telemetry.metrics.ids)])
-        query = SeriesParameters.model_construct(**dict(request) | {"metric": list(names), "every": "raw", "by": "device"})
+        names = dict.fromkeys(
+            request.metric
+            or [
+                name.partition("{")[0] if name.endswith("}") else name for name in list(telemetry.metrics.ids)
+            ]
+        )
+        query = SeriesParameters.model_construct(
+            **dict(request) | {"metric": list(names), "every": "raw", "by": "device"}
+        )
         return download(telemetry, telemetry.series.resolve(query), request.format)
 
     @routes.delete("/history", status_code=204)
@@ -79,15 +92,20 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
     return routes
 
 
-async def _body(request: Request) -> pa.Buffer:
-    # Pages that are never written take no memory, and one buffer lets Arrow read the columns in place.
-    body, size = memoryview(np.empty(LOAD_BYTES.value, np.uint8).data), 0
-    try:
-        async with asyncio.timeout(_SECONDS_TO_SEND):
-            async for chunk in request.stream():
-                LOAD_BYTES.check(size + len(chunk))
-                body[size : size + len(chunk)] = chunk
-                size += len(chunk)
-    except TimeoutError:
-        raise Invalid(f"the body took over {_SECONDS_TO_SEND} s to arrive; send it in smaller requests") from None
-    return pa.py_buffer(body[:size])
+def _chunks(request: Request) -> Iterator[bytes]:
+    """The body, for a thread to read."""
+    body = request.stream()
+
+    async def some() -> list[bytes]:
+        chunks, size = [], 0
+        try:
+            async with asyncio.timeout(_SECONDS_FOR_A_HANDFUL):
+                while size < _BYTES_IN_A_HANDFUL and (chunk := await anext(body, b"")):
+                    chunks.append(chunk)
+                    size += len(chunk)
+        except (TimeoutError, ClientDisconnect):
+            raise Invalid("the body stopped arriving before its end") from None
+        return chunks
+
+    while chunks := from_thread.run(some):
+        yield from chunks

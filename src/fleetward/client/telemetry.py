@@ -4,6 +4,7 @@ import io
 import json
 from collections.abc import Iterator, Sequence
 from datetime import datetime
+from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
@@ -15,9 +16,8 @@ if TYPE_CHECKING:
 
 Names = str | Sequence[str]
 
-# Big enough for full-sized segments, small enough for the server to check a request whole before storing it.
-_VALUES_IN_A_REQUEST = 7_000_000
-_BYTES_IN_A_REQUEST = 96 << 20
+# A refusal is heard only once the whole request has been sent.
+_BYTES_IN_A_REQUEST = 1 << 30
 _ROWS_IN_A_SLICE = 1 << 17
 
 
@@ -76,17 +76,16 @@ class Telemetry(Area):
     def load(self, readings: Any, timezone: str | None = None) -> int:
         """Stores history from a table, a data frame or record batches, and returns the number of readings.
 
-        The columns are `device`, `time` and one for each metric, or else `metric` and `value`. A large load goes
-        in several requests; if one fails those before it stay, and loading again is harmless.
+        The columns are `device`, `time` and one for each metric, or else `metric` and `value`. It is stored some millions of values at a
+        time, so after an error the earlier ones of a large load stay. Loading again is harmless.
         """
-        count = 0
-        for body in map(_Body, _requests(readings)):
-            size = str(sum(map(len, body.chunks)))
-            headers = {"Content-Type": "application/vnd.apache.arrow.stream", "Content-Length": size}
-            count += self._call(
-                "POST", "/history", {"timezone": timezone}, content=body.chunks, headers=headers
+        headers = {"Content-Type": "application/vnd.apache.arrow.stream"}
+        return sum(
+            self._call(
+                "POST", "/history", {"timezone": timezone}, content=_Body().stream(batches), headers=headers
             )["readings"]
-        return count
+            for batches in _requests(readings)
+        )
 
     def export(
         self, file: str | Path | BinaryIO, metric: Names = (), format: str = "csv", **options: Any
@@ -161,35 +160,38 @@ def _batches(readings: Any) -> Iterator["pa.RecordBatch"]:
             yield from _batches(each)
 
 
-def _requests(readings: Any) -> Iterator[list["pa.RecordBatch"]]:
-    batches: list[pa.RecordBatch] = []
-    values = size = 0
-    for batch in _batches(readings):
-        full = values >= _VALUES_IN_A_REQUEST or size + batch.nbytes > _BYTES_IN_A_REQUEST
-        if batches and (full or batch.schema != batches[0].schema):
-            yield batches
-            batches, values, size = [], 0, 0
-        batches.append(batch)
-        values += len(batch) * (1 if "metric" in batch.schema.names else batch.num_columns - 2)
-        size += batch.nbytes
-    if batches:
-        yield batches
+def _requests(readings: Any) -> Iterator[Iterator["pa.RecordBatch"]]:
+    """Each request must be read to its end before the next."""
+    sent = 0
+
+    def request_of(batch: "pa.RecordBatch") -> tuple[int, "pa.Schema"]:
+        nonlocal sent
+        sent += batch.nbytes
+        return sent // _BYTES_IN_A_REQUEST, batch.schema
+
+    return (batches for _, batches in groupby(_batches(readings), request_of))
 
 
 class _Body(io.RawIOBase):
-    """An Arrow stream that refers to the batches' own memory, so nothing is copied before it is sent."""
+    """An Arrow stream that refers to the batches' own memory, so that nothing is copied before it is sent."""
 
-    def __init__(self, batches: list["pa.RecordBatch"]) -> None:
-        import pyarrow as pa
-
-        self.chunks: list[memoryview] = []
-        with pa.ipc.new_stream(self, batches[0].schema) as writer:
-            for batch in batches:
-                writer.write_batch(batch)
+    def __init__(self) -> None:
+        self._chunks: list[memoryview] = []
 
     def writable(self) -> bool:
         return True
 
     def write(self, data: Any) -> int:
-        self.chunks.append(memoryview(data).cast("B"))
-        return len(self.chunks[-1])
+        self._chunks.append(memoryview(data).cast("B"))
+        return len(self._chunks[-1])
+
+    def stream(self, batches: Iterator["pa.RecordBatch"]) -> Iterator[memoryview]:
+        import pyarrow as pa
+
+        first = next(batches)
+        with pa.ipc.new_stream(self, first.schema) as writer:
+            for batch in chain([first], batches):
+                writer.write_batch(batch)
+                yield from self._chunks
+                self._chunks.clear()
+        yield from self._chunks

@@ -1,6 +1,6 @@
 """Stored readings and events: the metric catalog, segments, roll-ups, queries and live answers."""
 
-from fleetward.telemetry.arrow_input import read_stream
+from fleetward.telemetry.arrow_stream import read_stream
 from fleetward.telemetry.cells import AGGREGATES, Aggregate
 from fleetward.telemetry.export import Format, stream
 from fleetward.telemetry.live import Viewer, plain_answer
@@ -12,7 +12,29 @@ from fleetward.telemetry.series import Question
 from fleetward.telemetry.service import Telemetry, Usage
 
 __all__ = [
-    "AGGREGATES", "Aggregate", "Devices", "Format", "Metric", "MetricEdit", "MetricKey", "Metrics", "Question", "ReadingScope",
-    "Retention", "Scope", "SeriesParameters", "SeriesQuery", "Several", "Telemetry", "Usage", "Viewer", "check_metric_name",
-    "digits_of", "milliseconds", "plain_answer", "plain_values", "read_stream", "stream",
+    "AGGREGATES",
+    "Aggregate",
+    "Devices",
+    "Format",
+    "Metric",
+    "MetricEdit",
+    "MetricKey",
+    "Metrics",
+    "Question",
+    "ReadingScope",
+    "Retention",
+    "Scope",
+    "SeriesParameters",
+    "SeriesQuery",
+    "Several",
+    "Telemetry",
+    "Usage",
+    "Viewer",
+    "check_metric_name",
+    "digits_of",
+    "milliseconds",
+    "plain_answer",
+    "plain_values",
+    "read_stream",
+    "stream",
 ]

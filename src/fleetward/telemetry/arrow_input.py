@@ -4,7 +4,6 @@ A batch has `device` and `time`, and either a column for each metric or, in the 
 `value`, `flag`, `text` and `integer`. Nulls and NaN are gaps.
 """
 
-import struct
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -29,38 +28,6 @@ _VALUES_AT_ONCE = 1 << 20
 _EXACT = 2**53
 # From 1973 to 2286. Anything else is far more likely to be in another unit.
 _EPOCH_MILLISECONDS = 10**11, 10**13
-
-
-def read_stream(data: Any) -> Iterator[pa.RecordBatch]:
-    """The batches of an Arrow IPC stream, checked, as they come from outside."""
-    try:
-        if any(map(_is_compressed, pa.ipc.MessageReader.open_stream(data))):
-            raise Invalid("the Arrow stream is compressed; send it without compression")
-        for batch in pa.ipc.open_stream(data):
-            batch.validate(full=True)
-            yield batch
-    except (pa.ArrowException, OSError, struct.error) as error:
-        raise Invalid(f"the body is not an Arrow IPC stream: {error}") from None
-
-
-def _is_compressed(message: pa.ipc.Message) -> bool:
-    """Arrow would inflate it to any size that it claims, and has no call that tells beforehand."""
-    data = message.metadata.to_pybytes()
-
-    def field(table: int, index: int) -> int:
-        slots = table - struct.unpack_from("<i", data, table)[0]
-        present = 4 + 2 * index < struct.unpack_from("<H", data, slots)[0]
-        return int(struct.unpack_from("<H", data, slots + 4 + 2 * index)[0]) if present else 0
-
-    def follow(at: int) -> int:
-        return at + int(struct.unpack_from("<I", data, at)[0])
-
-    if message.type == "schema":
-        return False
-    batch = follow(follow(0) + field(follow(0), 2))
-    if message.type == "dictionary":
-        batch = follow(batch + field(batch, 1))
-    return field(batch, 3) != 0
 
 
 class Numbering:

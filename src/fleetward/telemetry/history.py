@@ -1,7 +1,7 @@
 """All partitions together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from functools import partial
 
 import numpy as np
@@ -22,15 +22,16 @@ from fleetward.times import MINUTE
 #: Hears that some series may have changed, from an instant on. It runs under a lock, so it must be quick.
 Listener = Callable[[Wanted, int], None]
 
-_WRITERS = 4
+_WRITERS = 3
 
 
 class History:
-    def __init__(self, storage: Storage, cache_bytes: int) -> None:
+    def __init__(self, storage: Storage) -> None:
         self._feed = storage.feed
         self._listeners: list[Listener] = []
+        self._writers = ThreadPoolExecutor(_WRITERS, "load")
         self.listing = Listing(storage)
-        store = SegmentStore(storage.objects, cache_bytes)
+        store = SegmentStore(storage.objects)
         self.partitions = [
             Partition(number, storage, self.listing, store, self._changed) for number in range(PARTITIONS)
         ]
@@ -88,8 +89,12 @@ class History:
             if any(len(part.keys) for part in own):
                 partition.flush(own)
 
-        with ThreadPoolExecutor(_WRITERS, "load") as pool:
-            list(pool.map(load, self.partitions))
+        loads = [self._writers.submit(load, partition) for partition in self.partitions]
+        for done in wait(loads).done:
+            done.result()
+
+    def close(self) -> None:
+        self._writers.shutdown()
 
     def erase(self, erasure: Erasure) -> None:
         shares = [

@@ -1,6 +1,7 @@
 """Loads history, by names or by ids. It never reaches live models."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,7 @@ from fleetward.telemetry.runs import Ints, Part, Run, devices_of, merge, metrics
 from fleetward.telemetry.runs import sort as sort_readings
 
 #: A load is checked and stored this many rows at a time.
-ROWS_IN_A_COMMIT = 9_000_000
+ROWS_IN_A_COMMIT = 7_000_000
 
 # Fewer rows go through the log, which costs one sync and leaves no small files.
 ROWS_WORTH_SEGMENTS = 100_000
@@ -42,18 +43,31 @@ class Loader:
             self._store([sort_readings(readings if whole else readings[offset : offset + ROWS_IN_A_COMMIT])])
 
     def load_arrow(self, batches: Iterable[pa.RecordBatch], may_create: bool, timezone: str | None) -> int:
-        source, runs, waiting = ArrowInput(timezone), list[Run](), 0
-        for batch in batches:
-            for run in source.runs(batch):
-                self._check_time(int(run.columns["time"][run.begin].min()))
-                runs.append(run)
-                waiting += run.weight
-                if waiting >= ROWS_IN_A_COMMIT:
-                    self._store(self._with_ids(runs, source, may_create))
-                    runs, waiting = [], 0
-        if runs:
-            self._store(self._with_ids(runs, source, may_create))
+        source = ArrowInput(timezone)
+        # One commit is stored while the next is read.
+        with ThreadPoolExecutor(1, "store") as storing:
+            stored = None
+            for runs in self._commits(source, batches):
+                parts = self._with_ids(runs, source, may_create)
+                if stored:
+                    stored.result()
+                stored = storing.submit(self._store, parts)
+                del runs[:], parts
+            if stored:
+                stored.result()
         return source.count
+
+    def _commits(self, source: ArrowInput, batches: Iterable[pa.RecordBatch]) -> Iterator[list[Run]]:
+        runs, waiting = [], 0
+        for run in (run for batch in batches for run in source.runs(batch)):
+            self._check_time(int(run.columns["time"][run.begin].min()))
+            runs.append(run)
+            waiting += run.weight
+            if waiting >= ROWS_IN_A_COMMIT:
+                yield runs
+                runs, waiting = [], 0
+        if runs:
+            yield runs
 
     def _store(self, parts: list[Part]) -> None:
         if sum(part.weight for part in parts) >= ROWS_WORTH_SEGMENTS:

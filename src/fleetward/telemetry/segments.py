@@ -28,7 +28,8 @@ READINGS_IN_A_BLOCK = 1 << 16
 ROLL_UPS_IN_A_BLOCK = 1 << 14
 
 _PIECES = "fleetward.pieces"
-_WHOLE = "whole"
+_DECODED_BYTES = 384 << 20
+_WRITTEN_BYTES = 192 << 20
 _UNCODED = ("kind", "text")
 _BYTES_FOR_A_COLUMN_CHUNK = 1000
 
@@ -43,9 +44,10 @@ class _Index(NamedTuple):
 
 
 class SegmentStore:
-    def __init__(self, objects: ObjectStore, cache_bytes: int) -> None:
+    def __init__(self, objects: ObjectStore) -> None:
         self._objects = objects
-        self._cache = Cache(cache_bytes)
+        self._cache = Cache(_DECODED_BYTES)
+        self._written = Cache(_WRITTEN_BYTES)
 
     def write(self, partition: int, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
         """The file is durable on return, but counts only once it is listed."""
@@ -54,7 +56,7 @@ class SegmentStore:
         data = _encode(run, block_rows)
         self._objects.put(key, [memoryview(data)])
         # What was just written is about to be rolled up or merged.
-        self._cache.put((key, _WHOLE), run.columns, sum(column.nbytes for column in run.columns.values()))
+        self._written.put(key, run.columns, sum(column.nbytes for column in run.columns.values()))
         time = run.columns["time"]
         start, end = int(time[run.begin].min()), int(time[run.end - 1].max()) + tier.step
         devices, metrics = bitmap(devices_of(run.keys)), bitmap(metrics_of(run.keys))
@@ -73,7 +75,7 @@ class SegmentStore:
         return index
 
     def block(self, segment: Segment, index: _Index, block: int, names: Sequence[str]) -> Columns:
-        if whole := self._cache.get((segment.key, _WHOLE)):
+        if whole := self._written.get(segment.key):
             rows = slice(block * index.block_rows, (block + 1) * index.block_rows)
             return {name: whole[name][rows] for name in names if name in whole}
         columns = {

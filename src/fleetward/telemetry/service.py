@@ -28,8 +28,6 @@ from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, Tier
 from fleetward.telemetry.upkeep import Upkeep
 from fleetward.values import Value
 
-CACHE_BYTES = 512 << 20
-
 #: One metric's id, several that count as one, or None for every metric and type of event.
 MetricIds = int | Iterable[int] | None
 
@@ -51,7 +49,7 @@ class Usage(Value):
 class Telemetry(Service):
     def __init__(self, storage: Storage, fleet: Fleet) -> None:
         self._storage = storage
-        self._history = History(storage, CACHE_BYTES)
+        self._history = History(storage)
         self.retention = Retention()
         self.metrics = Metrics(storage)
         self.series = SeriesReader(self._history, self.metrics, fleet, storage.clock)
@@ -64,7 +62,7 @@ class Telemetry(Service):
         self.open()
         self._storage.feed.listen(self.live.wake)
         self._storage.worker("telemetry-flush", self._upkeep.follow, 0.25)
-        self._storage.worker("telemetry-upkeep", self._upkeep.step, 0.5)
+        self._storage.worker("telemetry-upkeep", self._upkeep.step, 0.25)
         self._storage.worker("telemetry-sweep", self._history.listing.sweeper.sweep, 5)
         self.live.start()
 
@@ -79,6 +77,7 @@ class Telemetry(Service):
 
     def close(self) -> None:
         self.live.close()
+        self._history.close()
 
     def oldest_writable(self) -> int:
         expired = max(partition.manifest[Tier.RAW].horizon for partition in self._history.partitions)
@@ -87,13 +86,17 @@ class Telemetry(Service):
     def check_time(self, oldest: int) -> None:
         if oldest < (limit := self.oldest_writable()):
             shown = times.format_instant(max(oldest, BEGINNING))
-            raise Invalid(f"a reading from {shown} is older than raw retention, which reaches back to {times.format_instant(limit)}")
+            raise Invalid(
+                f"a reading from {shown} is older than raw retention, which reaches back to {times.format_instant(limit)}"
+            )
 
     def load(self, readings: Readings) -> None:
         """Stores history. It is durable on return, and never feeds live models."""
         self._loader.load(readings)
 
-    def load_arrow(self, batches: Iterable[pa.RecordBatch], may_create: bool = True, timezone: str | None = None) -> int:
+    def load_arrow(
+        self, batches: Iterable[pa.RecordBatch], may_create: bool = True, timezone: str | None = None
+    ) -> int:
         """The same for batches as `arrow_input` describes them. Returns the number of readings."""
         return self._loader.load_arrow(batches, may_create, timezone)
 
@@ -101,7 +104,9 @@ class Telemetry(Service):
         """Each batch is a slice of time of one partition's devices, sorted by metric, device and time."""
         return (run.readings() for run in self._history.scan(_wanted(devices, metrics), start, end))
 
-    def newest(self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int, count: int) -> Readings:
+    def newest(
+        self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int, count: int
+    ) -> Readings:
         """So many of the newest readings in a range, and any that tie with the oldest of them, newest first."""
         found = self._history.newest(_wanted(devices, metrics), start, end, count).readings()
         return found[np.argsort(-found.time, kind="stable")]
@@ -115,7 +120,9 @@ class Telemetry(Service):
             raise ValueError("edges must be two or more instants, in order")
         if metrics is None and "increase" in aggregates:
             raise ValueError("increase needs its metrics named")
-        cells = aggregate(self._history.shares(wanted), wanted.device_ids, np.arange(len(devices)), edges, aggregates)
+        cells = aggregate(
+            self._history.shares(wanted), wanted.device_ids, np.arange(len(devices)), edges, aggregates
+        )
         return {name: cells.result(name).reshape(len(devices), len(edges) - 1) for name in aggregates}
 
     def latest(self, devices: AbstractBitMap, metrics: MetricIds = None) -> Readings:
@@ -127,10 +134,14 @@ class Telemetry(Service):
         wanted, seen = _wanted(devices, metrics), np.zeros(len(devices), np.int64)
         for view, share in self._history.shares(wanted):
             latest = view.latest(share)
-            np.maximum.at(seen, wanted.device_ids.searchsorted(devices_of(latest.keys)), latest.columns["time"])
+            np.maximum.at(
+                seen, wanted.device_ids.searchsorted(devices_of(latest.keys)), latest.columns["time"]
+            )
         return seen
 
-    def delete(self, devices: AbstractBitMap, metrics: MetricIds, start: int = BEGINNING, end: int = END) -> None:
+    def delete(
+        self, devices: AbstractBitMap, metrics: MetricIds, start: int = BEGINNING, end: int = END
+    ) -> None:
         """The readings are gone from every answer on return, and from the disk soon after."""
         if start < end:
             self._history.erase(Erasure(_wanted(devices, metrics), start, end))
@@ -148,7 +159,11 @@ class Telemetry(Service):
     def usage(self) -> Usage:
         tiers = []
         for tier in HISTORY:
-            found = [segment for partition in self._history.partitions for segment in partition.manifest[tier].segments]
+            found = [
+                segment
+                for partition in self._history.partitions
+                for segment in partition.manifest[tier].segments
+            ]
             rows, size = sum(segment.rows for segment in found), sum(segment.size for segment in found)
             tiers.append(TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=len(found)))
         return Usage(tiers=tiers, busy=self._upkeep.is_busy())
@@ -167,4 +182,6 @@ class Telemetry(Service):
 def _wanted(devices: AbstractBitMap, metrics: MetricIds) -> Wanted:
     if metrics is None:
         return Wanted(FrozenBitMap(devices))
-    return Wanted(FrozenBitMap(devices), FrozenBitMap(metrics if isinstance(metrics, Iterable) else [int(metrics)]))
+    return Wanted(
+        FrozenBitMap(devices), FrozenBitMap(metrics if isinstance(metrics, Iterable) else [int(metrics)])
+    )

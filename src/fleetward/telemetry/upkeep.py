@@ -23,7 +23,7 @@ TAIL_AGE = 5 * times.MINUTE
 
 # During a long load, hours and days are rolled up in a few large steps rather than after each request.
 _BETWEEN_COARSE_ROUNDS = 10 * times.SECOND
-_SECONDS_AFTER_A_LOAD = 1.0
+_SECONDS_AFTER_A_LOAD = 0.5
 _LAST_READINGS_ARRIVE_WITHIN = 10 * times.SECOND
 _ALL_COLUMNS = tuple(dict.fromkeys((*READING_COLUMNS, *columns_for(AGGREGATES))))
 
