@@ -8,13 +8,13 @@ from filelock import FileLock, Timeout
 
 from fleetward import times
 from fleetward.errors import Conflict, Invalid
+from fleetward.storage import migrations
 from fleetward.storage.bus import Bus, LocalBus
 from fleetward.storage.engines import open_engine
 from fleetward.storage.feed import Feed
 from fleetward.storage.leases import Leases, SoleLeases
 from fleetward.storage.log import SqlLog
 from fleetward.storage.objects import FolderStore, ObjectStore
-from fleetward.storage.schema import metadata
 from fleetward.storage.secrets import Secrets
 from fleetward.storage.state import State
 from fleetward.storage.worker import Worker
@@ -45,7 +45,7 @@ class Storage:
             opened.callback(_lock(folder).release)
             self.secrets = Secrets(folder, secret_key)
             engine = open_engine(database or f"sqlite:///{folder / 'state.db'}")
-            metadata.create_all(engine)
+            migrations.upgrade(engine, folder)
             self.state = State(engine, clock)
             opened.callback(self.state.close)
             shared = database if engine.dialect.name == "postgresql" else None

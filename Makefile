@@ -1,0 +1,48 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints requirements.lock
+
+.PHONY: demo test lint console-check wheel-check bench docs lock
+
+demo: .venv/installed
+	exec $(BIN)/fleetward demo $(OPTIONS)
+
+test: .venv/installed-dev
+	$(BIN)/pytest --numprocesses auto --dist loadfile $(OPTIONS)
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+# Fails if the committed bundle is not what the source builds.
+console-check: .venv/installed-dev
+	cd console && npm ci --no-audit --no-fund && export PATH="$(CURDIR)/$(BIN):$$PATH" && npm run check && npm run build
+	test -z "$$(git status --porcelain console src/fleetward/api/static)"
+
+wheel-check: .venv/installed-dev
+	$(BIN)/python -m scripts.check_wheel
+
+bench: .venv/installed-dev
+	$(INSTALL) --group bench
+	$(BIN)/python -m benchmarks $(ONLY)
+
+docs: .venv/installed-dev
+	$(BIN)/python -m scripts.reference
+
+lock: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet pyproject.toml --all-extras --group dev --universal --python-version 3.11 \
+		--no-header --no-annotate --output-file requirements.lock
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet uv
+
+.venv/installed: pyproject.toml requirements.lock | $(BIN)/uv
+	$(INSTALL) --editable .
+	touch $@
+
+.venv/installed-dev: .venv/installed
+	$(INSTALL) --editable '.[aws,cluster,onnx]' --group dev
+	touch $@

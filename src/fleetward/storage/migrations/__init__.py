@@ -1,0 +1,46 @@
+"""Brings a state database to this release's format. Each format is one Alembic revision in `versions/`."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+from sqlalchemy import Connection, Engine, inspect
+
+from fleetward.errors import Conflict
+
+FOLDER = Path(__file__).parent
+#: A revision's id is the number at the start of its file's name.
+FORMAT = max(int(file.name.partition("_")[0]) for file in FOLDER.glob("versions/[0-9]*.py"))
+
+
+def format_of(connection: Connection) -> int:
+    """0 for an empty database."""
+    if not inspect(connection).has_table("alembic_version"):
+        return 0
+    return int(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or 0)
+
+
+def upgrade(engine: Engine, folder: Path) -> None:
+    """All of an upgrade is one transaction. An older SQLite file is first copied into `folder`."""
+    with engine.connect() as connection:
+        found = format_of(connection)
+    if found > FORMAT:
+        raise Conflict(
+            f"the data has format {found}, and this release reads up to {FORMAT}; upgrade Fleetward"
+        )
+    if found == FORMAT:
+        return
+    if found and engine.dialect.name == "sqlite":
+        with (
+            engine.connect() as connection,
+            closing(sqlite3.connect(folder / f"state-format-{found}.db")) as copy,
+        ):
+            connection.connection.backup(copy)
+
+    from alembic import command
+    from alembic.config import Config
+
+    with engine.begin() as connection:
+        config = Config(attributes={"connection": connection})
+        config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
+        command.upgrade(config, "head")
