@@ -31,6 +31,8 @@ def require_route(db: Reader, name: str) -> StoredRoute:
 
 
 class Routes:
+    require = staticmethod(require_route)
+
     def __init__(self, storage: Storage, fleet: Fleet) -> None:
         self._storage = storage
         self._fleet = fleet

@@ -1,6 +1,60 @@
+from fleetward.alarms import Alarms
+from fleetward.commands import Commands
+from fleetward.fleet import Fleet
+from fleetward.models import Exchange
+from fleetward.monitoring.actions import Actions
+from fleetward.monitoring.admission import Admission
+from fleetward.monitoring.backtests.service import Backtests
+from fleetward.monitoring.checkpoints import Checkpoints
+from fleetward.monitoring.engine import Engine
+from fleetward.monitoring.inspection import Inspection
+from fleetward.monitoring.library import Library
+from fleetward.monitoring.lineup import Lineup
+from fleetward.monitoring.partition import Shared
+from fleetward.monitoring.recovery import Recovery
+from fleetward.monitoring.replay import Sources
+from fleetward.monitoring.signals import Signals
+from fleetward.settings import Settings
 from fleetward.storage import Service, Storage
+from fleetward.telemetry import Telemetry
 
 
 class Monitoring(Service):
-    def __init__(self, storage: Storage) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        storage: Storage,
+        fleet: Fleet,
+        commands: Commands,
+        alarms: Alarms,
+        telemetry: Telemetry,
+    ) -> None:
         self._storage = storage
+        shared = Shared(
+            storage,
+            fleet,
+            telemetry,
+            Signals(storage, fleet, alarms, commands, self._lineup),
+            Actions(fleet, alarms, commands),
+            Checkpoints(storage),
+            Exchange(),
+        )
+        self.engine = Engine(shared, self._lineup, settings.workers)
+        self.library = Library(storage, Admission(fleet, alarms, telemetry), self.engine.wake)
+        self.inspection = Inspection(storage, fleet, self.library, self.engine)
+        sources = Sources(fleet, telemetry, alarms)
+        self.backtests = Backtests(storage, sources, self.library, settings.workers)
+        self.recovery = Recovery(storage, sources, self._lineup)
+
+    def start(self) -> None:
+        self.library.load()
+        self.engine.start()
+        self.backtests.start()
+        self._storage.worker("late-readings", self.recovery.step, 2)
+
+    def close(self) -> None:
+        self.backtests.close()
+        self.engine.close()
+
+    def _lineup(self) -> Lineup:
+        return self.library.lineup

@@ -1,0 +1,171 @@
+"""Carries out what live models decide, once each.
+
+An action commits together with its block's high-water time for its device. When the log is replayed after a
+kill, the actions up to that time are passed over.
+"""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+
+import msgspec
+from pydantic import ValidationError
+from sqlalchemy import bindparam, delete, select
+
+from fleetward import models, times
+from fleetward.alarms import ALARM_TEXT, Alarms, Clear, Raise, Request, Severity
+from fleetward.commands import Commands, NewCommand
+from fleetward.errors import FleetwardError, Invalid
+from fleetward.fleet import DeviceEdit, Fleet
+from fleetward.limits import Limit
+from fleetward.models import Action
+from fleetward.monitoring.lineup import Lineup
+from fleetward.monitoring.tables import marks
+from fleetward.storage import Prepared, Transaction
+
+log = logging.getLogger("fleetward.models")
+
+#: An output older than this is no longer news: an alarm is marked as delayed, and a write is dropped.
+FRESH_FOR = 5 * times.MINUTE
+ACTIONS_IN_A_COMMIT = 1_000
+WRITES = Limit(
+    "model_writes", 600, "commands, shadow or attribute writes a minute from one block to one device"
+)
+# A loop takes at most about a second for each round, so this breaks it.
+LOOPING_WRITES = Limit("model_looping_writes", 20, "such writes a minute if they can come back to the model")
+
+_MARK = Prepared(
+    select(marks.c.evaluated).where(*(marks.c[key] == bindparam(key) for key in ("run", "block", "device")))
+)
+
+Dropped = list[tuple[Action, str]]
+
+
+def alarm_request(action: models.RaiseAlarm | models.ClearAlarm, delayed: bool) -> Raise | Clear:
+    if isinstance(action, models.ClearAlarm):
+        return Clear(action.device, action.name, action.time, action.model)
+    return Raise(
+        action.device,
+        action.name,
+        action.time,
+        Severity(action.severity),
+        _storable(action.message),
+        action.model,
+        msgspec.json.encode(action.properties).decode(),
+        delayed,
+        action.always_activate,
+    )
+
+
+def batches(actions: Sequence[Action]) -> Iterator[Sequence[Action]]:
+    """What one instance did at one instant stays together, since it shares one mark."""
+    start = 0
+    for end in range(1, len(actions)):
+        last, this = actions[end - 1], actions[end]
+        if end - start >= ACTIONS_IN_A_COMMIT and (last.trigger, last.evaluated) != (
+            this.trigger,
+            this.evaluated,
+        ):
+            yield actions[start:end]
+            start = end
+    if actions:
+        yield actions[start:]
+
+
+def forget_marks(tx: Transaction, before: int) -> None:
+    tx.execute(delete(marks).where(marks.c.written_at < before))
+
+
+class Actions:
+    """Used on the writer's thread alone."""
+
+    def __init__(self, fleet: Fleet, alarms: Alarms, commands: Commands) -> None:
+        self._fleet = fleet
+        self._alarms = alarms
+        self._commands = commands
+        self._minute = 0
+        self._writes: dict[tuple[str, str, int], int] = {}
+
+    def apply(self, tx: Transaction, lineup: Lineup, actions: Sequence[Action]) -> Dropped:
+        requests: list[Request] = []
+        dropped: Dropped = []
+        for action in _unmarked(tx, lineup.runs, actions):
+            old = action.time < tx.now - FRESH_FOR
+            if isinstance(action, models.RaiseAlarm | models.ClearAlarm):
+                requests.append(alarm_request(action, old))
+                continue
+            try:
+                self._carry_out(tx, lineup, action, old)
+            except FleetwardError as error:
+                dropped.append((action, error.message))
+            except ValidationError as error:
+                dropped.append((action, error.errors()[0]["msg"]))
+        if requests:
+            self._alarms.apply(tx, requests)
+        return dropped
+
+    def _carry_out(self, tx: Transaction, lineup: Lineup, action: Action, old: bool) -> None:
+        if isinstance(action, models.Log):
+            level, device = logging.getLevelNamesMapping()[action.level.upper()], self._name(action)
+            log.log(level, "%s on %r: %s: %r", action.model, device, action.tag, action.text)
+            return
+        if isinstance(action, models.Notify):
+            self._alarms.notify(
+                tx,
+                _storable(action.subject) + (" (delayed)" if old else ""),
+                _storable(action.text),
+                Severity(action.severity),
+                device=action.device,
+                route=action.route,
+                time=action.time,
+            )
+            return
+        if old:
+            raise Invalid(
+                f"it was {times.format_duration((tx.now - action.time) // times.SECOND * times.SECOND)} old"
+            )
+        self._count_write(tx.now, action, LOOPING_WRITES if action.model in lineup.looping else WRITES)
+        device = self._name(action)
+        match action:
+            case models.SendCommand():
+                new = NewCommand(
+                    name=action.name, parameters=action.parameters, description=action.description
+                )
+                self._commands.send(tx, new, [action.device], sender=f"model {action.model}")
+            case models.WriteShadow():
+                self._fleet.shadows.update(tx, device, {action.section: action.patch})
+            case models.WriteAttributes():
+                self._fleet.devices.update(tx, device, DeviceEdit(attributes=action.patch))
+
+    def _name(self, action: Action) -> str:
+        if (name := self._fleet.names.name_of(action.device)) is None:
+            raise Invalid("the device has been deleted")
+        return name
+
+    def _count_write(self, now: int, action: Action, limit: Limit) -> None:
+        if now // times.MINUTE != self._minute:
+            self._minute, self._writes = now // times.MINUTE, {}
+        key = action.model, action.block, action.device
+        self._writes[key] = self._writes.get(key, 0) + 1
+        limit.check(self._writes[key])
+
+
+def _unmarked(tx: Transaction, runs: Mapping[str, int], actions: Sequence[Action]) -> list[Action]:
+    """Those that have not been carried out before. Their marks are moved on."""
+    before: dict[tuple[int, str, int], int | None] = {}
+    after: dict[tuple[int, str, int], int] = {}
+    fresh = []
+    for action in actions:
+        key = run, block, device = runs[action.model], action.block, action.trigger
+        if key not in before:
+            found = tx.execute(_MARK, {"run": run, "block": block, "device": device}).fetchall()
+            before[key] = found[0][0] if found else None
+        if (mark := before[key]) is None or action.evaluated > mark:
+            after[key] = max(action.evaluated, after.get(key, action.evaluated))
+            fresh.append(action)
+    rows = [dict(zip(marks.c.keys(), (*key, time, tx.now), strict=True)) for key, time in after.items()]
+    tx.upsert(marks, rows)
+    return fresh
+
+
+def _storable(text: str) -> str:
+    return text[: ALARM_TEXT.value].replace("\x00", "\ufffd")

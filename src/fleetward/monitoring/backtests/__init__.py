@@ -1,0 +1,1 @@
+"""Backtests: a model, or two versions of one, over a period of stored history."""

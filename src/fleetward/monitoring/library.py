@@ -1,0 +1,241 @@
+"""Stores models with their versions and modes, and keeps the lineup in step with them."""
+
+import logging
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from sqlalchemy import delete, func, select
+
+from fleetward.errors import Conflict, FleetwardError, Invalid, NotFound, VersionConflict
+from fleetward.limits import Limit
+from fleetward.models import Document, build, check, check_chains
+from fleetward.models.document import DOCUMENT_SIZE
+from fleetward.monitoring.admission import Admission
+from fleetward.monitoring.lineup import Lineup, Running
+from fleetward.monitoring.tables import models, versions
+from fleetward.monitoring.values import Mode, ModelEdit, ModelVersion, StoredModel, VersionNote
+from fleetward.storage import Storage, Transaction
+
+log = logging.getLogger(__name__)
+
+MODELS = Limit("models", 5_000, "stored models")
+
+_CURRENT = (
+    select(models.c.mode, models.c.run, versions.c.content)
+    .join_from(
+        models, versions, (models.c.name == versions.c.name) & (models.c.version == versions.c.version)
+    )
+    .order_by(models.c.name)
+)
+_CONTENT = {"document", "arguments", "template", "devices"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    """A model as it stands. `run` is 0 until a transaction has given it one."""
+
+    current: ModelVersion
+    mode: Mode
+    run: int
+
+    @property
+    def name(self) -> str:
+        return self.current.document.name
+
+    def shown(self) -> StoredModel:
+        faults = check(self.current.document, self.current.arguments)
+        return StoredModel(**dict(self.current), name=self.name, mode=self.mode, faults=faults)
+
+    def running(self) -> Running | None:
+        if self.mode == Mode.DRAFT:
+            return None
+        model = build(self.current.document, self.current.arguments)
+        return Running(model, self.current.version, self.run, self.mode == Mode.TEST)
+
+
+class Library:
+    def __init__(self, storage: Storage, admission: Admission, changed: Callable[[], None]) -> None:
+        self._storage = storage
+        self._admission = admission
+        self._changed = changed
+        # Edits take turns, since each is checked against all the others.
+        self._editing = threading.Lock()
+        self.lineup = Lineup()
+        #: Why a model that should run does not, as when the package that gave one of its blocks is gone.
+        self.broken: dict[str, str] = {}
+
+    def load(self) -> None:
+        running = {}
+        for entry in self.entries(models.c.mode != Mode.DRAFT.value):
+            try:
+                running[entry.name] = entry.running()
+            except FleetwardError as error:
+                log.error("%s", error.message)
+                self.broken[entry.name] = error.message
+        self.lineup = Lineup().replace(running)
+
+    def entries(self, *conditions: Any) -> list[Entry]:
+        with self._storage.state.read() as db:
+            rows = list(db.execute(_CURRENT.where(*conditions)))
+        return [
+            Entry(ModelVersion.model_validate_json(content), Mode(mode), run) for mode, run, content in rows
+        ]
+
+    def entry(self, name: str) -> Entry:
+        for found in self.entries(models.c.name == name) if "\x00" not in name else ():
+            return found
+        raise NotFound(f"there is no model {name!r}")
+
+    def version(self, name: str, number: int | None = None) -> ModelVersion:
+        current = self.entry(name).current
+        if number in (None, current.version):
+            return current
+        for found in self._versions(name, versions.c.version == min(number or 0, current.version + 1)):
+            return found
+        raise NotFound(f"the model {name} has versions 1 to {current.version}, not {number}")
+
+    def history(self, name: str, limit: int, offset: int = 0) -> list[VersionNote]:
+        """The newest first."""
+        newest = self.entry(name).current.version - offset
+        found = self._versions(name, versions.c.version.between(newest - limit + 1, newest))
+        return [
+            VersionNote(**{field: getattr(each, field) for field in VersionNote.model_fields})
+            for each in found
+        ]
+
+    def save(self, name: str, edit: ModelEdit, by: str) -> StoredModel:
+        with self._editing:
+            document = edit.document or _instance(
+                name, self._template(name, edit.template or ""), edit.devices
+            )
+            if document.name != name:
+                raise Invalid(f"the document is named {document.name!r}, but is being saved as {name!r}")
+            content = edit.model_dump(include=_CONTENT) | {"document": document}
+            return self._put(content, edit.mode, edit.note, by, edit.version)
+
+    def revert(self, name: str, number: int, by: str, expected: int | None = None) -> StoredModel:
+        """An older version becomes the newest, so a revert can itself be undone."""
+        with self._editing:
+            old = self.version(name, number)
+            if old.template is not None:
+                self._template(name, old.template)
+            content = {field: getattr(old, field) for field in _CONTENT}
+            return self._put(content, None, f"Back to version {number}", by, expected)
+
+    def set_mode(self, name: str, mode: Mode, expected: int | None = None) -> StoredModel:
+        with self._editing:
+            old = self.entry(name)
+            _check_version(name, old.current.version, expected)
+            new = replace(old, mode=mode, run=old.run if mode == old.mode else 0)
+            self._commit([new])
+            return new.shown()
+
+    def delete(self, name: str) -> None:
+        with self._editing:
+            self.entry(name)
+            if users := [entry.name for entry in self.entries(models.c.template == name)]:
+                raise Conflict(
+                    f"the model {name} is the template of {', '.join(users[:10])}; delete those first"
+                )
+
+            def remove(tx: Transaction) -> None:
+                for table in (models, versions):
+                    tx.execute(delete(table).where(table.c.name == name))
+                self._switch(tx, {name: None})
+
+            self._storage.state.run(remove)
+
+    def _versions(self, name: str, condition: Any) -> list[ModelVersion]:
+        query = select(versions.c.content).where(versions.c.name == name, condition)
+        with self._storage.state.read() as db:
+            rows = list(db.execute(query.order_by(versions.c.version.desc())))
+        return [ModelVersion.model_validate_json(content) for (content,) in rows]
+
+    def _template(self, name: str, template: str) -> Document:
+        found = self.entry(template).current
+        if found.template is not None or template == name:
+            raise Invalid(
+                f"the model {template} cannot be the template of {name}: it is made from one itself"
+            )
+        if self.entries(models.c.template == name):
+            raise Invalid(f"the model {name} is a template itself, so it cannot be made from {template}")
+        return found.document
+
+    def _put(
+        self, content: dict[str, Any], mode: Mode | None, note: str, by: str, expected: int | None
+    ) -> StoredModel:
+        document: Document = content["document"]
+        name = document.name
+        for fault in check(Document(name=name)):
+            if fault.message.startswith("a model's name"):
+                raise Invalid(fault.message)
+        old = next(iter(self.entries(models.c.name == name)), None)
+        number = old.current.version if old else 0
+        _check_version(name, number, expected)
+        saved = {"note": note, "saved_by": by, "saved_at": self._storage.clock()}
+        version = ModelVersion(**content, **saved, version=number + 1)
+        DOCUMENT_SIZE.check(len(text := version.model_dump_json(include=_CONTENT)))
+        if old and text == old.current.model_dump_json(include=_CONTENT):
+            version = old.current
+        mode = mode or (old.mode if old else Mode.DRAFT)
+        entries = [Entry(version, mode, old.run if old and old.mode == mode else 0)]
+        for user in self.entries(models.c.template == name) if version.version > number else ():
+            changes = saved | {
+                "document": _instance(user.name, document, user.current.devices),
+                "version": user.current.version + 1,
+                "note": f"Follows version {version.version} of {name}",
+            }
+            entries.append(replace(user, current=user.current.model_copy(update=changes)))
+        self._commit(entries)
+        return entries[0].shown()
+
+    def _commit(self, entries: list[Entry]) -> None:
+        built = {entry.name: entry.running() for entry in entries}
+        check_chains(self.lineup.replace(built).production)
+
+        def write(tx: Transaction) -> None:
+            for entry in entries:
+                run, key = (
+                    entry.run or tx.next_id("model_runs"),
+                    {"name": entry.name, "version": entry.current.version},
+                )
+                tx.upsert(versions, key | {"content": entry.current.model_dump_json()})
+                tx.upsert(
+                    models, key | {"mode": entry.mode.value, "run": run, "template": entry.current.template}
+                )
+                if running := built[entry.name]:
+                    built[entry.name] = replace(running, run=run)
+            MODELS.check(tx.execute(select(func.count()).select_from(models)).scalar_one())
+            self._switch(tx, built)
+
+        self._storage.state.run(write)
+
+    def _switch(self, tx: Transaction, changes: dict[str, Running | None]) -> None:
+        for name, running in changes.items():
+            if old := self.lineup.running.get(name):
+                self._admission.release(tx, old.model)
+            if running:
+                self._admission.admit(tx, running)
+
+        def publish() -> None:
+            self.broken = {name: why for name, why in self.broken.items() if name not in changes}
+            if any(changes.values()) or changes.keys() & self.lineup.running.keys():
+                self.lineup = self.lineup.replace(changes)
+                self._changed()
+
+        tx.on_commit(publish)
+
+
+def _instance(name: str, template: Document, devices: Any) -> Document:
+    return template.model_copy(
+        update={"name": name, "devices": template.devices if devices is None else devices}
+    )
+
+
+def _check_version(name: str, current: int, expected: int | None) -> None:
+    if expected == 0 and current:
+        raise VersionConflict(f"there is a model {name} already", version=current)
+    if expected not in (None, current):
+        raise VersionConflict(f"the model {name} is at version {current}, not {expected}", version=current)

@@ -1,0 +1,104 @@
+"""Backtests the ranges of late readings, and reports the alarms in them that nobody has heard of."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple, cast
+
+from pyroaring import BitMap
+from sqlalchemy import bindparam, delete, select
+
+from fleetward import times
+from fleetward.alarms import Clear, Raise
+from fleetward.models import ClearAlarm, Model, RaiseAlarm
+from fleetward.monitoring.actions import ACTIONS_IN_A_COMMIT, alarm_request
+from fleetward.monitoring.episodes import Episode, Episodes
+from fleetward.monitoring.lineup import Lineup
+from fleetward.monitoring.replay import Replay, Sources
+from fleetward.monitoring.tables import late_ranges as ranges
+from fleetward.storage import Prepared, Storage, Transaction
+
+QUIET_FOR = 30 * times.SECOND
+LONGEST_WAIT = 60 * times.SECOND
+LOOK_BACK = 48 * times.HOUR
+#: Blocks without a window remember too, if only their last input.
+_LEAST_WARM_UP = 10 * times.MINUTE
+_RANGES_IN_A_STEP = 5_000
+
+_DUE = Prepared(
+    select(ranges.c.run, ranges.c.device, ranges.c.oldest, ranges.c.newest, ranges.c.last_seen)
+    .where((ranges.c.last_seen <= bindparam("quiet")) | (ranges.c.first_seen <= bindparam("overdue")))
+    .limit(_RANGES_IN_A_STEP)
+)
+# A range that has grown in the meantime stays, for another turn.
+_DONE = Prepared(
+    delete(ranges).where(*(ranges.c[name] == bindparam(name) for name in ("run", "device", "last_seen")))
+)
+
+
+class Range(NamedTuple):
+    run: int
+    device: int
+    oldest: int
+    newest: int
+    last_seen: int
+
+
+class Recovery:
+    def __init__(self, storage: Storage, sources: Sources, lineup: Callable[[], Lineup]) -> None:
+        self._storage = storage
+        self._sources = sources
+        self._lineup = lineup
+
+    def step(self) -> bool:
+        now, lineup = self._storage.clock(), self._lineup()
+        with self._storage.state.read() as db:
+            rows = db.execute(_DUE, {"quiet": now - QUIET_FOR, "overdue": now - LONGEST_WAIT}).fetchall()
+        # Ranges of about the same age are replayed together.
+        groups: dict[tuple[int, int], list[Range]] = defaultdict(list)
+        for each in map(Range._make, rows):
+            groups[each.run, (max(now - each.oldest, 0) // times.HOUR).bit_length()].append(each)
+        names = {run: name for name, run in lineup.runs.items()}
+        for (run, _), late in groups.items():
+            models = lineup.alarming.get(names.get(run, ""))
+            found = list(self._missed(models, late, now)) if models else []
+            for start in range(0, len(found), ACTIONS_IN_A_COMMIT):
+                self._storage.state.run(
+                    partial(self._record, found=found[start : start + ACTIONS_IN_A_COMMIT])
+                )
+            self._storage.state.run(partial(_done, late=late))
+        return len(rows) == _RANGES_IN_A_STEP
+
+    def _missed(self, models: list[Model], late: list[Range], now: int) -> Iterator[Episode]:
+        memory = sum(model.warm_up for model in models)
+        spans = {
+            each.device: (max(each.oldest, now - LOOK_BACK), each.newest + memory)
+            for each in late
+            if each.newest >= now - LOOK_BACK
+        }
+        if not spans:
+            return
+        start = min(oldest for oldest, _ in spans.values()) - memory - _LEAST_WARM_UP
+        # It runs on to the present, since the live instance will not clear an alarm that it never raised.
+        replay = Replay(self._sources, models, start, now, BitMap(spans))
+        for share in replay.shares():
+            episodes, found = Episodes(), []
+            for stretch in replay.run(share):
+                alarms = (
+                    each for each in stretch.effects.actions if isinstance(each, RaiseAlarm | ClearAlarm)
+                )
+                found += filter(None, map(episodes.add, alarms))
+            for episode in (*found, *episodes.open.values()):
+                oldest, newest = spans.get(episode.raised.trigger, (0, -1))
+                if oldest <= episode.raised.evaluated <= newest:
+                    yield episode
+
+    def _record(self, tx: Transaction, found: list[Episode]) -> None:
+        for episode in found:
+            raised = cast(Raise, alarm_request(episode.raised, delayed=True))
+            cleared = cast(Clear, alarm_request(episode.cleared, delayed=True)) if episode.cleared else None
+            self._sources.alarms.recover(tx, raised, cleared)
+
+
+def _done(tx: Transaction, late: list[Range]) -> None:
+    tx.execute(_DONE, [each._asdict() for each in late])
