@@ -5,7 +5,7 @@ import queue
 from contextlib import contextmanager
 
 import pytest
-from awscrt import io, mqtt
+from awscrt import mqtt
 from awsiot import iotjobs
 
 WAIT = 60
@@ -41,14 +41,9 @@ class Thing:
 
 
 @contextmanager
-def connected(server, name):
+def connected(server, name, clean_session=True):
     connection = mqtt.Connection(
-        mqtt.Client(io.ClientBootstrap.get_or_create_static_default()),
-        server.host,
-        server.mqtt_port,
-        name,
-        username=server.key_id,
-        password=server.key_secret,
+        mqtt.Client(), server.host, server.mqtt_port, name, clean_session, username=server.key_id, password=server.key_secret
     )
     thing = Thing(connection, name)
     connection.on_message(thing.hear)
@@ -171,3 +166,27 @@ def test_a_wave_draws_a_device_that_is_listening(thing, client):
     client.rollouts.create("a", "*", document=REBOOT, waves=[{"count": 1, "soak": "1h"}])
     assert thing.next()[0] == "notify"
     assert [each["device"] for each in client.rollouts.executions("a")] == ["pump"]
+
+
+def test_a_resumed_session_hears_what_is_pending_now_and_nothing_withdrawn(server, client):
+    client.devices.add("pump")
+    with connected(server, "pump", clean_session=False) as pump:
+        pump.listen()
+    client.rollouts.create("withdrawn", "*", document=REBOOT)
+    client.rollouts.exclude("withdrawn", ["pump"])
+    client.rollouts.create("due", "*", document=REBOOT)
+    with connected(server, "pump", clean_session=False) as pump:
+        assert [pump.next()[0], pump.next()[1]["execution"]["jobId"]] == ["notify", "due"]
+
+
+def test_job_events_follow_once_they_are_turned_on(thing, client, iot):
+    iot.update_event_configurations(eventConfigurations={"JOB": {"Enabled": True}, "JOB_EXECUTION": {"Enabled": True}})
+    for family in ("job", "jobExecution"):
+        thing.connection.subscribe(f"$aws/events/{family}/#", QOS)[0].result(WAIT)
+    client.rollouts.create("a", "*", document=REBOOT)
+    client.rollouts.report("pump", "a", "failed", details={"code": "7"})
+    client.rollouts.delete("a")
+    events = [thing.next() for _ in range(4)]
+    assert [topic.removeprefix("$aws/events/") for topic, _ in events] == [
+        "jobExecution/a/failed", "job/a/completed", "job/a/deletion_in_progress", "job/a/deleted"]
+    assert events[0][1]["statusDetails"] == {"code": "7"}

@@ -1,75 +1,157 @@
 """AWS's job configuration as a rollout's plan, and back."""
 
 import re
-from datetime import UTC
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, ValidationError
 
 from fleetward import times
+from fleetward.api.failures import describe
+from fleetward.aws.shapes import Json, Shape, compact
 from fleetward.errors import Invalid
-from fleetward.rollouts import Abort, Growth, Plan, Rate, Retry, Schedule, Window
-
-Json = dict[str, Any]
+from fleetward.rollouts import Plan, Schedule
 
 DEFAULT_PER_MINUTE = 1000
+
+Positive = Annotated[int, Field(ge=1, le=10**9)]
+
 _ENDS = {"STOP_ROLLOUT": "stop", "CANCEL": "cancel", "FORCE_CANCEL": "force_cancel"}
-_FAILURES = {"FAILED": "failed", "REJECTED": "rejected", "TIMED_OUT": "timed_out", "ALL": "any"}
 
 
-def read(request: Json) -> Json:
-    """The fields of a plan that the request gives. It must have passed the API model's checks of shape."""
-    fields: Json = {}
-    if "description" in request:
-        fields["description"] = request["description"]
-    if (config := request.get("jobExecutionsRolloutConfig")) is not None:
-        fields["rate"] = _rate(config)
-    if (config := request.get("abortConfig")) is not None:
-        fields["abort"] = tuple(
-            Abort(on=_word(_FAILURES, each["failureType"]), percent=each["thresholdPercentage"], after=each["minNumberOfExecutedThings"])
-            for each in config["criteriaList"]
-        )
-    if (config := request.get("timeoutConfig")) is not None:
-        minutes = config.get("inProgressTimeoutInMinutes")
-        fields["timeout"] = None if minutes is None else 60 * _within("inProgressTimeoutInMinutes", minutes, 1, 10_080)
-    if (config := request.get("jobExecutionsRetryConfig")) is not None:
-        retries = [Retry(on=_word(_FAILURES, each["failureType"]), times=each["numberOfRetries"]) for each in config["criteriaList"]]
-        _within("numberOfRetries, in all,", sum(retry.times for retry in retries), 0, 10)
-        fields["retries"] = tuple(retries)
-    if (seconds := request.get("presignedUrlConfig", {}).get("expiresInSec")) is not None:
-        fields["link_lifetime"] = _within("expiresInSec", seconds, 60, 3600)
-    if (config := request.get("schedulingConfig", request)).keys() & {"startTime", "endTime", "maintenanceWindows"}:
-        fields["schedule"] = Schedule(
-            start=config.get("startTime"),
-            end=config.get("endTime"),
-            at_end=_word(_ENDS, config.get("endBehavior", "STOP_ROLLOUT")),
-            windows=tuple(map(_window, config.get("maintenanceWindows", ()))),
-        )
-    return fields
+class RateIncreaseCriteria(Shape):
+    number_of_notified_things: Positive | None = None
+    number_of_succeeded_things: Positive | None = None
 
 
-def write(plan: Plan) -> Json:
+class ExponentialRate(Shape):
+    base_rate_per_minute: Positive
+    increment_factor: Annotated[float, Field(ge=1.1, le=5)]
+    rate_increase_criteria: RateIncreaseCriteria
+
+
+class RolloutConfig(Shape):
+    maximum_per_minute: Positive = DEFAULT_PER_MINUTE
+    exponential_rate: ExponentialRate | None = None
+
+    def fields(self) -> Json:
+        growth = self.exponential_rate and {
+            "start": self.exponential_rate.base_rate_per_minute,
+            "factor": self.exponential_rate.increment_factor,
+            "every_released": self.exponential_rate.rate_increase_criteria.number_of_notified_things,
+            "every_succeeded": self.exponential_rate.rate_increase_criteria.number_of_succeeded_things,
+        }
+        return {"rate": {"per_minute": self.maximum_per_minute, "growth": growth}}
+
+
+class AbortCriteria(Shape):
+    failure_type: Literal["FAILED", "REJECTED", "TIMED_OUT", "ALL"]
+    action: Literal["CANCEL"]
+    threshold_percentage: Annotated[float, Field(gt=0, le=100)]
+    min_number_of_executed_things: Positive
+
+
+class AbortConfig(Shape):
+    criteria_list: list[AbortCriteria]
+
+    def fields(self) -> Json:
+        return {
+            "abort": [
+                {"on": _kind(each.failure_type), "percent": each.threshold_percentage, "after": each.min_number_of_executed_things}
+                for each in self.criteria_list
+            ]
+        }
+
+
+class TimeoutConfig(Shape):
+    in_progress_timeout_in_minutes: Annotated[int, Field(ge=1, le=10_080)] | None = None
+
+    def fields(self) -> Json:
+        return {"timeout": self.in_progress_timeout_in_minutes and 60 * self.in_progress_timeout_in_minutes}
+
+
+class RetryCriteria(Shape):
+    failure_type: Literal["FAILED", "TIMED_OUT", "ALL"]
+    number_of_retries: Annotated[int, Field(ge=0, le=10)]
+
+
+class RetryConfig(Shape):
+    criteria_list: list[RetryCriteria]
+
+    def fields(self) -> Json:
+        if sum(each.number_of_retries for each in self.criteria_list) > 10:
+            raise Invalid("the retries may come to 10 at most, over all failure types")
+        return {"retries": [{"on": _kind(each.failure_type), "times": each.number_of_retries} for each in self.criteria_list]}
+
+
+class PresignedUrlConfig(Shape):
+    role_arn: Annotated[str, Field(max_length=2048)] | None = None
+    expires_in_sec: Annotated[int, Field(ge=60, le=3600)] | None = None
+
+    def fields(self) -> Json:
+        return {"link_lifetime": self.expires_in_sec}
+
+
+class MaintenanceWindow(Shape):
+    start_time: str
+    duration_in_minutes: Annotated[int, Field(ge=1, le=1430)]
+
+    def window(self) -> Json:
+        cron = self.start_time.removeprefix("cron(").removesuffix(")").replace("?", "*").split()
+        if len(cron) != 6 or cron[5] != "*":
+            raise Invalid(f"{self.start_time!r} must look like cron(0 2 ? * MON-FRI *), with * for the year")
+        return {"opens": " ".join([*cron[:4], _shift_days(cron[4], -1)]), "duration": 60 * self.duration_in_minutes}
+
+
+class SchedulingConfig(Shape):
+    start_time: str | None = None
+    end_time: str | None = None
+    end_behavior: Literal["STOP_ROLLOUT", "CANCEL", "FORCE_CANCEL"] = "STOP_ROLLOUT"
+    maintenance_windows: tuple[MaintenanceWindow, ...] = ()
+
+    def fields(self) -> Json:
+        windows = [window.window() for window in self.maintenance_windows]
+        return {"schedule": {"start": self.start_time, "end": self.end_time, "at_end": _ENDS[self.end_behavior], "windows": windows}}
+
+
+Config = RolloutConfig | AbortConfig | TimeoutConfig | RetryConfig | PresignedUrlConfig | SchedulingConfig
+
+
+def read(*configs: Config | None, **given: Any) -> Json:
+    """The fields of a plan that a request gives, checked. What is None was not given."""
+    fields = compact(given)
+    for config in filter(None, configs):
+        fields |= config.fields()
+    try:
+        plan = Plan(**fields)
+    except ValidationError as error:
+        raise describe(error) from None
+    return {name: getattr(plan, name) for name in fields}
+
+
+def write(plan: Plan, labels: Json) -> Json:
     """What a job and a job template have in common."""
-    rollout: Json = {"maximumPerMinute": max(1, round(plan.rate.per_minute))} if plan.rate.per_minute else {}
+    pace: Json = {"maximumPerMinute": plan.rate.per_minute and max(1, round(plan.rate.per_minute))}
     if growth := plan.rate.growth:
         criteria = {"numberOfNotifiedThings": growth.every_released, "numberOfSucceededThings": growth.every_succeeded}
-        rollout["exponentialRate"] = {
+        pace["exponentialRate"] = {
             "baseRatePerMinute": max(1, round(growth.start)),
             "incrementFactor": growth.factor,
-            "rateIncreaseCriteria": _given(criteria),
+            "rateIncreaseCriteria": compact(criteria),
         }
     aborts = [
-        {"failureType": _key(_FAILURES, each.on), "action": "CANCEL", "thresholdPercentage": each.percent, "minNumberOfExecutedThings": each.after}
+        {"failureType": _failure_type(each.on), "action": "CANCEL", "thresholdPercentage": each.percent, "minNumberOfExecutedThings": each.after}
         for each in plan.abort
     ]
-    retries = [{"failureType": _key(_FAILURES, each.on), "numberOfRetries": each.times} for each in plan.retries]
-    return _given(
-        {
-            "description": plan.description or None,
-            "jobExecutionsRolloutConfig": rollout,
-            "abortConfig": {"criteriaList": aborts} if aborts else None,
-            "timeoutConfig": {"inProgressTimeoutInMinutes": max(1, round(plan.timeout / 60))} if plan.timeout else {},
-            "jobExecutionsRetryConfig": {"criteriaList": retries} if retries else None,
-        }
-    )
+    retries = [{"failureType": _failure_type(each.on), "numberOfRetries": each.times} for each in plan.retries]
+    links = {"roleArn": labels.get("roleArn"), "expiresInSec": plan.link_lifetime and round(plan.link_lifetime)}
+    return {
+        "description": plan.description or None,
+        "presignedUrlConfig": compact(links),
+        "jobExecutionsRolloutConfig": compact(pace),
+        "abortConfig": {"criteriaList": aborts} if aborts else None,
+        "timeoutConfig": compact({"inProgressTimeoutInMinutes": plan.timeout and max(1, round(plan.timeout / 60))}),
+        "jobExecutionsRetryConfig": {"criteriaList": retries} if retries else None,
+    }
 
 
 def write_schedule(schedule: Schedule) -> Json:
@@ -80,29 +162,16 @@ def write_schedule(schedule: Schedule) -> Json:
         for window in schedule.windows
         if window.timezone == "UTC"
     ]
-    behavior = end and _key(_ENDS, schedule.at_end)
-    return _given({"startTime": start, "endTime": end, "endBehavior": behavior, "maintenanceWindows": windows or None})
+    behavior = end and next(word for word in _ENDS if _ENDS[word] == schedule.at_end)
+    return compact({"startTime": start, "endTime": end, "endBehavior": behavior, "maintenanceWindows": windows or None})
 
 
-def _rate(config: Json) -> Rate:
-    growth = None
-    if exponential := config.get("exponentialRate"):
-        criteria = exponential["rateIncreaseCriteria"]
-        growth = Growth(
-            start=exponential["baseRatePerMinute"],
-            factor=_within("incrementFactor", exponential["incrementFactor"], 1.1, 5),
-            every_released=criteria.get("numberOfNotifiedThings"),
-            every_succeeded=criteria.get("numberOfSucceededThings"),
-        )
-    return Rate(per_minute=config.get("maximumPerMinute", DEFAULT_PER_MINUTE), growth=growth)
+def _kind(failure_type: str) -> str:
+    return "any" if failure_type == "ALL" else failure_type.lower()
 
 
-def _window(window: Json) -> Window:
-    match = re.fullmatch(r"cron\((.*)\)", window["startTime"])
-    fields = (match[1] if match else window["startTime"]).replace("?", "*").split()
-    if len(fields) != 6 or fields[5] != "*":
-        raise Invalid(f"{window['startTime']!r} must look like cron(0 2 ? * MON-FRI *), with * for the year")
-    return Window(opens=" ".join([*fields[:4], _shift_days(fields[4], -1)]), duration=60 * window["durationInMinutes"])
+def _failure_type(kind: str) -> str:
+    return "ALL" if kind == "any" else kind.upper()
 
 
 def _aws_cron(opens: str) -> str:
@@ -112,25 +181,5 @@ def _aws_cron(opens: str) -> str:
 
 
 def _shift_days(weekdays: str, by: int) -> str:
-    """AWS counts Sunday as 1, and cron as 0. Numbers after `#` or `/` are not days."""
+    """AWS counts Sunday as 1, and cron as 0 or 7. Numbers after `#` or `/` are not days."""
     return re.sub(r"(?<![#/\d])[0-7](?!\d)", lambda day: str((int(day[0]) % 7 if by > 0 else int(day[0])) + by), weekdays)
-
-
-def _within(name: str, value: float, least: float, most: float) -> float:
-    if not least <= value <= most:
-        raise Invalid(f"{name} must be from {least:g} to {most:g}, not {value}")
-    return value
-
-
-def _word(words: dict[str, str], key: str) -> Any:
-    if key not in words:
-        raise Invalid(f"{key!r} is not one of {', '.join(words)}")
-    return words[key]
-
-
-def _key(words: dict[str, str], word: str) -> str:
-    return next(key for key in words if words[key] == word)
-
-
-def _given(fields: Json) -> Json:
-    return {name: value for name, value in fields.items() if value is not None}

@@ -4,14 +4,18 @@ from collections.abc import Callable
 from typing import Annotated, Any
 
 import msgspec
+from pydantic import Field
 
+from fleetward.aws.shapes import Json
 from fleetward.errors import Conflict, Invalid
 from fleetward.rollouts import PENDING, Execution, Report, Rollouts, Status
 from fleetward.storage import Transaction
 from fleetward.times import SECOND
 
-Json = dict[str, Any]
-Number = Annotated[int, msgspec.Meta(ge=0, lt=2**31)]
+# MQTT's messages are checked by msgspec, and HTTP's by pydantic.
+Number = Annotated[int, msgspec.Meta(ge=0, lt=2**31), Field(ge=0, lt=2**31)]
+StepMinutes = Annotated[int, msgspec.Meta(ge=-1, le=10_080), Field(ge=-1, le=10_080)]
+Details = dict[str, str]
 
 STATUSES = {status.upper(): status for status in Status if status != Status.SKIPPED}
 
@@ -26,13 +30,8 @@ class Describe(msgspec.Struct):
 
 
 class Start(msgspec.Struct):
-    statusDetails: dict[str, str] | None = None
-    stepTimeoutInMinutes: Annotated[int, msgspec.Meta(ge=-1, le=10_080)] | None = None
-
-    @property
-    def step_timeout(self) -> float | None:
-        minutes = self.stepTimeoutInMinutes
-        return None if not minutes else -1 if minutes == -1 else minutes * 60
+    statusDetails: Details | None = None
+    stepTimeoutInMinutes: StepMinutes | None = None
 
 
 class Update(Start, kw_only=True):
@@ -46,10 +45,9 @@ class Update(Start, kw_only=True):
         return Report(
             status=read_status(self.status),
             details=self.statusDetails,
-            # AWS's own device libraries send 0 for "any".
             expected_version=self.expectedVersion or None,
             number=self.executionNumber or None,
-            step_timeout=self.step_timeout,
+            step_timeout=step_timeout(self.stepTimeoutInMinutes),
         )
 
     def answer(self, execution: Execution, document: Callable[[Execution], Any]) -> Json:
@@ -64,6 +62,10 @@ def fetch(rollouts: Rollouts, tx: Transaction, thing: str, job: str, number: int
     if execution.status not in PENDING:
         raise Ended(f"the execution of {job} on {thing} has ended as {status(execution.status)}")
     return execution
+
+
+def step_timeout(minutes: int | None) -> float | None:
+    return None if not minutes else -1 if minutes == -1 else minutes * 60
 
 
 def read_status(text: str) -> Status:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 
 from fleetward.aws import job_shapes as shapes
+from fleetward.aws.shapes import Json
 from fleetward.errors import FleetwardError, Invalid, NotFound, Throttled, Unavailable
 from fleetward.mqtt import Departure, Gateway, Peer, Request
 from fleetward.rollouts import PENDING, Execution, Notice, Refused, Rollouts, StaleReport
@@ -14,8 +15,6 @@ from fleetward.storage import Storage, Transaction
 
 #: AWS lists this many executions at most in a notification.
 LISTED = 10
-
-Json = dict[str, Any]
 
 
 class _Token(msgspec.Struct):
@@ -26,22 +25,19 @@ class _InvalidTopic(Invalid):
     pass
 
 
-def attach(gateway: Gateway, rollouts: Rollouts, storage: Storage) -> None:
-    topics = _JobTopics(gateway, rollouts, storage)
-    gateway.route("$aws/things/+/jobs/#", topics.answer)
-    gateway.on_subscribe(topics.subscribed)
-    gateway.on_disconnect(topics.disconnected)
-    rollouts.on_notices(topics.notify)
-
-
-class _JobTopics:
+class JobTopics:
     def __init__(self, gateway: Gateway, rollouts: Rollouts, storage: Storage) -> None:
         self._gateway = gateway
         self._rollouts = rollouts
         self._storage = storage
-        self._listening: dict[int, set[str]] = defaultdict(set)
+        self._listening: dict[str, set[str]] = defaultdict(set)
+        gateway.route("$aws/things/+/jobs/#", self._answer)
+        gateway.on_connect(self._connected)
+        gateway.on_subscribe(self._subscribed)
+        gateway.on_disconnect(self._disconnected)
+        rollouts.on_notices(self._notify)
 
-    async def answer(self, request: Request) -> None:
+    async def _answer(self, request: Request) -> None:
         thing, payload, token = request.parts[0], request.payload or b"{}", None
         try:
             token = msgspec.json.decode(payload, type=_Token).clientToken
@@ -53,25 +49,41 @@ class _JobTopics:
             reply["clientToken"] = token
         request.reply(f"{request.topic}/{outcome}", self._stamped(reply))
 
-    def notify(self, notices: list[Notice]) -> None:
+    def _notify(self, notices: list[Notice]) -> None:
         for notice in notices:
-            topic = f"$aws/things/{notice.device}/jobs/notify"
-            if notice.list_changed and self._gateway.has_subscriber(topic):
-                jobs = defaultdict(list)
-                for execution in notice.pending()[:LISTED]:
-                    jobs[shapes.status(execution.status)].append(shapes.summary(execution))
-                self._gateway.publish(topic, self._stamped({"jobs": jobs}))
-            if notice.next_changed and self._gateway.has_subscriber(topic := f"{topic}-next"):
-                self._gateway.publish(topic, self._stamped(self._described(next(iter(notice.pending()), None))))
+            self._tell(notice.device, notice.pending, notice.list_changed, notice.next_changed)
 
-    def subscribed(self, peer: Peer, filters: list[str]) -> None:
+    def _tell(self, thing: str, pending: Callable[[], list[Execution]], the_list: bool, the_next: bool) -> None:
+        """At QoS 0, so that no session keeps an offer that may be withdrawn before its device returns."""
+        topic = f"$aws/things/{thing}/jobs/notify"
+        if the_list and self._gateway.has_subscriber(topic):
+            jobs = defaultdict(list)
+            for execution in pending()[:LISTED]:
+                jobs[shapes.status(execution.status)].append(shapes.summary(execution))
+            self._gateway.publish(topic, self._stamped({"jobs": jobs}), qos=0)
+        if the_next and self._gateway.has_subscriber(topic := f"{topic}-next"):
+            self._gateway.publish(topic, self._stamped(self._described(next(iter(pending()), None))), qos=0)
+
+    def _connected(self, peer: Peer) -> None:
+        """A device that resumes a session hears what is pending now, in place of what it missed."""
+        thing = peer.device
+
+        def catch_up(tx: Transaction) -> None:
+            assert thing
+            if pending := self._rollouts.pending(tx, thing):
+                tx.on_commit(lambda: self._tell(thing, lambda: pending, the_list=True, the_next=True))
+
+        if thing and any(self._gateway.has_subscriber(f"$aws/things/{thing}/jobs/{topic}") for topic in ("notify", "notify-next")):
+            self._storage.state.submit(catch_up)
+
+    def _subscribed(self, peer: Peer, filters: list[str]) -> None:
         for levels in (filter.split("/") for filter in filters if filter.startswith("$aws/things/")):
             hears = levels[3:] in (["jobs", "notify"], ["jobs", "notify-next"], ["jobs", "#"], ["jobs", "+"])
             if hears and levels[2] not in self._listening[peer.connection_id]:
                 self._listening[peer.connection_id].add(levels[2])
                 self._rollouts.attendance.start_listening(levels[2])
 
-    def disconnected(self, peer: Peer, departure: Departure) -> None:
+    def _disconnected(self, peer: Peer, departure: Departure) -> None:
         for thing in self._listening.pop(peer.connection_id, ()):
             self._rollouts.attendance.stop_listening(thing)
 
@@ -89,7 +101,7 @@ class _JobTopics:
             case [job, "update"]:
                 update = msgspec.json.decode(payload, type=shapes.Update, strict=False)
                 report = update.report()
-                return lambda tx: update.answer(rollouts.report(tx, thing, job, report), rollouts.document)
+                return lambda tx: update.answer(rollouts.report(tx, thing, job, report), self._document)
         raise _InvalidTopic("there is no such job topic; use get, start-next, {jobId}/get or {jobId}/update")
 
     def _described(self, execution: Execution | None, with_document: bool = True) -> Json:
@@ -97,8 +109,11 @@ class _JobTopics:
             return {}
         described = shapes.described(execution, self._storage.clock())
         if with_document:
-            described["jobDocument"] = self._rollouts.document(execution)
+            described["jobDocument"] = self._document(execution)
         return {"execution": described}
+
+    def _document(self, execution: Execution) -> Json:
+        return self._rollouts.document(execution)
 
     def _stamped(self, message: Json) -> bytes:
         return msgspec.json.encode({**message, "timestamp": shapes.seconds(self._storage.clock())})

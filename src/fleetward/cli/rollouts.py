@@ -80,7 +80,8 @@ def change(
     as_json: AsJson = False,
 ) -> None:
     """Change a running rollout's pace or safeguards."""
-    changes = ({"rate": {}, "max_in_progress": None} if full_speed else {}) | options.plan(context.params)
+    unlimited: dict[str, Any] = {"rate": {}, "max_in_progress": None} if full_speed else {}
+    changes = unlimited | options.plan(context.params)
     if not changes:
         raise Invalid("say what to change, such as --rate 500")
     _report(connect().rollouts.change(name, **changes), as_json)

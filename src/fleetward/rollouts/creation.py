@@ -91,7 +91,8 @@ class Creation:
         selected = self._fleet.selections.resolve(new.selection)
         devices = self._targets.fitting(selected, types)
         unfit, sizes = len(selected) - len(devices), waves.sizes(plan.waves, len(devices))
-        problems, warnings = [], [*_unknown("include", preview.include), *_unknown("exclude", preview.exclude)]
+        problems: list[str] = []
+        warnings = [*_unknown("include", preview.include), *_unknown("exclude", preview.exclude)]
         (warnings if new.accept_doubtful_exclusions else problems).extend(preview.problems)
         if unfit:
             warnings.append(f"{unfit:,} selected devices are left out: the artifact fits only {', '.join(types)}")

@@ -64,7 +64,8 @@ class Dispatcher:
         if not count:
             return []
         if not rollout.rationed:
-            return list(waiting[:count])
+            # Gates compare the released with the rest, and ids follow sites and batches.
+            return waves.draw(waiting, count, self._random) if rollout.plan.gates and rollout.plan.rate.is_limited else list(waiting[:count])
         present = waiting & self._attendance.present(now)
         if not (present and rollout.wave and rollout.in_early_wave and rollout.plan.spread):
             return waves.draw(present, count, self._random)

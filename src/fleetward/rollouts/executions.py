@@ -3,6 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
+from functools import partial
 
 from pyroaring import AbstractBitMap, BitMap
 
@@ -14,7 +15,7 @@ from fleetward.errors import NotFound
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.installed import Installed, superseded_by
-from fleetward.rollouts.ledger import Row
+from fleetward.rollouts.ledger import Ids, Row
 from fleetward.rollouts.notices import Notices
 from fleetward.rollouts.states import EXECUTION, PENDING, UNFINISHED, Event, Status
 from fleetward.rollouts.targets import Targets
@@ -39,7 +40,7 @@ class Executions:
         installed: Installed,
         notices: Notices,
     ) -> None:
-        self.listeners: list[Callable[[list[Execution]], None]] = []
+        self.listeners: list[Callable[[Iterable[Execution]], None]] = []
         self._fleet = fleet
         self._artifacts = artifacts
         self._catalog = catalog
@@ -135,7 +136,7 @@ class Executions:
             names |= {device.id: device.name for device in self._fleet.devices.read(devices - BitMap(names), tx)}
         return names
 
-    def _installs(self, tx: Transaction, rollout: Rollout, devices: Collection[int]) -> dict[int, str | None]:
+    def _installs(self, tx: Transaction, rollout: Rollout, devices: Ids) -> dict[int, str | None]:
         if not rollout.rolls_back:
             return dict.fromkeys(devices, rollout.plan.artifact)
         undone = ledger.latest(tx, self._catalog.get(tx, rollout.rolls_back).id, devices)
@@ -172,9 +173,8 @@ class Executions:
         retries = rollout.plan.retries if rollout.status in UNFINISHED and not rollout.plan.schedule.has_ended(tx.now) else ()
         if again := [row for row in rows if pacing.earns_retry(retries, status, row.earlier_failures, row.earlier_timeouts)]:
             self.requeue(tx, rollout, again, retrying=True)
-        if self.listeners:
-            ended = [row.execution(rollout) for row in rows]
-            tx.on_commit(lambda: [listener(ended) for listener in self.listeners])
+        for listener in self.listeners:
+            tx.on_commit(partial(listener, (row.execution(rollout) for row in rows)))
 
     def _revive_superseded(self, tx: Transaction, rollout: Rollout, devices: list[int]) -> None:
         """The newer release did not arrive, so the one that gave way to it is due again."""

@@ -9,7 +9,7 @@ from fleetward.errors import Conflict
 from fleetward.rollouts import ledger
 from fleetward.rollouts.artifacts import Artifact, Artifacts
 from fleetward.rollouts.catalog import Catalog
-from fleetward.rollouts.ledger import Row
+from fleetward.rollouts.ledger import Ids, Row
 from fleetward.rollouts.states import PENDING, Status
 from fleetward.rollouts.tables import executions, installed, one_of
 from fleetward.rollouts.values import Rollout
@@ -29,16 +29,16 @@ class Installed:
         """The artifact that a rollout installs, or that a roll-back takes off."""
         return self._artifacts.get(rollout.plan.artifact) if rollout.plan.artifact else None
 
-    def on(self, db: Reader, devices: Collection[int], part: str) -> dict[int, str]:
-        found = select(installed.c["device_id", "sha256"]).where(installed.c.device_id.in_(list(devices)))
+    def on(self, db: Reader, devices: Ids, part: str) -> dict[int, str]:
+        found = select(*installed.c["device_id", "sha256"]).where(installed.c.device_id.in_(list(devices)))
         return {device: sha256 for device, sha256 in db.execute(found.where(installed.c.part == part))}
 
-    def record(self, tx: Transaction, devices: Collection[int], part: str, sha256: str | None) -> None:
+    def record(self, tx: Transaction, devices: Ids, part: str, sha256: str | None) -> None:
         tx.execute(delete(installed).where(installed.c.device_id.in_(list(devices)), installed.c.part == part))
         if sha256 and devices:
             tx.insert_rows(installed, [(device, part, sha256) for device in devices])
 
-    def forget(self, tx: Transaction, devices: Collection[int]) -> None:
+    def forget(self, tx: Transaction, devices: Ids) -> None:
         tx.execute(delete(installed).where(installed.c.device_id.in_(list(devices))))
 
     def refuse_deletion(self, tx: Transaction, artifact: Artifact) -> None:
@@ -78,7 +78,7 @@ class Installed:
                 settled[sha256] = f"it has the newer {self._artifacts.get(sha256).label}"
         return reasons | {device: settled[sha256] for device, sha256 in has.items() if sha256 in settled}
 
-    def outdated(self, tx: Transaction, rollout: Rollout, devices: Collection[int]) -> list[tuple[Rollout, list[Row]]]:
+    def outdated(self, tx: Transaction, rollout: Rollout, devices: Ids) -> list[tuple[Rollout, list[Row]]]:
         """What other rollouts have queued for these devices, and this one's newer release replaces."""
         if (subject := self.subject(rollout)) is None or rollout.rolls_back:
             return []
@@ -92,7 +92,7 @@ class Installed:
         return sha256 is not None and self._artifacts.get(sha256).supersedes(than)
 
     def _rivals(
-        self, tx: Transaction, rollout: Rollout, subject: Artifact, devices: Collection[int]
+        self, tx: Transaction, rollout: Rollout, subject: Artifact, devices: Ids
     ) -> list[tuple[Rollout, list[Row]]]:
         """The devices' pending executions of other rollouts for the same part."""
         rows = defaultdict(list)

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
+from pyroaring import AbstractBitMap
 from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, insert, select, update
 
 from fleetward.errors import Invalid, NotFound
@@ -20,6 +21,8 @@ from fleetward.times import MINUTE, SECOND
 #: The most executions that one transaction handles in bulk, so that others are not kept waiting.
 SLICE = 1000
 DETAILS_SIZE = Limit("execution_details", 16_384, "bytes of details in a device's report")
+
+Ids = Collection[int] | AbstractBitMap
 
 
 class Row(NamedTuple):
@@ -61,6 +64,7 @@ class Row(NamedTuple):
             device=self.device,
             device_id=self.device_id,
             number=self.number,
+            retry=self.earlier_failures + self.earlier_timeouts,
             status=Status(self.status),
             version=self.version,
             details=json.loads(self.details) if self.details else {},
@@ -76,7 +80,7 @@ class Row(NamedTuple):
         )
 
 
-_ROWS = select(executions.c[Row._fields])
+_ROWS = select(*executions.c[Row._fields])
 _CHANGING = Row._fields[Row._fields.index("status") :]
 _UPDATE = Prepared(
     update(executions)
@@ -84,7 +88,7 @@ _UPDATE = Prepared(
     .values({column: bindparam(column) for column in _CHANGING})
 )
 _COUNTS = Prepared(
-    select(tables.counts.c["wave", "status", "amount"]).where(
+    select(*tables.counts.c["wave", "status", "amount"]).where(
         tables.counts.c.rollout_id == bindparam("rollout_id")
     )
 )
@@ -97,7 +101,7 @@ class _ByDevice:
         self._one = Prepared(rows.where(executions.c.device_id == bindparam("device")))
         self._many = rows.where(executions.c.device_id.in_(bindparam("devices", expanding=True)))
 
-    def __call__(self, db: Reader, devices: Collection[int], **parameters: Any) -> list[Row]:
+    def __call__(self, db: Reader, devices: Ids, **parameters: Any) -> list[Row]:
         if len(devices) == 1:
             found = db.execute(self._one, {"device": next(iter(devices)), **parameters})
         else:
@@ -127,7 +131,7 @@ _attempts = _ByDevice(_ROWS.where(executions.c.rollout_id == bindparam("rollout"
 _counts, _timeline = _Tally(tables.counts), _Tally(tables.timeline)
 
 
-def latest(db: Reader, rollout: int, devices: Collection[int]) -> dict[int, Row]:
+def latest(db: Reader, rollout: int, devices: Ids) -> dict[int, Row]:
     return {row.device_id: row for row in sorted(_attempts(db, devices, rollout=rollout))}
 
 

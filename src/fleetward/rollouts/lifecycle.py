@@ -44,6 +44,7 @@ class Lifecycle:
         notices: Notices,
     ) -> None:
         self.listeners: list[Callable[[Rollout], None]] = []
+        self.deletion_hooks: list[Callable[[Transaction, Rollout], None]] = []
         self.wake: Callable[[], object] = lambda: None
         self._fleet = fleet
         self._artifacts = artifacts
@@ -62,11 +63,11 @@ class Lifecycle:
         changed = self._catalog.revise(tx, rollout, status=status, finished_at=finished_at, **changes)
         self._catalog.note(tx, changed, note, actor)
         self._targets.forget(tx, changed)
+        self.announce(tx, changed)
         flipped = (rollout.status == RolloutStatus.RUNNING) != (status == RolloutStatus.RUNNING)
         if flipped or status not in UNFINISHED:
             self._mark_swept(tx, changed, 0)
             self.sweep(tx, changed, was_running=rollout.status == RolloutStatus.RUNNING)
-        self.announce(tx, changed)
         return changed
 
     def announce(self, tx: Transaction, rollout: Rollout) -> None:
@@ -112,6 +113,8 @@ class Lifecycle:
             self._catalog.remove(tx, rollout)
             self._fleet.selections.release(tx, owner(rollout.name))
             self._artifacts.release(tx, rollout.name)
+            for hook in self.deletion_hooks:
+                hook(tx, rollout)
 
     def settle(self, tx: Transaction, rollout: Rollout, thorough: bool = False) -> None:
         """Aborts or completes a rollout if it is due. Only if `thorough` does it rule out unreleased devices."""

@@ -9,7 +9,7 @@ from pyroaring import BitMap
 
 from fleetward.rollouts import ledger
 from fleetward.rollouts.catalog import Catalog
-from fleetward.rollouts.ledger import Row
+from fleetward.rollouts.ledger import Ids, Row
 from fleetward.rollouts.states import Status
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Execution, Rollout
@@ -69,7 +69,7 @@ class Notices:
         self._vouched.update(row.id for row in rows)
 
     def _offered(
-        self, tx: Transaction, devices: Collection[int], rollouts: dict[int, Rollout], flipped: int | None = None
+        self, tx: Transaction, devices: Ids, rollouts: dict[int, Rollout], flipped: int | None = None
     ) -> list[Row]:
         rows = ledger.pending(tx, devices)
         rollouts.update({id: self._catalog.by_id(tx, id) for id in {row.rollout_id for row in rows}})

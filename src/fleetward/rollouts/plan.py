@@ -47,7 +47,7 @@ Note = Annotated[str, Field(max_length=2028, pattern=r"^[^\x00]*$")]
 
 
 class Growth(Value):
-    """The rate is multiplied by `factor` each time that more devices have been released, or have succeeded."""
+    """The rate is multiplied by `factor` each time that so many more have been released, or succeeded."""
 
     start: PerMinute = Field(description="Devices a minute at first.")
     factor: Annotated[float, Field(gt=1, le=100)] = 2
@@ -218,5 +218,5 @@ class PlanChange(Value):
 class Template(Value):
     name: Name
     plan: Plan
-    labels: dict[str, Any] = {}
+    labels: dict[str, Any]
     created_at: Instant

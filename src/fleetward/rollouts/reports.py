@@ -89,7 +89,7 @@ class Reports:
         with self._state.read() as db:
             rollout = self._catalog.get(db, name)
             own = timeline.c.rollout_id == rollout.id
-            rows = list(db.execute(select(timeline.c["time", "status", "amount"]).where(own)))
+            rows = list(db.execute(select(*timeline.c["time", "status", "amount"]).where(own)))
         first = rollout.created_at - rollout.created_at % SECOND
         last = max([rollout.finished_at or self._clock(), *(time for time, _, _ in rows)])
         step = ((last - first) // (TIMELINE_POINTS * SECOND) + 1) * SECOND
@@ -113,7 +113,7 @@ class Reports:
                 .order_by(func.count().desc(), executions.c.reason)
             )
             found = []
-            for status, reason, count, first in list(db.execute(groups.limit(FAILURE_GROUPS))):
+            for status, reason, count, first in db.execute(groups.limit(FAILURE_GROUPS)).all():
                 alike = (executions.c.reason == reason) & executions.c.counted & (executions.c.device_id >= first)
                 sample = ledger.where(db, ledger.of(rollout, status), alike, order=[executions.c.device_id], limit=min(count, 5))
                 devices = [row.device for row in sample]

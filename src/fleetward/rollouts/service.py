@@ -72,6 +72,7 @@ class Rollouts(Service):
         # Listeners run on the writer's thread, and must be quick.
         self.on_check_in, self.on_notices = attendance.listeners.append, notices.listeners.append
         self.on_finished, self.on_status = executions.listeners.append, lifecycle.listeners.append
+        self.on_delete = lifecycle.deletion_hooks.append
 
     def start(self) -> None:
         self._lifecycle.wake = self._storage.worker("rollouts", self.upkeep.step, UPKEEP_INTERVAL).wake

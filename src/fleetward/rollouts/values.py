@@ -86,6 +86,7 @@ class Execution(Value):
     device: str
     device_id: int
     number: int = Field(description="From 1, for this device and rollout.")
+    retry: int = Field(description="Which automatic retry it is, or 0.")
     status: Status
     version: int
     details: dict[str, str] = Field(description="What the device last reported.")

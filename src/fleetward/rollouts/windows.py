@@ -53,7 +53,7 @@ class Window(Value):
 
     def opens_after(self, now: int) -> int | None:
         opening = next(CronSim(self.opens, self.wall_clock(now)), None)
-        return opening and times.from_datetime(opening.replace(tzinfo=times.parse_zone(self.timezone)))
+        return times.from_datetime(opening.replace(tzinfo=times.parse_zone(self.timezone))) if opening else None
 
     def wall_clock(self, now: int) -> datetime:
         return times.to_datetime(now).astimezone(times.parse_zone(self.timezone)).replace(tzinfo=None)
