@@ -36,7 +36,11 @@ def test_more_devices_than_fit_a_commit_or_a_page_are_all_released_and_listed(cl
         ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {"a": NaN}}'),
         ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "labels": {"a": "\\ud800"}}'),
         ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "schedule": {"end": 1e30}}'),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "schedule": {"start": 999999999999999999999}}'),
+        (
+            "POST",
+            "/rollouts",
+            '{"name": "x", "selection": "*", "document": {}, "schedule": {"start": 999999999999999999999}}',
+        ),
         ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "waves": [{}, {"count": 1}]}'),
         ("POST", "/rollouts", '{"name": "x", "selection": "*", "template": "none"}'),
         ("POST", "/rollouts", '{"name": "x", "selection": "*"}'),
@@ -53,7 +57,9 @@ def test_bad_input_is_refused_and_leaves_the_rest_readable(server, client, metho
     client.devices.seed("d", 1)
     client.rollouts.create("r", "*", document=REBOOT)
     with server.http() as http:
-        answer = http.request(method, f"/api/v1{path}", content=body, headers={"Content-Type": "application/json"})
+        answer = http.request(
+            method, f"/api/v1{path}", content=body, headers={"Content-Type": "application/json"}
+        )
     assert 400 <= answer.status_code < 500 and answer.json()["error"]["message"]
     assert [each["status"] for each in client.rollouts.list()] == ["running"]
     assert [each["status"] for each in client.rollouts.executions("r")] == ["queued"]

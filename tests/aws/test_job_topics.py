@@ -8,7 +8,7 @@ import pytest
 from awscrt import mqtt
 from awsiot import iotjobs
 
-WAIT = 60
+WAIT = 30
 QOS = mqtt.QoS.AT_LEAST_ONCE
 REBOOT = {"operation": "reboot"}
 
@@ -43,7 +43,13 @@ class Thing:
 @contextmanager
 def connected(server, name, clean_session=True):
     connection = mqtt.Connection(
-        mqtt.Client(), server.host, server.mqtt_port, name, clean_session, username=server.key_id, password=server.key_secret
+        mqtt.Client(),
+        server.host,
+        server.mqtt_port,
+        name,
+        clean_session,
+        username=server.key_id,
+        password=server.key_secret,
     )
     thing = Thing(connection, name)
     connection.on_message(thing.hear)
@@ -64,10 +70,22 @@ def thing(server, client):
 def test_the_sdk_is_told_of_a_job_starts_it_and_finishes_it(thing, client):
     events, pump = queue.Queue(), {"thing_name": "pump"}
     for subscribe, request in [
-        (thing.jobs.subscribe_to_next_job_execution_changed_events, iotjobs.NextJobExecutionChangedSubscriptionRequest(**pump)),
-        (thing.jobs.subscribe_to_start_next_pending_job_execution_accepted, iotjobs.StartNextPendingJobExecutionSubscriptionRequest(**pump)),
-        (thing.jobs.subscribe_to_get_pending_job_executions_accepted, iotjobs.GetPendingJobExecutionsSubscriptionRequest(**pump)),
-        (thing.jobs.subscribe_to_update_job_execution_accepted, iotjobs.UpdateJobExecutionSubscriptionRequest(job_id="+", **pump)),
+        (
+            thing.jobs.subscribe_to_next_job_execution_changed_events,
+            iotjobs.NextJobExecutionChangedSubscriptionRequest(**pump),
+        ),
+        (
+            thing.jobs.subscribe_to_start_next_pending_job_execution_accepted,
+            iotjobs.StartNextPendingJobExecutionSubscriptionRequest(**pump),
+        ),
+        (
+            thing.jobs.subscribe_to_get_pending_job_executions_accepted,
+            iotjobs.GetPendingJobExecutionsSubscriptionRequest(**pump),
+        ),
+        (
+            thing.jobs.subscribe_to_update_job_execution_accepted,
+            iotjobs.UpdateJobExecutionSubscriptionRequest(job_id="+", **pump),
+        ),
     ]:
         subscribe(request, QOS, events.put)[0].result(WAIT)
 
@@ -75,7 +93,9 @@ def test_the_sdk_is_told_of_a_job_starts_it_and_finishes_it(thing, client):
     told = events.get(timeout=WAIT).execution
     assert (told.job_id, told.status, told.job_document, told.version_number) == ("fw", "QUEUED", REBOOT, 1)
 
-    start = iotjobs.StartNextPendingJobExecutionRequest(client_token="t", status_details={"step": "1"}, **pump)
+    start = iotjobs.StartNextPendingJobExecutionRequest(
+        client_token="t", status_details={"step": "1"}, **pump
+    )
     thing.jobs.publish_start_next_pending_job_execution(start, QOS)
     started = events.get(timeout=WAIT)
     assert (started.client_token, started.execution.status) == ("t", "IN_PROGRESS")
@@ -85,7 +105,9 @@ def test_the_sdk_is_told_of_a_job_starts_it_and_finishes_it(thing, client):
     pending = events.get(timeout=WAIT)
     assert ([job.job_id for job in pending.in_progress_jobs], pending.queued_jobs) == (["fw"], [])
 
-    update = iotjobs.UpdateJobExecutionRequest(job_id="fw", status="SUCCEEDED", expected_version=2, include_job_execution_state=True, **pump)
+    update = iotjobs.UpdateJobExecutionRequest(
+        job_id="fw", status="SUCCEEDED", expected_version=2, include_job_execution_state=True, **pump
+    )
     thing.jobs.publish_update_job_execution(update, QOS)
     state = events.get(timeout=WAIT).execution_state
     assert (state.status, state.status_details, state.version_number) == ("SUCCEEDED", {"step": "1"}, 3)
@@ -132,7 +154,9 @@ def test_each_bad_request_is_rejected_with_aws_code(thing, client):
     assert code("other/get") == ("ResourceNotFound", None)
     assert code("a/update", status="CANCELED") == ("InvalidStateTransition", "QUEUED")
     assert code("a/update", status="SUCCEEDED", expectedVersion="9") == ("VersionMismatch", "QUEUED")
-    assert thing.ask("a/update", status="SUCCEEDED", expectedVersion="1", includeJobDocument=True)[1] == {"jobDocument": REBOOT}
+    assert thing.ask("a/update", status="SUCCEEDED", expectedVersion="1", includeJobDocument=True)[1] == {
+        "jobDocument": REBOOT
+    }
     assert code("a/update", status="FAILED") == ("InvalidStateTransition", "SUCCEEDED")
     assert code("a/get") == ("TerminalStateReached", None)
 
@@ -180,7 +204,9 @@ def test_a_resumed_session_hears_what_is_pending_now_and_nothing_withdrawn(serve
 
 
 def test_job_events_follow_once_they_are_turned_on(thing, client, iot):
-    iot.update_event_configurations(eventConfigurations={"JOB": {"Enabled": True}, "JOB_EXECUTION": {"Enabled": True}})
+    iot.update_event_configurations(
+        eventConfigurations={"JOB": {"Enabled": True}, "JOB_EXECUTION": {"Enabled": True}}
+    )
     for family in ("job", "jobExecution"):
         thing.connection.subscribe(f"$aws/events/{family}/#", QOS)[0].result(WAIT)
     client.rollouts.create("a", "*", document=REBOOT)
@@ -188,5 +214,9 @@ def test_job_events_follow_once_they_are_turned_on(thing, client, iot):
     client.rollouts.delete("a")
     events = [thing.next() for _ in range(4)]
     assert [topic.removeprefix("$aws/events/") for topic, _ in events] == [
-        "jobExecution/a/failed", "job/a/completed", "job/a/deletion_in_progress", "job/a/deleted"]
+        "jobExecution/a/failed",
+        "job/a/completed",
+        "job/a/deletion_in_progress",
+        "job/a/deleted",
+    ]
     assert events[0][1]["statusDetails"] == {"code": "7"}

@@ -14,9 +14,22 @@ CONFIG = {
     "presignedUrlConfig": {"roleArn": "arn:aws:iam::123456789012:role/download", "expiresInSec": 600},
     "jobExecutionsRolloutConfig": {
         "maximumPerMinute": 900,
-        "exponentialRate": {"baseRatePerMinute": 600, "incrementFactor": 1.5, "rateIncreaseCriteria": {"numberOfNotifiedThings": 10}},
+        "exponentialRate": {
+            "baseRatePerMinute": 600,
+            "incrementFactor": 1.5,
+            "rateIncreaseCriteria": {"numberOfNotifiedThings": 10},
+        },
     },
-    "abortConfig": {"criteriaList": [{"failureType": "ALL", "action": "CANCEL", "thresholdPercentage": 12.5, "minNumberOfExecutedThings": 5}]},
+    "abortConfig": {
+        "criteriaList": [
+            {
+                "failureType": "ALL",
+                "action": "CANCEL",
+                "thresholdPercentage": 12.5,
+                "minNumberOfExecutedThings": 5,
+            }
+        ]
+    },
     "timeoutConfig": {"inProgressTimeoutInMinutes": 30},
     "jobExecutionsRetryConfig": {"criteriaList": [{"failureType": "FAILED", "numberOfRetries": 1}]},
 }
@@ -28,15 +41,26 @@ def things(iot):
 
 
 def statuses(iot, job="job"):
-    pages = iot.get_paginator("list_job_executions_for_job").paginate(jobId=job, PaginationConfig={"PageSize": 2})
-    return {each["thingArn"].rpartition("/")[2]: each["jobExecutionSummary"]["status"] for each in pages.search("executionSummaries")}
+    pages = iot.get_paginator("list_job_executions_for_job").paginate(
+        jobId=job, PaginationConfig={"PageSize": 2}
+    )
+    return {
+        each["thingArn"].rpartition("/")[2]: each["jobExecutionSummary"]["status"]
+        for each in pages.search("executionSummaries")
+    }
 
 
 def test_a_job_runs_from_creation_to_deletion(iot, jobs_data, things):
-    made = iot.create_job(jobId="job", targets=things, document=DOCUMENT, tags=[{"Key": "team", "Value": "x"}], **CONFIG)
+    made = iot.create_job(
+        jobId="job", targets=things, document=DOCUMENT, tags=[{"Key": "team", "Value": "x"}], **CONFIG
+    )
     job = iot.describe_job(jobId="job")["job"]
     assert {key: job[key] for key in CONFIG} == CONFIG
-    assert (job["status"], job["targets"], job["jobProcessDetails"]["numberOfQueuedThings"]) == ("IN_PROGRESS", things, 3)
+    assert (job["status"], job["targets"], job["jobProcessDetails"]["numberOfQueuedThings"]) == (
+        "IN_PROGRESS",
+        things,
+        3,
+    )
     assert iot.get_job_document(jobId="job")["document"] == DOCUMENT
     assert iot.list_tags_for_resource(resourceArn=made["jobArn"])["tags"] == [{"Key": "team", "Value": "x"}]
 
@@ -90,7 +114,12 @@ def test_cancelling_needs_force_for_what_is_in_progress(iot, jobs_data, things):
 
 def test_an_update_can_add_an_abort_criterion(iot, jobs_data, things):
     iot.create_job(jobId="job", targets=things, document=DOCUMENT)
-    criterion = {"failureType": "REJECTED", "action": "CANCEL", "thresholdPercentage": 50, "minNumberOfExecutedThings": 1}
+    criterion = {
+        "failureType": "REJECTED",
+        "action": "CANCEL",
+        "thresholdPercentage": 50,
+        "minNumberOfExecutedThings": 1,
+    }
     iot.update_job(jobId="job", abortConfig={"criteriaList": [criterion]})
     jobs_data.update_job_execution(thingName="a", jobId="job", status="REJECTED")
     assert iot.describe_job(jobId="job")["job"]["reasonCode"] == "ABORT_CANCEL"
@@ -99,17 +128,28 @@ def test_an_update_can_add_an_abort_criterion(iot, jobs_data, things):
 
 def test_a_template_and_a_schedule_come_back_as_given(iot, client, things):
     windows = [{"startTime": "cron(0 2 ? * 1,7 *)", "durationInMinutes": 90}]
-    template = iot.create_job_template(jobTemplateId="t", document=DOCUMENT, maintenanceWindows=windows, **CONFIG)
+    template = iot.create_job_template(
+        jobTemplateId="t", document=DOCUMENT, maintenanceWindows=windows, **CONFIG
+    )
     described = iot.describe_job_template(jobTemplateId="t")
     assert {key: described[key] for key in CONFIG} == CONFIG
     assert (described["document"], described["maintenanceWindows"]) == (DOCUMENT, windows)
     with fails_with("ConflictException"):
         iot.create_job_template(jobTemplateId="t", document=DOCUMENT, description="again")
     schedule = {"startTime": f"{datetime.now(UTC) + timedelta(days=1):%Y-%m-%dT%H:%M}"}
-    iot.create_job(jobId="job", targets=things, jobTemplateArn=template["jobTemplateArn"], schedulingConfig=schedule, description="mine")
+    iot.create_job(
+        jobId="job",
+        targets=things,
+        jobTemplateArn=template["jobTemplateArn"],
+        schedulingConfig=schedule,
+        description="mine",
+    )
     job = iot.describe_job(jobId="job")["job"]
     assert {key: job[key] for key in CONFIG} == CONFIG | {"description": "mine"}
-    assert (job["status"], job["schedulingConfig"]) == ("SCHEDULED", schedule | {"maintenanceWindows": windows})
+    assert (job["status"], job["schedulingConfig"]) == (
+        "SCHEDULED",
+        schedule | {"maintenanceWindows": windows},
+    )
     assert f"{datetime.fromisoformat(client.rollouts.get('job')['opens_at']):%a}" in ("Sat", "Sun")
     iot.create_job_template(jobTemplateId="copy", jobArn=job["jobArn"], description="from the job")
     iot.delete_job_template(jobTemplateId="t")
@@ -127,8 +167,26 @@ def test_bad_jobs_get_aws_errors(iot, things):
         ("InvalidRequestException", {"document": '{"a": NaN}'}),
         ("InvalidRequestException", {"documentSource": "https://s3.amazonaws.com/b/k"}),
         ("InvalidRequestException", {"schedulingConfig": {"startTime": "soon"}}),
-        ("InvalidRequestException", {"schedulingConfig": {"maintenanceWindows": [{"startTime": "cron(99 2 ? * * *)", "durationInMinutes": 5}]}}),
-        ("InvalidRequestException", {"jobExecutionsRolloutConfig": {"exponentialRate": {"baseRatePerMinute": 1, "incrementFactor": 2, "rateIncreaseCriteria": {}}}}),
+        (
+            "InvalidRequestException",
+            {
+                "schedulingConfig": {
+                    "maintenanceWindows": [{"startTime": "cron(99 2 ? * * *)", "durationInMinutes": 5}]
+                }
+            },
+        ),
+        (
+            "InvalidRequestException",
+            {
+                "jobExecutionsRolloutConfig": {
+                    "exponentialRate": {
+                        "baseRatePerMinute": 1,
+                        "incrementFactor": 2,
+                        "rateIncreaseCriteria": {},
+                    }
+                }
+            },
+        ),
     ]:
         with fails_with(code):
             iot.create_job(**good | change)
@@ -153,21 +211,27 @@ class TestPatterns:
     @pytest.fixture(autouse=True)
     def clients(self, iot, iot_data, jobs_data):
         self.iot, self.iot_data, self.jobs_data = iot, iot_data, jobs_data
-        iot.update_indexing_configuration(thingIndexingConfiguration={"thingIndexingMode": "REGISTRY_AND_SHADOW"})
+        iot.update_indexing_configuration(
+            thingIndexingConfiguration={"thingIndexingMode": "REGISTRY_AND_SHADOW"}
+        )
 
     def job(self, group, query=None):
         if query:
             made = self.iot.create_dynamic_thing_group(thingGroupName=group, queryString=query)
         else:
             made = self.iot.create_thing_group(thingGroupName=group)
-        self.iot.create_job(jobId="job", targets=[made["thingGroupArn"]], document=DOCUMENT, targetSelection="CONTINUOUS")
+        self.iot.create_job(
+            jobId="job", targets=[made["thingGroupArn"]], document=DOCUMENT, targetSelection="CONTINUOUS"
+        )
 
     def thing(self, name, group=None, **reported):
         self.iot.create_thing(thingName=name)
         if group:
             self.iot.add_thing_to_thing_group(thingName=name, thingGroupName=group)
         if reported:
-            self.iot_data.update_thing_shadow(thingName=name, payload=json.dumps({"state": {"reported": reported}}))
+            self.iot_data.update_thing_shadow(
+                thingName=name, payload=json.dumps({"state": {"reported": reported}})
+            )
 
     def test_a_job_made_before_its_things_exist(self):
         self.job("pumps", "thingName:pump*")
@@ -186,7 +250,12 @@ class TestPatterns:
         assert statuses(self.iot) == {"a": "SUCCEEDED", "b": "REMOVED"}
         assert self.iot.describe_job_execution(jobId="job", thingName="b")["execution"]["versionNumber"] == 1
         self.thing("a", "primed")
-        assert self.jobs_data.describe_job_execution(thingName="a", jobId="$next")["execution"]["executionNumber"] == 2
+        assert (
+            self.jobs_data.describe_job_execution(thingName="a", jobId="$next")["execution"][
+                "executionNumber"
+            ]
+            == 2
+        )
         details = self.iot.describe_job(jobId="job")["job"]["jobProcessDetails"]
         assert (details["numberOfSucceededThings"], details["numberOfQueuedThings"]) == (1, 1)
 
@@ -223,5 +292,9 @@ class TestPatterns:
         self.job("rollout", "shadow.reported.newVersion:2.0 && NOT thingGroupNames:excludeListA")
         self.thing("held-late", newVersion="2.0")
         self.thing("held-late", "excludeListA")
-        started = [name for name in ("held", "old", "due", "held-late") if "execution" in self.jobs_data.start_next_pending_job_execution(thingName=name)]
+        started = [
+            name
+            for name in ("held", "old", "due", "held-late")
+            if "execution" in self.jobs_data.start_next_pending_job_execution(thingName=name)
+        ]
         assert started == ["due"]

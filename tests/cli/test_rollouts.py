@@ -16,7 +16,10 @@ def document(tmp_path, client):
 def finish(client, devices, status="succeeded", **report):
     offers = filter(None, map(client.rollouts.next_update, devices))
     executions = [offer["execution"] for offer in offers]
-    return [client.rollouts.report(each["device"], each["rollout"], status, **report)["device"] for each in executions]
+    return [
+        client.rollouts.report(each["device"], each["rollout"], status, **report)["device"]
+        for each in executions
+    ]
 
 
 ALL = [f"d{n}" for n in range(10)]
@@ -24,11 +27,28 @@ ALL = [f"d{n}" for n in range(10)]
 
 @pytest.mark.parametrize(
     "saved",
-    [b"d1\nd2\nghost\n", b"d1\r\nd2\r\nghost", b"\xef\xbb\xbfd1\nd2\nghost", b"thingName\nd1\nd2\nghost", "d1\r\nd2\r\nghost".encode("utf-16"), b'name;site\r\n"d1";a\r\n"d2";b\r\nghost;c\r\n;\r\n'],
+    [
+        b"d1\nd2\nghost\n",
+        b"d1\r\nd2\r\nghost",
+        b"\xef\xbb\xbfd1\nd2\nghost",
+        b"thingName\nd1\nd2\nghost",
+        "d1\r\nd2\r\nghost".encode("utf-16"),
+        b'name;site\r\n"d1";a\r\n"d2";b\r\nghost;c\r\n;\r\n',
+    ],
 )
 def test_an_exclude_list_works_however_it_was_saved(cli, client, document, tmp_path, saved):
     (tmp_path / "held.csv").write_bytes(saved)
-    made = cli("rollout", "create", "r", "--document", document, "--query", "thingName:d*", "--exclude", tmp_path / "held.csv")
+    made = cli(
+        "rollout",
+        "create",
+        "r",
+        "--document",
+        document,
+        "--query",
+        "thingName:d*",
+        "--exclude",
+        tmp_path / "held.csv",
+    )
     assert (made.code, "8 devices" in made.out, "ghost" in made.err) == (0, True, True)
     assert {each["device"] for each in client.rollouts.executions("r")} == set(ALL) - {"d1", "d2"}
 
@@ -69,11 +89,33 @@ def test_watch_says_how_it_ended_in_its_exit_code(cli, client, document):
 def test_options_become_the_plan_and_a_template_keeps_them(cli, client, document):
     options = "--rate 600 --ramp 50x2/100 --abort-at 5 --timeout 10m --retries 2 --waves 2,50% --soak 5m --approve --continuous"
     window = ("--window", "Sat,Sun 01:00-05:00 Europe/Berlin")
-    assert cli("rollout", "create", "careful", "--save-template", "--document", document, *options.split(), *window).code == 0
-    plan = json.loads(cli("rollout", "create", "r", "--template", "careful", "--query", "*", "--timeout", "1m", "--json").out)["plan"]
+    assert (
+        cli(
+            "rollout",
+            "create",
+            "careful",
+            "--save-template",
+            "--document",
+            document,
+            *options.split(),
+            *window,
+        ).code
+        == 0
+    )
+    plan = json.loads(
+        cli(
+            "rollout", "create", "r", "--template", "careful", "--query", "*", "--timeout", "1m", "--json"
+        ).out
+    )["plan"]
     assert (plan["rate"]["growth"]["start"], plan["timeout"], plan["continuous"]) == (50, 60, True)
-    assert [(wave["count"], wave["percent"], wave["approval"]) for wave in plan["waves"]] == [(2, None, True), (None, 50, True), (None, None, False)]
-    assert plan["schedule"]["windows"] == [{"opens": "0 1 * * Sat,Sun", "duration": 4 * 3600, "timezone": "Europe/Berlin"}]
+    assert [(wave["count"], wave["percent"], wave["approval"]) for wave in plan["waves"]] == [
+        (2, None, True),
+        (None, 50, True),
+        (None, None, False),
+    ]
+    assert plan["schedule"]["windows"] == [
+        {"opens": "0 1 * * Sat,Sun", "duration": 4 * 3600, "timezone": "Europe/Berlin"}
+    ]
     cli("rollout", "change", "r", "--rate", "30")
     assert "30 a minute" in cli("rollout", "show", "r").out
     assert client.rollouts.get("r")["plan"]["abort"][0]["percent"] == 5
@@ -105,7 +147,11 @@ def test_excluding_while_it_runs_takes_effect_and_warns(cli, client, document):
     cli("rollout", "create", "r", "--document", document, "--query", "*")
     client.rollouts.report("d0", "r", "in_progress")
     excluded = cli("rollout", "exclude", "r", "d0", "d1", "D2")
-    assert (excluded.code, "'D2' for 'd2'" in excluded.err, "1 of them had started" in excluded.err) == (1, True, True)
+    assert (excluded.code, "'D2' for 'd2'" in excluded.err, "1 of them had started" in excluded.err) == (
+        1,
+        True,
+        True,
+    )
     assert finish(client, ALL[:3]) == ["d0", "d2"]
 
 

@@ -61,10 +61,16 @@ def test_a_pause_stops_starts_but_takes_results(world):
     world.report("d2", "succeeded")
     world.control("resume", "r")
     assert len(world.finish(["d0", "d1"])) == 2
-    assert [line.text for line in world.rollouts.reports.history("r")][1:] == ["Paused: checking", "Resumed", "Completed"]
+    assert [line.text for line in world.rollouts.reports.history("r")][1:] == [
+        "Paused: checking",
+        "Resumed",
+        "Completed",
+    ]
 
 
-@pytest.mark.parametrize(("force", "counts"), [(False, {"canceled": 9, "in_progress": 1}), (True, {"canceled": 10})])
+@pytest.mark.parametrize(
+    ("force", "counts"), [(False, {"canceled": 9, "in_progress": 1}), (True, {"canceled": 10})]
+)
 def test_a_cancellation_holds_at_once_and_is_finished_after_a_restart(world, monkeypatch, force, counts):
     world.seed(10)
     world.create()
@@ -155,7 +161,9 @@ def test_a_window_is_checked_when_a_device_asks(world):
 )
 def test_a_schedule_starts_and_ends_a_rollout(world, at_end, counts):
     names, now = world.seed(5), world.clock()
-    world.create(rate={"per_minute": 120}, schedule={"start": now + HOUR, "end": now + 2 * HOUR, "at_end": at_end})
+    world.create(
+        rate={"per_minute": 120}, schedule={"start": now + HOUR, "end": now + 2 * HOUR, "at_end": at_end}
+    )
     assert world.offers("d0") == []
     world.wait(HOUR)
     world.start("d0")
@@ -167,6 +175,10 @@ def test_a_schedule_starts_and_ends_a_rollout(world, at_end, counts):
 
 def test_a_template_fills_what_is_left_out(world):
     world.seed(1)
-    world.do(world.rollouts.templates.save, "careful", Plan(document={"a": 1}, timeout="5m", rate={"per_minute": 5}))
+    world.do(
+        world.rollouts.templates.save,
+        "careful",
+        Plan(document={"a": 1}, timeout="5m", rate={"per_minute": 5}),
+    )
     plan = world.create(template="careful", timeout="1m").plan
     assert (plan.document, plan.timeout, plan.rate.per_minute) == ({"a": 1}, 60, 5)

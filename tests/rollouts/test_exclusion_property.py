@@ -3,10 +3,15 @@
 import contextlib
 from collections import Counter
 
-import pytest
 from hypothesis import HealthCheck, settings
 from hypothesis import strategies as st
-from hypothesis.stateful import RuleBasedStateMachine, invariant, precondition, rule, run_state_machine_as_test
+from hypothesis.stateful import (
+    RuleBasedStateMachine,
+    invariant,
+    precondition,
+    rule,
+    run_state_machine_as_test,
+)
 
 from fleetward.errors import Conflict, Invalid, NotFound
 from fleetward.rollouts import ledger
@@ -16,7 +21,14 @@ NAMES = [f"d{n}" for n in range(5)]
 names = st.sampled_from(NAMES)
 several = st.lists(names, min_size=1, unique=True)
 sites = st.sampled_from(["north", "north", "south"])
-PLANS = [{}, {"rate": {"per_minute": 60}}, {"max_in_progress": 2}, {"waves": [{"count": 2}]}, {"retries": [{"times": 1}]}, {"repeat": True}]
+PLANS = [
+    {},
+    {"rate": {"per_minute": 60}},
+    {"max_in_progress": 2},
+    {"waves": [{"count": 2}]},
+    {"retries": [{"times": 1}]},
+    {"repeat": True},
+]
 
 
 def test_no_device_starts_while_excluded(world, monkeypatch):
@@ -89,7 +101,9 @@ def test_no_device_starts_while_excluded(world, monkeypatch):
                     assert execution.id in self.seen or self.may_start(execution.rollout, device)
 
         @precondition(lambda self: self.own)
-        @rule(data=st.data(), device=names, how=st.sampled_from(["next", "in_progress", "succeeded", "failed"]))
+        @rule(
+            data=st.data(), device=names, how=st.sampled_from(["next", "in_progress", "succeeded", "failed"])
+        )
         def work(self, data, device, how):
             name = data.draw(st.sampled_from(sorted(self.own)))
             with contextlib.suppress(Conflict, NotFound):
@@ -115,7 +129,9 @@ def test_no_device_starts_while_excluded(world, monkeypatch):
                     if each.started_at is not None and each.id not in self.seen:
                         assert self.may_start(name, each.device)
                         self.seen.add(each.id)
-                assert world.counts(name) == Counter(each.status for each in world.rollouts.reports.executions(name))
+                assert world.counts(name) == Counter(
+                    each.status for each in world.rollouts.reports.executions(name)
+                )
                 pending = [each.device_id for each in executions if each.status in ("queued", "in_progress")]
                 assert len(pending) == len(set(pending))
                 if not world.rollouts.get(name).plan.repeat:
@@ -126,5 +142,12 @@ def test_no_device_starts_while_excluded(world, monkeypatch):
                     assert each.id in self.seen or self.may_start(each.rollout, each.device)
             world.told()
 
-    options = settings(max_examples=25, stateful_step_count=30, deadline=None, derandomize=True, database=None, suppress_health_check=list(HealthCheck))
+    options = settings(
+        max_examples=25,
+        stateful_step_count=30,
+        deadline=None,
+        derandomize=True,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
     run_state_machine_as_test(Fleet, settings=options)

@@ -83,7 +83,12 @@ def test_each_device_rolls_back_to_what_it_had(world):
     world.report("late", "succeeded", "v3")
     world.report("fails-late", "failed", "v3")
     undone = world.finish(["a", "b", "unknown", "failed", "late", "fails-late", "untouched"])
-    assert {each.device: each.artifact for each in undone} == {"a": one, "b": two, "unknown": None, "late": one}
+    assert {each.device: each.artifact for each in undone} == {
+        "a": one,
+        "b": two,
+        "unknown": None,
+        "late": one,
+    }
     assert world.rollouts.document(undone[0])["artifact"]["version"] == "1"
     assert world.rollouts.document(undone[2]) == {"operation": "roll_back"}
     assert (world.progress("v3").status, world.progress("v3-rollback").status) == ("paused", "completed")
@@ -104,4 +109,7 @@ def test_a_roll_back_spares_devices_that_have_moved_on_and_can_name_a_fallback(w
     world.finish(["d1"])
     world.do(world.rollouts.roll_back, "v2", "firmware:1")
     world.settle()
-    assert {each.device: each.artifact for each in world.finish(["d0", "d1", "d2"])} == {"d0": factory, "d2": factory}
+    assert {each.device: each.artifact for each in world.finish(["d0", "d1", "d2"])} == {
+        "d0": factory,
+        "d2": factory,
+    }

@@ -9,7 +9,19 @@ from pyroaring import BitMap
 
 from fleetward import times
 from fleetward.errors import Invalid, LimitExceeded
-from fleetward.rollouts import Abort, Counts, Growth, NewRollout, Plan, Rate, Schedule, Wave, Window, pacing, waves
+from fleetward.rollouts import (
+    Abort,
+    Counts,
+    Growth,
+    NewRollout,
+    Plan,
+    Rate,
+    Schedule,
+    Wave,
+    Window,
+    pacing,
+    waves,
+)
 from fleetward.times import DAY, HOUR, MINUTE, SECOND, parse_instant
 
 
@@ -33,7 +45,9 @@ def test_an_idle_rollout_saves_up_only_a_second():
 
 def test_a_growing_rate_follows_aws_example_up_to_its_cap():
     rate = Rate(per_minute=1000, growth=Growth(start=50, factor=2, every_succeeded=1000))
-    steps = [pacing.per_minute(rate, Counts(succeeded=n, queued=5000)) for n in (0, 999, 1000, 2000, 3000, 10**9)]
+    steps = [
+        pacing.per_minute(rate, Counts(succeeded=n, queued=5000)) for n in (0, 999, 1000, 2000, 3000, 10**9)
+    ]
     assert steps == [50, 50, 100, 200, 400, 1000]
 
 
@@ -126,7 +140,7 @@ def test_a_draw_gives_every_device_the_same_chance():
 
 
 def test_a_spread_draw_reaches_every_site_and_then_goes_by_size():
-    sites = [BitMap(range(0, 900)), BitMap(range(900, 995)), BitMap(range(995, 1000))]
+    sites = [BitMap(range(900)), BitMap(range(900, 995)), BitMap(range(995, 1000))]
     everyone, random = BitMap(range(1000)), np.random.default_rng(3)
 
     def shares(candidates, count, size):

@@ -94,7 +94,11 @@ def test_a_wave_in_which_all_fail_holds_and_a_retry_touches_no_fresh_device(worl
 
 
 def test_waves_are_spread_over_an_attribute(world):
-    names = [name for site, size in zip("abcd", (85, 5, 5, 5), strict=True) for name in world.seed(size, site, site=site)]
+    names = [
+        name
+        for site, size in zip("abcd", (85, 5, 5, 5), strict=True)
+        for name in world.seed(size, site, site=site)
+    ]
     world.connect(names[:95])
     world.create(waves=[{"count": 4}], spread="site")
     assert {name[0] for name in world.devices("queued")} == set("abc")

@@ -47,7 +47,9 @@ class World:
         self.settle()
 
     def register(self, *names, type=None, **attributes):
-        self.do(self.fleet.devices.put, [NewDevice(name=name, type=type, attributes=attributes) for name in names])
+        self.do(
+            self.fleet.devices.put, [NewDevice(name=name, type=type, attributes=attributes) for name in names]
+        )
         return list(names)
 
     def seed(self, count, prefix="d", **options):
@@ -94,12 +96,17 @@ class World:
 
         def play(tx):
             started = filter(None, (self.rollouts.start_next(tx, device) for device in devices))
-            return [self.rollouts.report(tx, each.device, each.rollout, Report(status=status, **report)) for each in started]
+            return [
+                self.rollouts.report(tx, each.device, each.rollout, Report(status=status, **report))
+                for each in started
+            ]
 
         return self.do(play)
 
     def told(self):
         """The notices since the last call: device, whether its list and its head changed, and the list."""
-        told = [(n.device, n.list_changed, n.next_changed, [e.rollout for e in n.pending()]) for n in self.notices]
+        told = [
+            (n.device, n.list_changed, n.next_changed, [e.rollout for e in n.pending()]) for n in self.notices
+        ]
         self.notices.clear()
         return told

@@ -36,7 +36,11 @@ class Exclusion(Outcome):
 
 
 def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
-    routes, control, progress = APIRouter(prefix="/rollouts/{name}"), rollouts.control, rollouts.reports.progress
+    routes, control, progress = (
+        APIRouter(prefix="/rollouts/{name}"),
+        rollouts.control,
+        rollouts.reports.progress,
+    )
 
     def act(work: Callable[[Transaction], Rollout]) -> Progress:
         return progress(rollouts.nudge(storage.state.run(work)))

@@ -42,7 +42,9 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
         return _page(rollouts.reports.executions(name, status or (), after, limit + 1), limit)
 
     @routes.post("/rollouts/{name}/executions/{device}/cancel")
-    def cancel_execution(name: str, device: str, _: Operator, body: ExecutionCancellation | None = None) -> Execution:
+    def cancel_execution(
+        name: str, device: str, _: Operator, body: ExecutionCancellation | None = None
+    ) -> Execution:
         force = bool(body and body.force)
         return storage.state.run(lambda tx: rollouts.control.cancel_execution(tx, name, device, force))
 
@@ -58,7 +60,9 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
         """A device's check-in. It should report `in_progress` before it acts."""
         _require_device(principal, device)
         for execution in storage.state.run(lambda tx: rollouts.pending(tx, device)):
-            return Offer(execution=execution, document=rollouts.document(execution, str(request.base_url).rstrip("/")))
+            return Offer(
+                execution=execution, document=rollouts.document(execution, str(request.base_url).rstrip("/"))
+            )
         return None
 
     @routes.post("/devices/{device}/updates/{name}")

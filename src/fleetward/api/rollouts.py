@@ -5,7 +5,21 @@ from pydantic import Field
 
 from fleetward.api import rollout_actions, rollout_executions
 from fleetward.api.auth import Operator, Viewer
-from fleetward.rollouts import Failure, Happening, Name, NewRollout, Outcome, Outlook, Plan, PlanChange, Progress, Rollouts, RolloutStatus, Template, Timeline
+from fleetward.rollouts import (
+    Failure,
+    Happening,
+    Name,
+    NewRollout,
+    Outcome,
+    Outlook,
+    Plan,
+    PlanChange,
+    Progress,
+    Rollouts,
+    RolloutStatus,
+    Template,
+    Timeline,
+)
 from fleetward.storage import Storage
 from fleetward.values import Value
 

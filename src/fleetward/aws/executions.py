@@ -32,7 +32,9 @@ class JobExecutions:
         self._control = rollouts.control
         self._reports = rollouts.reports
 
-    def describe_job_execution(self, job_id: str, thing_name: str, execution_number: Number | None = None) -> Json:
+    def describe_job_execution(
+        self, job_id: str, thing_name: str, execution_number: Number | None = None
+    ) -> Json:
         execution = self._reports.execution(job_id, thing_name, execution_number)
         described = {
             "jobId": job_id,
@@ -46,7 +48,11 @@ class JobExecutions:
         return {"execution": described}
 
     def list_job_executions_for_job(
-        self, job_id: str, status: str | None = None, max_results: PageSize = MAX_PAGE, next_token: Cursor | None = None
+        self,
+        job_id: str,
+        status: str | None = None,
+        max_results: PageSize = MAX_PAGE,
+        next_token: Cursor | None = None,
     ) -> Json:
         found = self._reports.executions(job_id, _statuses(status), next_token, max_results + 1)
         return _page(found, max_results, lambda each: {"thingArn": arn("thing", each.device)})
@@ -59,7 +65,9 @@ class JobExecutions:
         max_results: PageSize = MAX_PAGE,
         next_token: Cursor | None = None,
     ) -> Json:
-        found = self._reports.executions_of(thing_name, _statuses(status), next_token, max_results + 1, job_id)
+        found = self._reports.executions_of(
+            thing_name, _statuses(status), next_token, max_results + 1, job_id
+        )
         return _page(found, max_results, lambda each: {"jobId": each.rollout})
 
     async def cancel_job_execution(
@@ -71,9 +79,13 @@ class JobExecutions:
         status_details: Details | None = None,
     ) -> None:
         cancel = self._control.cancel_execution
-        await _write(self._storage, lambda tx: cancel(tx, job_id, thing_name, force, expected_version, status_details))
+        await _write(
+            self._storage, lambda tx: cancel(tx, job_id, thing_name, force, expected_version, status_details)
+        )
 
-    async def delete_job_execution(self, job_id: str, thing_name: str, execution_number: Number, force: bool = False) -> None:
+    async def delete_job_execution(
+        self, job_id: str, thing_name: str, execution_number: Number, force: bool = False
+    ) -> None:
         delete = self._control.delete_execution
         await _write(self._storage, lambda tx: delete(tx, job_id, thing_name, execution_number, force))
 
@@ -88,19 +100,33 @@ class JobsData:
 
     async def get_pending_job_executions(self, thing_name: str) -> Json:
         self._names.require(thing_name)
-        return job_shapes.pending(await _write(self._storage, lambda tx: self._rollouts.pending(tx, thing_name)))
+        return job_shapes.pending(
+            await _write(self._storage, lambda tx: self._rollouts.pending(tx, thing_name))
+        )
 
     async def start_next_pending_job_execution(
-        self, caller: Caller, thing_name: str, status_details: Details | None = None, step_timeout_in_minutes: StepMinutes | None = None
+        self,
+        caller: Caller,
+        thing_name: str,
+        status_details: Details | None = None,
+        step_timeout_in_minutes: StepMinutes | None = None,
     ) -> Json:
         self._names.require(thing_name)
         step = job_shapes.step_timeout(step_timeout_in_minutes)
         return await _write(
-            self._storage, lambda tx: self._described(self._rollouts.start_next(tx, thing_name, status_details, step), caller)
+            self._storage,
+            lambda tx: self._described(
+                self._rollouts.start_next(tx, thing_name, status_details, step), caller
+            ),
         )
 
     async def describe_job_execution(
-        self, caller: Caller, job_id: str, thing_name: str, include_job_document: bool = True, execution_number: Number | None = None
+        self,
+        caller: Caller,
+        job_id: str,
+        thing_name: str,
+        include_job_document: bool = True,
+        execution_number: Number | None = None,
     ) -> Json:
         def describe(tx: Transaction) -> Json:
             execution = job_shapes.fetch(self._rollouts, tx, thing_name, job_id, execution_number)
@@ -172,6 +198,10 @@ def _summary(execution: Execution) -> Json:
 
 def _page(found: list[Execution], size: int, identity: Callable[[Execution], Json]) -> Json:
     summaries = [
-        identity(each) | {"jobExecutionSummary": _summary(each) | {"retryAttempt": each.retry}} for each in found[:size]
+        identity(each) | {"jobExecutionSummary": _summary(each) | {"retryAttempt": each.retry}}
+        for each in found[:size]
     ]
-    return {"executionSummaries": summaries, "nextToken": str(found[size - 1].id) if len(found) > size else None}
+    return {
+        "executionSummaries": summaries,
+        "nextToken": str(found[size - 1].id) if len(found) > size else None,
+    }

@@ -14,4 +14,19 @@ from fleetward.aws.thing_groups import ThingGroups
 from fleetward.aws.thing_types import ThingTypes
 from fleetward.aws.things import Things
 
-HANDLERS: tuple[type, ...] = (Tags, Events, Things, ThingTypes, ThingGroups, Index, DataPlane, Endpoints, Jobs, JobTemplates, JobExecutions, JobsData, JobTopics, JobEvents)
+HANDLERS: tuple[type, ...] = (
+    Tags,
+    Events,
+    Things,
+    ThingTypes,
+    ThingGroups,
+    Index,
+    DataPlane,
+    Endpoints,
+    Jobs,
+    JobTemplates,
+    JobExecutions,
+    JobsData,
+    JobTopics,
+    JobEvents,
+)

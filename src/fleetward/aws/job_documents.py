@@ -22,7 +22,9 @@ def read(settings: Settings, text: str | None, source: str | None) -> tuple[Json
         raise Invalid(f"the job document is not valid JSON: {error}") from None
     if not isinstance(document, dict):
         raise Invalid("the job document must be a JSON object")
-    return document, compact({"documentSource": source, "document": None if text == json.dumps(document) else text})
+    return document, compact(
+        {"documentSource": source, "document": None if text == json.dumps(document) else text}
+    )
 
 
 def write(plan: Plan, labels: Json) -> str:

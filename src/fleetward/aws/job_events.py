@@ -31,7 +31,13 @@ class JobEvents:
                 "description": rollout.plan.description or None,
                 "comment": rollout.reason,
             }
-            self._events.send(f"job/{rollout.name}/{status.lower()}", "JOB", status.lower(), members, job_shapes.seconds(self._clock()))
+            self._events.send(
+                f"job/{rollout.name}/{status.lower()}",
+                "JOB",
+                status.lower(),
+                members,
+                job_shapes.seconds(self._clock()),
+            )
 
     def _finished(self, executions: Iterable[Execution]) -> None:
         for execution in executions if self._events.is_on("JOB_EXECUTION") else ():
@@ -42,5 +48,8 @@ class JobEvents:
                 "status": status,
                 "statusDetails": execution.details,
             }
-            topic, at = f"jobExecution/{execution.rollout}/{status.lower()}", job_shapes.seconds(execution.updated_at)
+            topic, at = (
+                f"jobExecution/{execution.rollout}/{status.lower()}",
+                job_shapes.seconds(execution.updated_at),
+            )
             self._events.send(topic, "JOB_EXECUTION", status.lower(), members, at)

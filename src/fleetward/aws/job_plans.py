@@ -56,7 +56,11 @@ class AbortConfig(Shape):
     def fields(self) -> Json:
         return {
             "abort": [
-                {"on": _kind(each.failure_type), "percent": each.threshold_percentage, "after": each.min_number_of_executed_things}
+                {
+                    "on": _kind(each.failure_type),
+                    "percent": each.threshold_percentage,
+                    "after": each.min_number_of_executed_things,
+                }
                 for each in self.criteria_list
             ]
         }
@@ -80,7 +84,12 @@ class RetryConfig(Shape):
     def fields(self) -> Json:
         if sum(each.number_of_retries for each in self.criteria_list) > 10:
             raise Invalid("the retries may come to 10 at most, over all failure types")
-        return {"retries": [{"on": _kind(each.failure_type), "times": each.number_of_retries} for each in self.criteria_list]}
+        return {
+            "retries": [
+                {"on": _kind(each.failure_type), "times": each.number_of_retries}
+                for each in self.criteria_list
+            ]
+        }
 
 
 class PresignedUrlConfig(Shape):
@@ -99,7 +108,10 @@ class MaintenanceWindow(Shape):
         cron = self.start_time.removeprefix("cron(").removesuffix(")").replace("?", "*").split()
         if len(cron) != 6 or cron[5] != "*":
             raise Invalid(f"{self.start_time!r} must look like cron(0 2 ? * MON-FRI *), with * for the year")
-        return {"opens": " ".join([*cron[:4], _shift_days(cron[4], -1)]), "duration": 60 * self.duration_in_minutes}
+        return {
+            "opens": " ".join([*cron[:4], _shift_days(cron[4], -1)]),
+            "duration": 60 * self.duration_in_minutes,
+        }
 
 
 class SchedulingConfig(Shape):
@@ -110,7 +122,14 @@ class SchedulingConfig(Shape):
 
     def fields(self) -> Json:
         windows = [window.window() for window in self.maintenance_windows]
-        return {"schedule": {"start": self.start_time, "end": self.end_time, "at_end": _ENDS[self.end_behavior], "windows": windows}}
+        return {
+            "schedule": {
+                "start": self.start_time,
+                "end": self.end_time,
+                "at_end": _ENDS[self.end_behavior],
+                "windows": windows,
+            }
+        }
 
 
 Config = RolloutConfig | AbortConfig | TimeoutConfig | RetryConfig | PresignedUrlConfig | SchedulingConfig
@@ -132,30 +151,48 @@ def write(plan: Plan, labels: Json) -> Json:
     """What a job and a job template have in common."""
     pace: Json = {"maximumPerMinute": plan.rate.per_minute and max(1, round(plan.rate.per_minute))}
     if growth := plan.rate.growth:
-        criteria = {"numberOfNotifiedThings": growth.every_released, "numberOfSucceededThings": growth.every_succeeded}
+        criteria = {
+            "numberOfNotifiedThings": growth.every_released,
+            "numberOfSucceededThings": growth.every_succeeded,
+        }
         pace["exponentialRate"] = {
             "baseRatePerMinute": max(1, round(growth.start)),
             "incrementFactor": growth.factor,
             "rateIncreaseCriteria": compact(criteria),
         }
     aborts = [
-        {"failureType": _failure_type(each.on), "action": "CANCEL", "thresholdPercentage": each.percent, "minNumberOfExecutedThings": each.after}
+        {
+            "failureType": _failure_type(each.on),
+            "action": "CANCEL",
+            "thresholdPercentage": each.percent,
+            "minNumberOfExecutedThings": each.after,
+        }
         for each in plan.abort
     ]
-    retries = [{"failureType": _failure_type(each.on), "numberOfRetries": each.times} for each in plan.retries]
-    links = {"roleArn": labels.get("roleArn"), "expiresInSec": plan.link_lifetime and round(plan.link_lifetime)}
+    retries = [
+        {"failureType": _failure_type(each.on), "numberOfRetries": each.times} for each in plan.retries
+    ]
+    links = {
+        "roleArn": labels.get("roleArn"),
+        "expiresInSec": plan.link_lifetime and round(plan.link_lifetime),
+    }
     return {
         "description": plan.description or None,
         "presignedUrlConfig": compact(links),
         "jobExecutionsRolloutConfig": compact(pace),
         "abortConfig": {"criteriaList": aborts} if aborts else None,
-        "timeoutConfig": compact({"inProgressTimeoutInMinutes": plan.timeout and max(1, round(plan.timeout / 60))}),
+        "timeoutConfig": compact(
+            {"inProgressTimeoutInMinutes": plan.timeout and max(1, round(plan.timeout / 60))}
+        ),
         "jobExecutionsRetryConfig": {"criteriaList": retries} if retries else None,
     }
 
 
 def write_schedule(schedule: Schedule) -> Json:
-    start, end = (instant and f"{times.to_datetime(instant):%Y-%m-%dT%H:%M}" for instant in (schedule.start, schedule.end))
+    start, end = (
+        instant and f"{times.to_datetime(instant):%Y-%m-%dT%H:%M}"
+        for instant in (schedule.start, schedule.end)
+    )
     # A window in another zone has no form in AWS's words.
     windows = [
         {"startTime": _aws_cron(window.opens), "durationInMinutes": round(window.duration / 60)}
@@ -163,7 +200,9 @@ def write_schedule(schedule: Schedule) -> Json:
         if window.timezone == "UTC"
     ]
     behavior = end and next(word for word in _ENDS if _ENDS[word] == schedule.at_end)
-    return compact({"startTime": start, "endTime": end, "endBehavior": behavior, "maintenanceWindows": windows or None})
+    return compact(
+        {"startTime": start, "endTime": end, "endBehavior": behavior, "maintenanceWindows": windows or None}
+    )
 
 
 def _kind(failure_type: str) -> str:
@@ -182,4 +221,8 @@ def _aws_cron(opens: str) -> str:
 
 def _shift_days(weekdays: str, by: int) -> str:
     """AWS counts Sunday as 1, and cron as 0 or 7. Numbers after `#` or `/` are not days."""
-    return re.sub(r"(?<![#/\d])[0-7](?!\d)", lambda day: str((int(day[0]) % 7 if by > 0 else int(day[0])) + by), weekdays)
+    return re.sub(
+        r"(?<![#/\d])[0-7](?!\d)",
+        lambda day: str((int(day[0]) % 7 if by > 0 else int(day[0])) + by),
+        weekdays,
+    )

@@ -99,11 +99,20 @@ def state(execution: Execution) -> Json:
 
 
 def time_left(execution: Execution, now: int) -> Json:
-    return {"approximateSecondsBeforeTimedOut": max(0, seconds(execution.deadline - now))} if execution.deadline else {}
+    return (
+        {"approximateSecondsBeforeTimedOut": max(0, seconds(execution.deadline - now))}
+        if execution.deadline
+        else {}
+    )
 
 
 def described(execution: Execution, now: int) -> Json:
-    return {**summary(execution), **state(execution), "thingName": execution.device, **time_left(execution, now)}
+    return {
+        **summary(execution),
+        **state(execution),
+        "thingName": execution.device,
+        **time_left(execution, now),
+    }
 
 
 def pending(executions: list[Execution]) -> Json:

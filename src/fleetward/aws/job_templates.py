@@ -2,7 +2,15 @@
 
 from fleetward.aws import job_documents, job_plans
 from fleetward.aws.errors import AwsError
-from fleetward.aws.job_plans import AbortConfig, MaintenanceWindow, PresignedUrlConfig, RetryConfig, RolloutConfig, SchedulingConfig, TimeoutConfig
+from fleetward.aws.job_plans import (
+    AbortConfig,
+    MaintenanceWindow,
+    PresignedUrlConfig,
+    RetryConfig,
+    RolloutConfig,
+    SchedulingConfig,
+    TimeoutConfig,
+)
 from fleetward.aws.jobs import JobTags
 from fleetward.aws.shapes import MAX_PAGE, Json, PageSize, arn, compact, page_by_name, parse_arn, seconds
 from fleetward.aws.tags import Tags

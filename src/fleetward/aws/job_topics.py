@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
 
 import msgspec
 
@@ -10,7 +9,7 @@ from fleetward.aws import job_shapes as shapes
 from fleetward.aws.shapes import Json
 from fleetward.errors import FleetwardError, Invalid, NotFound, Throttled, Unavailable
 from fleetward.mqtt import Departure, Gateway, Peer, Request
-from fleetward.rollouts import PENDING, Execution, Notice, Refused, Rollouts, StaleReport
+from fleetward.rollouts import Execution, Notice, Refused, Rollouts, StaleReport
 from fleetward.storage import Storage, Transaction
 
 #: AWS lists this many executions at most in a notification.
@@ -53,7 +52,9 @@ class JobTopics:
         for notice in notices:
             self._tell(notice.device, notice.pending, notice.list_changed, notice.next_changed)
 
-    def _tell(self, thing: str, pending: Callable[[], list[Execution]], the_list: bool, the_next: bool) -> None:
+    def _tell(
+        self, thing: str, pending: Callable[[], list[Execution]], the_list: bool, the_next: bool
+    ) -> None:
         """At QoS 0, so that no session keeps an offer that may be withdrawn before its device returns."""
         topic = f"$aws/things/{thing}/jobs/notify"
         if the_list and self._gateway.has_subscriber(topic):
@@ -73,7 +74,10 @@ class JobTopics:
             if pending := self._rollouts.pending(tx, thing):
                 tx.on_commit(lambda: self._tell(thing, lambda: pending, the_list=True, the_next=True))
 
-        if thing and any(self._gateway.has_subscriber(f"$aws/things/{thing}/jobs/{topic}") for topic in ("notify", "notify-next")):
+        if thing and any(
+            self._gateway.has_subscriber(f"$aws/things/{thing}/jobs/{topic}")
+            for topic in ("notify", "notify-next")
+        ):
             self._storage.state.submit(catch_up)
 
     def _subscribed(self, peer: Peer, filters: list[str]) -> None:
@@ -94,10 +98,14 @@ class JobTopics:
                 return lambda tx: shapes.pending(rollouts.pending(tx, thing))
             case ["start-next"]:
                 start = msgspec.json.decode(payload, type=shapes.Start, strict=False)
-                return lambda tx: self._described(rollouts.start_next(tx, thing, start.statusDetails, start.step_timeout))
+                step = shapes.step_timeout(start.stepTimeoutInMinutes)
+                return lambda tx: self._described(rollouts.start_next(tx, thing, start.statusDetails, step))
             case [job, "get"]:
                 get = msgspec.json.decode(payload, type=shapes.Describe, strict=False)
-                return lambda tx: self._described(shapes.fetch(rollouts, tx, thing, job, get.executionNumber), get.includeJobDocument is not False)
+                return lambda tx: self._described(
+                    shapes.fetch(rollouts, tx, thing, job, get.executionNumber),
+                    get.includeJobDocument is not False,
+                )
             case [job, "update"]:
                 update = msgspec.json.decode(payload, type=shapes.Update, strict=False)
                 report = update.report()
@@ -132,7 +140,10 @@ def _rejection(error: Exception) -> Json:
         (FleetwardError, "InvalidRequest"),
         (Exception, "InvalidJson"),
     ]
-    rejection: Json = {"code": next(code for kind, code in codes if isinstance(error, kind)), "message": str(error)}
+    rejection: Json = {
+        "code": next(code for kind, code in codes if isinstance(error, kind)),
+        "message": str(error),
+    }
     if isinstance(error, Refused | StaleReport):
         rejection["executionState"] = shapes.state(error.execution)
     return rejection

@@ -7,7 +7,14 @@ from pydantic import Field
 
 from fleetward.aws import job_documents, job_plans
 from fleetward.aws.errors import AwsError
-from fleetward.aws.job_plans import AbortConfig, PresignedUrlConfig, RetryConfig, RolloutConfig, SchedulingConfig, TimeoutConfig
+from fleetward.aws.job_plans import (
+    AbortConfig,
+    PresignedUrlConfig,
+    RetryConfig,
+    RolloutConfig,
+    SchedulingConfig,
+    TimeoutConfig,
+)
 from fleetward.aws.shapes import MAX_PAGE, Caller, Json, PageSize, Tag, arn, compact, parse_arn, seconds
 from fleetward.aws.tags import Tags
 from fleetward.errors import Conflict, Invalid
@@ -32,7 +39,9 @@ STATUSES = {
 
 
 class Jobs:
-    def __init__(self, storage: Storage, settings: Settings, fleet: Fleet, rollouts: Rollouts, tags: Tags) -> None:
+    def __init__(
+        self, storage: Storage, settings: Settings, fleet: Fleet, rollouts: Rollouts, tags: Tags
+    ) -> None:
         self._state = storage.state
         self._settings = settings
         self._fleet = fleet
@@ -59,16 +68,28 @@ class Jobs:
         job_template_arn: str | None = None,
         tags: JobTags = (),
     ) -> Json:
-        template = self._rollouts.templates.get(parse_arn(job_template_arn, "jobtemplate")[1]) if job_template_arn else None
+        template = (
+            self._rollouts.templates.get(parse_arn(job_template_arn, "jobtemplate")[1])
+            if job_template_arn
+            else None
+        )
         parsed, labels = job_documents.read(self._settings, document, document_source)
         if template and parsed is None:
             labels = template.labels
         if not (template and template.plan.rate.is_limited):
             job_executions_rollout_config = job_executions_rollout_config or RolloutConfig()
-        configs = presigned_url_config, job_executions_rollout_config, abort_config, timeout_config, job_executions_retry_config
+        configs = (
+            presigned_url_config,
+            job_executions_rollout_config,
+            abort_config,
+            timeout_config,
+            job_executions_retry_config,
+        )
         fields = job_plans.read(*configs, scheduling_config, document=parsed, description=description)
         if template and "schedule" in fields and not fields["schedule"].windows:
-            fields["schedule"] = fields["schedule"].model_copy(update={"windows": template.plan.schedule.windows})
+            fields["schedule"] = fields["schedule"].model_copy(
+                update={"windows": template.plan.schedule.windows}
+            )
         things, groups = self._targets(targets)
         role = presigned_url_config and presigned_url_config.role_arn
         new = NewRollout(
@@ -77,7 +98,8 @@ class Jobs:
             template=template.name if template else None,
             continuous=target_selection == "CONTINUOUS",
             repeat=True,
-            labels=labels | compact({"targets": targets, "jobTemplateArn": job_template_arn, "roleArn": role}),
+            labels=labels
+            | compact({"targets": targets, "jobTemplateArn": job_template_arn, "roleArn": role}),
             **fields,
         )
         rollout = self._rollouts.create(new, caller.principal.name, allow_empty=True)
@@ -118,18 +140,27 @@ class Jobs:
 
     def list_jobs(
         self,
-        status: Literal["IN_PROGRESS", "CANCELED", "COMPLETED", "DELETION_IN_PROGRESS", "SCHEDULED"] | None = None,
+        status: Literal["IN_PROGRESS", "CANCELED", "COMPLETED", "DELETION_IN_PROGRESS", "SCHEDULED"]
+        | None = None,
         target_selection: TargetSelection | None = None,
         thing_group_name: str | None = None,
         thing_group_id: str | None = None,
         max_results: PageSize = MAX_PAGE,
         next_token: Cursor | None = None,
     ) -> Json:
-        found = self._rollouts.reports.all([ours for ours in STATUSES if status in (None, STATUSES[ours])], next_token)
+        found = self._rollouts.reports.all(
+            [ours for ours in STATUSES if status in (None, STATUSES[ours])], next_token
+        )
         found = [rollout for rollout in found if target_selection in (None, target_selection_of(rollout))]
         if thing_group_name or thing_group_id:
-            named = {group.name for group in self._fleet.groups.all() if thing_group_name in (None, group.name) and thing_group_id in (None, str(group.id))}
-            found = [rollout for rollout in found if rollout.selection and named & set(rollout.selection.groups)]
+            named = {
+                group.name
+                for group in self._fleet.groups.all()
+                if thing_group_name in (None, group.name) and thing_group_id in (None, str(group.id))
+            }
+            found = [
+                rollout for rollout in found if rollout.selection and named & set(rollout.selection.groups)
+            ]
         token = str(found[max_results - 1].id) if len(found) > max_results else None
         return {"jobs": [compact(_summary(rollout)) for rollout in found[:max_results]], "nextToken": token}
 
@@ -144,7 +175,13 @@ class Jobs:
         timeout_config: TimeoutConfig | None = None,
         job_executions_retry_config: RetryConfig | None = None,
     ) -> None:
-        configs = presigned_url_config, job_executions_rollout_config, abort_config, timeout_config, job_executions_retry_config
+        configs = (
+            presigned_url_config,
+            job_executions_rollout_config,
+            abort_config,
+            timeout_config,
+            job_executions_retry_config,
+        )
         change = PlanChange(**job_plans.read(*configs, description=description))
 
         def update(tx: Transaction) -> None:
@@ -154,15 +191,21 @@ class Jobs:
 
         self._state.run(update)
 
-    def associate_targets_with_job(self, caller: Caller, job_id: str, targets: Targets, comment: Note | None = None) -> Json:
+    def associate_targets_with_job(
+        self, caller: Caller, job_id: str, targets: Targets, comment: Note | None = None
+    ) -> Json:
         things, groups = self._targets(targets)
 
         def associate(tx: Transaction) -> Rollout:
             before = self._rollouts.control.label(tx, job_id)
             if not before.plan.continuous:
                 raise Invalid(f"{job_id} is a snapshot job, and only a continuous one takes more targets")
-            self._rollouts.control.extend(tx, job_id, include=things, groups=groups, actor=caller.principal.name)
-            return self._rollouts.control.label(tx, job_id, targets=list(dict.fromkeys([*targets_of(before), *targets])))
+            self._rollouts.control.extend(
+                tx, job_id, include=things, groups=groups, actor=caller.principal.name
+            )
+            return self._rollouts.control.label(
+                tx, job_id, targets=list(dict.fromkeys([*targets_of(before), *targets]))
+            )
 
         return _identity(self._rollouts.nudge(self._state.run(associate)))
 
@@ -182,7 +225,9 @@ class Jobs:
 
     def delete_job(self, caller: Caller, job_id: str, force: bool = False) -> None:
         try:
-            self._state.run(lambda tx: self._rollouts.control.delete(tx, job_id, force, caller.principal.name))
+            self._state.run(
+                lambda tx: self._rollouts.control.delete(tx, job_id, force, caller.principal.name)
+            )
         except Conflict as error:
             raise AwsError("InvalidStateTransitionException", 409, error.message) from None
 
@@ -205,7 +250,11 @@ def target_selection_of(rollout: Rollout) -> str:
 
 
 def _identity(rollout: Rollout) -> Json:
-    return {"jobArn": arn("job", rollout.name), "jobId": rollout.name, "description": rollout.plan.description or None}
+    return {
+        "jobArn": arn("job", rollout.name),
+        "jobId": rollout.name,
+        "description": rollout.plan.description or None,
+    }
 
 
 def _summary(rollout: Rollout) -> Json:

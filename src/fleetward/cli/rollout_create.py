@@ -63,7 +63,8 @@ def create(
     dry_run: DryRun = False,
     wait: Annotated[bool, typer.Option("--wait", help="Then follow it, as `rollout watch` does.")] = False,
     save_template: Annotated[
-        bool, typer.Option("--save-template", help="Start nothing, and keep the options as the template NAME.")
+        bool,
+        typer.Option("--save-template", help="Start nothing, and keep the options as the template NAME."),
     ] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -73,16 +74,27 @@ def create(
     plan, client = options.plan(context.params), connect()
     file = Path(artifact) if artifact and Path(artifact).is_file() else None
     if not file and (version or part or device_type):
-        raise Invalid("--version, --part and --device-type describe a new artifact; pass its file as --artifact")
+        raise Invalid(
+            "--version, --part and --device-type describe a new artifact; pass its file as --artifact"
+        )
     if save_template and (query or group or include or exclude or dry_run):
-        raise Invalid("a template holds no devices; leave out --query, --group, --include, --exclude and --dry-run")
+        raise Invalid(
+            "a template holds no devices; leave out --query, --group, --include, --exclude and --dry-run"
+        )
     if not save_template:
-        plan |= {"selection": selection(query, group, include, exclude), "accept_doubtful_exclusions": accept_doubtful}
+        plan |= {
+            "selection": selection(query, group, include, exclude),
+            "accept_doubtful_exclusions": accept_doubtful,
+        }
     if dry_run:
-        _preview(client.rollouts.preview(name, device_types=(device_type or []) if file else None, **plan), as_json)
+        _preview(
+            client.rollouts.preview(name, device_types=(device_type or []) if file else None, **plan), as_json
+        )
         return
     if file:
-        plan["artifact"] = client.artifacts.upload(file, version=version, device_types=device_type or (), part=part)["sha256"]
+        plan["artifact"] = client.artifacts.upload(
+            file, version=version, device_types=device_type or (), part=part
+        )["sha256"]
     if save_template:
         saved = client.rollouts.save_template(name, **plan)
         print_json(saved) if as_json else say(f"Saved the template {name}")

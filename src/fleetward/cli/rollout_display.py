@@ -18,7 +18,9 @@ def exit_code(rollout: Json) -> int:
         return STILL_GOING
     if rollout["status"] in ("paused", "canceled", "deleting"):
         return STOPPED
-    return SOME_FAILED if any(rollout["counts"][status] for status in ("failed", "rejected", "timed_out")) else 0
+    return (
+        SOME_FAILED if any(rollout["counts"][status] for status in ("failed", "rejected", "timed_out")) else 0
+    )
 
 
 def counts(rollout: Json) -> str:
@@ -54,7 +56,10 @@ def show(rollout: Json) -> None:
             "done": f"{rollout['done']:,} of {rollout['total']:,}",
             "devices": counts(rollout) or None,
             "rate": rollout["rate_per_minute"] and f"{rollout['rate_per_minute']:,g} a minute",
-            **{key: rollout[key] for key in ("rolls_back", "rolled_back_by", "created_at", "estimated_end", "finished_at")},
+            **{
+                key: rollout[key]
+                for key in ("rolls_back", "rolled_back_by", "created_at", "estimated_end", "finished_at")
+            },
         }
     )
     if rollout["waves"]:
@@ -71,13 +76,16 @@ def show_preview(preview: Json) -> None:
     )
     print_record(
         {
-            "would reach": f"{preview['count']:,} devices" + (", and any that match later" if plan["continuous"] else ""),
+            "would reach": f"{preview['count']:,} devices"
+            + (", and any that match later" if plan["continuous"] else ""),
             "such as": ", ".join(preview["sample"]) or None,
             "excluded": f"{selection['excluded']:,}",
             "of another type": preview["unfit"] or None,
             "waves": ", ".join(waves) or None,
             "gates": "on" if plan["gates"] else None,
-            "at least": preview["duration"] and times.format_duration(round(preview["duration"]) * times.SECOND) or None,
+            "at least": (preview["duration"]
+            and times.format_duration(round(preview["duration"]) * times.SECOND))
+            or None,
         }
     )
 
@@ -94,9 +102,16 @@ def follow(updates: Iterable[Json]) -> Json:
         if live:
             bar.start()
         for rollout in updates:
-            bar.update(task, total=rollout["total"], completed=rollout["done"], description=plain(summary(rollout)))
+            bar.update(
+                task, total=rollout["total"], completed=rollout["done"], description=plain(summary(rollout))
+            )
             wave = rollout["wave"] or {}
-            stage = rollout["status"], wave.get("index"), wave.get("phase"), 20 * rollout["done"] // (rollout["total"] or 1)
+            stage = (
+                rollout["status"],
+                wave.get("index"),
+                wave.get("phase"),
+                20 * rollout["done"] // (rollout["total"] or 1),
+            )
             if not live and stage != said and not has_settled(rollout):
                 say(summary(rollout))
             said = stage

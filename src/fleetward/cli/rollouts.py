@@ -136,7 +136,9 @@ def advance(name: Name, as_json: AsJson = False) -> None:
 @app.command("roll-back")
 def roll_back(
     name: Name,
-    fallback: Annotated[str | None, typer.Option(help="The artifact for devices whose last is unknown.")] = None,
+    fallback: Annotated[
+        str | None, typer.Option(help="The artifact for devices whose last is unknown.")
+    ] = None,
     yes: Yes = False,
     as_json: AsJson = False,
 ) -> None:
@@ -195,7 +197,9 @@ def executions(
         rows = rollouts.executions(name, status)
     else:
         raise Invalid("name a rollout, or pass --device")
-    print_table(islice(rows, limit), ["rollout", "device", "number", "status", "updated_at", "reason"], as_json)
+    print_table(
+        islice(rows, limit), ["rollout", "device", "number", "status", "updated_at", "reason"], as_json
+    )
 
 
 @app.command()

@@ -25,7 +25,9 @@ class Rollouts(Area):
     ) -> Any:
         """What `create` would do. Pass `device_types`, even empty, if the artifact is not uploaded yet."""
         unsent = {"unsent": device_types is not None, "device_type": list(device_types or ())}
-        return self._call("POST", "/rollouts/preview", unsent, json={"name": name, "selection": selection, **plan})
+        return self._call(
+            "POST", "/rollouts/preview", unsent, json={"name": name, "selection": selection, **plan}
+        )
 
     def get(self, name: str) -> Any:
         return self._call("GET", path("rollouts", name))
@@ -75,7 +77,9 @@ class Rollouts(Area):
         return self._pages(path("devices", device, "executions"))
 
     def cancel_execution(self, name: str, device: str, force: bool = False) -> Any:
-        return self._call("POST", path("rollouts", name, "executions", device, "cancel"), json={"force": force})
+        return self._call(
+            "POST", path("rollouts", name, "executions", device, "cancel"), json={"force": force}
+        )
 
     def timeline(self, name: str) -> Any:
         return self._call("GET", path("rollouts", name, "timeline"))

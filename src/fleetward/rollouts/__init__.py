@@ -6,10 +6,75 @@ operators and `checkpoints` gates; `upkeep` does what is due by the clock. All c
 """
 
 from fleetward.rollouts.notices import Notice
-from fleetward.rollouts.plan import DOCUMENT_SIZE, Abort, Growth, Name, NewRollout, Note, Plan, PlanChange, Rate, Retry, Schedule, Template, Wave
+from fleetward.rollouts.plan import (
+    DOCUMENT_SIZE,
+    Abort,
+    Growth,
+    Name,
+    NewRollout,
+    Note,
+    Plan,
+    PlanChange,
+    Rate,
+    Retry,
+    Schedule,
+    Template,
+    Wave,
+)
 from fleetward.rollouts.service import Rollouts
 from fleetward.rollouts.states import PENDING, UNFINISHED, Phase, RolloutStatus, Status
-from fleetward.rollouts.values import Cohort, Counts, Outcome, Execution, Failure, Happening, Outlook, Progress, Refused, Report, Rollout, StaleReport, Timeline, WaveState
+from fleetward.rollouts.values import (
+    Cohort,
+    Counts,
+    Execution,
+    Failure,
+    Happening,
+    Outcome,
+    Outlook,
+    Progress,
+    Refused,
+    Report,
+    Rollout,
+    StaleReport,
+    Timeline,
+    WaveState,
+)
 from fleetward.rollouts.windows import Window
 
-__all__ = ["DOCUMENT_SIZE", 'Abort', 'Cohort', 'Counts', 'Outcome', 'Execution', 'Failure', 'Growth', 'Happening', 'Name', 'NewRollout', 'Note', 'Notice', 'Outlook', 'PENDING', 'Phase', 'Plan', 'PlanChange', 'Progress', 'Rate', 'Refused', 'Report', 'Retry', 'Rollout', 'RolloutStatus', 'Rollouts', 'Schedule', 'StaleReport', 'Status', 'Template', 'Timeline', 'UNFINISHED', 'Wave', 'WaveState', 'Window']
+__all__ = [
+    "DOCUMENT_SIZE",
+    "PENDING",
+    "UNFINISHED",
+    "Abort",
+    "Cohort",
+    "Counts",
+    "Execution",
+    "Failure",
+    "Growth",
+    "Happening",
+    "Name",
+    "NewRollout",
+    "Note",
+    "Notice",
+    "Outcome",
+    "Outlook",
+    "Phase",
+    "Plan",
+    "PlanChange",
+    "Progress",
+    "Rate",
+    "Refused",
+    "Report",
+    "Retry",
+    "Rollout",
+    "RolloutStatus",
+    "Rollouts",
+    "Schedule",
+    "StaleReport",
+    "Status",
+    "Template",
+    "Timeline",
+    "Wave",
+    "WaveState",
+    "Window",
+]

@@ -49,12 +49,16 @@ class Catalog:
 
     def where(self, db: Reader, *conditions: ColumnElement[bool], limit: int | None = None) -> list[Rollout]:
         """Newest first."""
-        return self._load(db, db.execute(_STAMPS.where(*conditions).order_by(rollouts.c.id.desc()).limit(limit)))
+        return self._load(
+            db, db.execute(_STAMPS.where(*conditions).order_by(rollouts.c.id.desc()).limit(limit))
+        )
 
     def add(self, tx: Transaction, **fields: Any) -> Rollout:
         self.require_free(tx, fields["name"])
         rollout = Rollout(id=tx.next_id("rollouts"), created_at=tx.now, updated_at=tx.now, **fields)
-        tx.execute(insert(rollouts).values(id=rollout.id, name=rollout.name, spent_until=0, **self._columns(rollout)))
+        tx.execute(
+            insert(rollouts).values(id=rollout.id, name=rollout.name, spent_until=0, **self._columns(rollout))
+        )
         return rollout
 
     def save(self, tx: Transaction, rollout: Rollout, **changes: Any) -> Rollout:

@@ -19,7 +19,9 @@ from fleetward.storage import Transaction
 
 
 class Checkpoints:
-    def __init__(self, artifacts: Artifacts, catalog: Catalog, lifecycle: Lifecycle, creation: Creation) -> None:
+    def __init__(
+        self, artifacts: Artifacts, catalog: Catalog, lifecycle: Lifecycle, creation: Creation
+    ) -> None:
         self._artifacts = artifacts
         self._catalog = catalog
         self._lifecycle = lifecycle
@@ -34,7 +36,9 @@ class Checkpoints:
         if wave.phase not in ((Phase.FILLING, Phase.SOAKING, Phase.CHECKING) if force else (Phase.CHECKING,)):
             return False
         phase = waves.after_checks(rollout.plan.waves[index])
-        self._lifecycle.set_wave(tx, rollout, wave.model_copy(update={"phase": phase, "waiting_for": None}), actor)
+        self._lifecycle.set_wave(
+            tx, rollout, wave.model_copy(update={"phase": phase, "waiting_for": None}), actor
+        )
         return True
 
     def hold(self, tx: Transaction, name: str, reason: str | None) -> None:
@@ -51,14 +55,21 @@ class Checkpoints:
     def advance(self, tx: Transaction, name: str, index: int | None = None, actor: str = "") -> Rollout:
         rollout, wave = self._open_wave(tx, name, index)
         if rollout.plan.gates:
-            raise Conflict(f"{name} has gates; to go past them, run `fleetward gates override {name} --reason …`")
+            raise Conflict(
+                f"{name} has gates; to go past them, run `fleetward gates override {name} --reason …`"
+            )
         return self._lifecycle.set_wave(tx, rollout, wave.model_copy(update={"phase": Phase.PASSED}), actor)
 
     def halt(self, tx: Transaction, name: str, reason: str, roll_back: bool) -> None:
         rollout = self._catalog.get(tx, name)
         if rollout.status in UNFINISHED and not rollout.halted:
             self._lifecycle.act(tx, rollout, Action.PAUSE, f"Halted: {reason}", halted=True, reason=reason)
-            if roll_back and rollout.plan.artifact and not rollout.rolled_back_by and self._updated(tx, rollout):
+            if (
+                roll_back
+                and rollout.plan.artifact
+                and not rollout.rolled_back_by
+                and self._updated(tx, rollout)
+            ):
                 self.roll_back(tx, name)
 
     def lift_halt(self, tx: Transaction, name: str, note: str, actor: str = "") -> Rollout:
@@ -66,7 +77,9 @@ class Checkpoints:
         rollout.refuse_if_rolled_back()
         if not rollout.halted:
             raise Conflict(f"rollout {name} is not halted")
-        return self._lifecycle.act(tx, rollout, Action.RESUME, f"Halt overridden: {note}", actor, halted=False, reason=None)
+        return self._lifecycle.act(
+            tx, rollout, Action.RESUME, f"Halt overridden: {note}", actor, halted=False, reason=None
+        )
 
     def roll_back(self, tx: Transaction, name: str, fallback: str | None = None, actor: str = "") -> Rollout:
         """Stops the rollout for good, and returns a new one that undoes it."""
@@ -74,7 +87,9 @@ class Checkpoints:
         if rollout.plan.artifact is None or rollout.rolls_back:
             raise Conflict(f"only the rollout of an artifact can be rolled back, and {name} is not one")
         if rollout.rolled_back_by and (earlier := self._catalog.find(tx, rollout.rolled_back_by)):
-            raise Conflict(f"{earlier.name} rolls {name} back already; retry that, or delete it to start afresh")
+            raise Conflict(
+                f"{earlier.name} rolls {name} back already; retry that, or delete it to start afresh"
+            )
         if rollout.status == RolloutStatus.DELETING or not (devices := self._updated(tx, rollout)):
             raise Conflict(f"no device has taken {name}, so there is nothing to roll back")
         plan = Plan(
@@ -90,10 +105,16 @@ class Checkpoints:
         names = (f"{name[:50]}-rollback{f'-{n}' if n > 1 else ''}" for n in count(1))
         free = next(candidate for candidate in names if not self._catalog.find(tx, candidate))
         if rollout.status in (RolloutStatus.RUNNING, RolloutStatus.SCHEDULED):
-            rollout = self._lifecycle.act(tx, rollout, Action.PAUSE, "Paused to roll back", actor, reason="rolled back")
-        self._catalog.note(tx, self._catalog.revise(tx, rollout, rolled_back_by=free), f"Rolled back by {free}", actor)
+            rollout = self._lifecycle.act(
+                tx, rollout, Action.PAUSE, "Paused to roll back", actor, reason="rolled back"
+            )
+        self._catalog.note(
+            tx, self._catalog.revise(tx, rollout, rolled_back_by=free), f"Rolled back by {free}", actor
+        )
         fallback = fallback and self._artifacts.get(fallback).sha256
-        return self._creation.add(tx, plan, devices, actor, name=free, selection=None, rolls_back=name, fallback=fallback)
+        return self._creation.add(
+            tx, plan, devices, actor, name=free, selection=None, rolls_back=name, fallback=fallback
+        )
 
     def _updated(self, tx: Transaction, rollout: Rollout) -> BitMap:
         """The devices that have the update, or may have."""

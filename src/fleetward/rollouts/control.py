@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from pyroaring import BitMap
 
-from fleetward.errors import Conflict, Invalid, NotFound, VersionConflict
+from fleetward.errors import Conflict, Invalid, VersionConflict
 from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger
 from fleetward.rollouts.catalog import Catalog
@@ -41,16 +41,22 @@ class Control:
         rollout = self._catalog.get(tx, name)
         if rollout.status == RolloutStatus.PAUSED:
             return rollout
-        return self._lifecycle.act(tx, rollout, Action.PAUSE, f"Paused: {reason}" if reason else "Paused", actor, reason=reason)
+        return self._lifecycle.act(
+            tx, rollout, Action.PAUSE, f"Paused: {reason}" if reason else "Paused", actor, reason=reason
+        )
 
     def resume(self, tx: Transaction, name: str, actor: str = "") -> Rollout:
         rollout = self._catalog.get(tx, name)
         rollout.refuse_if_rolled_back()
         if rollout.halted:
-            raise Conflict(f"a gate halted {name}; to go on regardless, run `fleetward gates override {name} --reason …`")
+            raise Conflict(
+                f"a gate halted {name}; to go on regardless, run `fleetward gates override {name} --reason …`"
+            )
         return self._lifecycle.act(tx, rollout, Action.RESUME, "Resumed", actor, reason=None)
 
-    def cancel(self, tx: Transaction, name: str, reason: str | None = None, force: bool = False, actor: str = "") -> Rollout:
+    def cancel(
+        self, tx: Transaction, name: str, reason: str | None = None, force: bool = False, actor: str = ""
+    ) -> Rollout:
         return self._lifecycle.cancel(tx, self._catalog.get(tx, name), reason, actor, forced=force)
 
     def delete(self, tx: Transaction, name: str, force: bool = False, actor: str = "") -> None:
@@ -89,16 +95,26 @@ class Control:
         """Adds to the selection. A snapshot takes in only devices that are registered now."""
         if (selection := self._unfinished(tx, name).selection) is None:
             raise Conflict(f"{name} is a roll-back; cancel the execution of a device that must not have it")
-        selection = selection.model_copy(update={"groups": tuple(dict.fromkeys((*selection.groups, *groups)))})
+        selection = selection.model_copy(
+            update={"groups": tuple(dict.fromkeys((*selection.groups, *groups)))}
+        )
         selection = self._fleet.selections.extend(tx, owner(name), selection, include, exclude)
         rollout = self._catalog.revise(tx, self._catalog.get(tx, name), selection=selection)
-        included, excluded = (BitMap(self._fleet.devices.find(tx, names).values()) for names in (include, exclude))
+        included, excluded = (
+            BitMap(self._fleet.devices.find(tx, names).values()) for names in (include, exclude)
+        )
         if not rollout.plan.continuous:
             if len(included) < len(set(include)):
                 unknown = next(device for device in include if not self._fleet.names.id_of(device))
-                raise Invalid(f"{unknown!r} is not registered, and only a continuous rollout waits for a device")
+                raise Invalid(
+                    f"{unknown!r} is not registered, and only a continuous rollout waits for a device"
+                )
             CHOSEN.add(tx, rollout.id, included)
-        for text, added in (("Included {:,} names", include), ("Excluded {:,} names", exclude), ("Added {:,} groups", groups)):
+        for text, added in (
+            ("Included {:,} names", include),
+            ("Excluded {:,} names", exclude),
+            ("Added {:,} groups", groups),
+        ):
             if added:
                 self._catalog.note(tx, rollout, text.format(len(added)), actor)
         self._membership.reconsider(tx, rollout, included | excluded)
@@ -109,8 +125,12 @@ class Control:
         """Gives the failed among the devices beyond `after` another turn. Returns where to go on, if anywhere."""
         rollout = self._catalog.get(tx, name)
         rollout.refuse_if_rolled_back()
-        if rollout.status not in (*UNFINISHED, RolloutStatus.COMPLETED) or rollout.plan.schedule.has_ended(tx.now):
-            raise Conflict(f"rollout {name} was canceled or is past its end; make a new one for the devices that failed")
+        if rollout.status not in (*UNFINISHED, RolloutStatus.COMPLETED) or rollout.plan.schedule.has_ended(
+            tx.now
+        ):
+            raise Conflict(
+                f"rollout {name} was canceled or is past its end; make a new one for the devices that failed"
+            )
         failed = ledger.of(rollout, *FAILURES) & executions.c.counted & (executions.c.device_id > after)
         rows = ledger.where(tx, failed, order=[executions.c.device_id])
         latest = ledger.latest(tx, rollout.id, {row.device_id for row in rows})
@@ -119,17 +139,27 @@ class Control:
         return rows[-1].device_id if len(rows) == ledger.SLICE else None
 
     def cancel_execution(
-        self, tx: Transaction, name: str, device: str, force: bool = False, expected_version: int | None = None, details: dict[str, str] | None = None
+        self,
+        tx: Transaction,
+        name: str,
+        device: str,
+        force: bool = False,
+        expected_version: int | None = None,
+        details: dict[str, str] | None = None,
     ) -> Execution:
         rollout, row = self._execution(tx, name, device)
         if expected_version not in (None, row.version):
             raise VersionConflict(f"the execution is at version {row.version}, not {expected_version}")
         event = Event.FORCE_CANCEL if force else Event.CANCEL
-        [row] = self._executions.move(tx, rollout, [row.with_details(details)], event, "canceled for this device")
+        [row] = self._executions.move(
+            tx, rollout, [row.with_details(details)], event, "canceled for this device"
+        )
         self._lifecycle.settle(tx, rollout)
         return row.execution(rollout)
 
-    def delete_execution(self, tx: Transaction, name: str, device: str, number: int, force: bool = False) -> None:
+    def delete_execution(
+        self, tx: Transaction, name: str, device: str, number: int, force: bool = False
+    ) -> None:
         """The device is not released again."""
         rollout, row = self._execution(tx, name, device, number)
         if row.status in PENDING and not force:
@@ -157,6 +187,8 @@ class Control:
             raise Conflict(f"rollout {name} is {rollout.status}, and can no longer change")
         return rollout
 
-    def _execution(self, tx: Transaction, name: str, device: str, number: int | None = None) -> tuple[Rollout, ledger.Row]:
+    def _execution(
+        self, tx: Transaction, name: str, device: str, number: int | None = None
+    ) -> tuple[Rollout, ledger.Row]:
         rollout = self._catalog.get(tx, name)
         return rollout, ledger.attempt(tx, rollout, self._fleet.names.require(device), device, number)

@@ -53,24 +53,34 @@ class Creation:
 
         def write(tx: Transaction) -> Rollout:
             selection = self._fleet.selections.store(tx, owner(new.name), new.selection)
-            return self.add(tx, outlook.plan, devices, actor, name=new.name, selection=selection, labels=new.labels)
+            return self.add(
+                tx, outlook.plan, devices, actor, name=new.name, selection=selection, labels=new.labels
+            )
 
         return self._storage.state.run(write), outlook.warnings
 
     def review_exclusion(self, rollout: Rollout, names: Sequence[str]) -> tuple[list[str], bool]:
         """What to tell someone who has just excluded these names, and whether any is a near miss."""
         assert rollout.selection
-        preview = self._fleet.selections.preview(rollout.selection.model_copy(update={"exclude": Names(names=tuple(names))}))
+        preview = self._fleet.selections.preview(
+            rollout.selection.model_copy(update={"exclude": Names(names=tuple(names))})
+        )
         warnings, started = [*_unknown("exclude", preview.exclude), *preview.problems], 0
         with self._storage.state.read() as db:
             for some in slices(BitMap(filter(None, self._fleet.names.ids_of(names))), ledger.SLICE):
-                started += sum(row.started_at is not None for row in ledger.latest(db, rollout.id, some).values())
+                started += sum(
+                    row.started_at is not None for row in ledger.latest(db, rollout.id, some).values()
+                )
         if started:
             warnings.append(f"{started:,} of them had started already, which exclusion does not undo")
         return warnings, bool(preview.problems)
 
     def add(self, tx: Transaction, plan: Plan, devices: AbstractBitMap, actor: str, **fields: Any) -> Rollout:
-        wave = WaveState(index=0, size=waves.sizes(plan.waves, len(devices))[0], opened_at=tx.now) if plan.waves else None
+        wave = (
+            WaveState(index=0, size=waves.sizes(plan.waves, len(devices))[0], opened_at=tx.now)
+            if plan.waves
+            else None
+        )
         status = RolloutStatus.RUNNING if plan.schedule.is_open(tx.now) else RolloutStatus.SCHEDULED
         rollout = self._catalog.add(tx, plan=plan, status=status, wave=wave, created_by=actor, **fields)
         self._artifacts.use(tx, rollout.name, plan.artifact, plan.document)
@@ -83,7 +93,10 @@ class Creation:
     def _examine(
         self, new: NewRollout, unsent_for: Sequence[str] | None = None, allow_empty: bool = False
     ) -> tuple[Outlook, BitMap]:
-        plan, types = new.plan(self._templates.get(new.template).plan if new.template else None), tuple(unsent_for or ())
+        plan, types = (
+            new.plan(self._templates.get(new.template).plan if new.template else None),
+            tuple(unsent_for or ()),
+        )
         if plan.artifact is not None and unsent_for is None:
             artifact = self._artifacts.get(plan.artifact)
             plan, types = plan.model_copy(update={"artifact": artifact.sha256}), artifact.device_types
@@ -95,13 +108,25 @@ class Creation:
         warnings = [*_unknown("include", preview.include), *_unknown("exclude", preview.exclude)]
         (warnings if new.accept_doubtful_exclusions else problems).extend(preview.problems)
         if unfit:
-            warnings.append(f"{unfit:,} selected devices are left out: the artifact fits only {', '.join(types)}")
+            warnings.append(
+                f"{unfit:,} selected devices are left out: the artifact fits only {', '.join(types)}"
+            )
         if not (devices or plan.continuous or allow_empty):
-            cause = f"the artifact fits only {', '.join(types)}, and no selected device is one" if unfit else "no device is selected"
-            problems.append(f"{cause}; correct that, or make the rollout continuous to wait for devices to come")
+            cause = (
+                f"the artifact fits only {', '.join(types)}, and no selected device is one"
+                if unfit
+                else "no device is selected"
+            )
+            problems.append(
+                f"{cause}; correct that, or make the rollout continuous to wait for devices to come"
+            )
         if plan.schedule.has_ended(self._storage.clock()):
             problems.append("its end time has passed already")
-        if plan.spread and devices and set(self._fleet.selections.split(devices, f"attributes.{plan.spread}")) == {""}:
+        if (
+            plan.spread
+            and devices
+            and set(self._fleet.selections.split(devices, f"attributes.{plan.spread}")) == {""}
+        ):
             problems.append(f"no selected device has an attribute {plan.spread!r} to spread the waves over")
         paced = 60 * len(devices) / plan.rate.per_minute if plan.rate.per_minute else 0
         outlook = Outlook(

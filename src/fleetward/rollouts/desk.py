@@ -3,14 +3,11 @@
 Every call checks again, from the device's own rows, that what it has queued is still meant for it.
 """
 
-import json
-
 from pyroaring import BitMap
 
 from fleetward import times
 from fleetward.errors import NotFound
 from fleetward.fleet import Fleet
-from fleetward.limits import Limit
 from fleetward.rollouts import ledger
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.dispatcher import Dispatcher
@@ -24,7 +21,6 @@ from fleetward.rollouts.tables import executions
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Execution, Refused, Report, Rollout, StaleReport
 from fleetward.storage import Transaction
-
 
 
 class Desk:
@@ -53,12 +49,20 @@ class Desk:
         return [row.execution(rollout) for rollout, row in self._pending(tx, device)]
 
     def start_next(
-        self, tx: Transaction, device: str, details: dict[str, str] | None = None, step_timeout: float | None = None
+        self,
+        tx: Transaction,
+        device: str,
+        details: dict[str, str] | None = None,
+        step_timeout: float | None = None,
     ) -> Execution | None:
         """One that is in progress already comes back untouched."""
         report = Report(status=Status.IN_PROGRESS, details=details, step_timeout=step_timeout)
         for rollout, row in self._pending(tx, device):
-            return row.execution(rollout) if row.status == Status.IN_PROGRESS else self._accept(tx, rollout, row, report)
+            return (
+                row.execution(rollout)
+                if row.status == Status.IN_PROGRESS
+                else self._accept(tx, rollout, row, report)
+            )
         return None
 
     def fetch(self, tx: Transaction, device: str, name: str, number: int | None = None) -> Execution:

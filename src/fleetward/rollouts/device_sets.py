@@ -12,7 +12,9 @@ CHUNK = 65_536
 
 _SET = (device_sets.c.rollout_id == bindparam("rollout_id")) & (device_sets.c.kind == bindparam("kind"))
 _READ = Prepared(
-    select(device_sets.c.devices).where(_SET, device_sets.c.chunk.between(bindparam("first"), bindparam("last")))
+    select(device_sets.c.devices).where(
+        _SET, device_sets.c.chunk.between(bindparam("first"), bindparam("last"))
+    )
 )
 _CLEAR = Prepared(delete(device_sets).where(_SET, device_sets.c.chunk == bindparam("chunk")))
 _WRITE = Prepared(insert(device_sets))

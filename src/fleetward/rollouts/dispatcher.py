@@ -1,16 +1,15 @@
 """Releases waiting devices as far as the rate, the cap and the open wave allow."""
 
 import numpy as np
-from pyroaring import AbstractBitMap, BitMap
+from pyroaring import BitMap
 from sqlalchemy import bindparam, select, update
 
-from fleetward.fleet import Change, Fleet, slices
+from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger, pacing, waves
 from fleetward.rollouts.attendance import Attendance
 from fleetward.rollouts.catalog import Catalog
-from fleetward.rollouts.device_sets import CHOSEN, REACHED
+from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.executions import Executions
-from fleetward.rollouts.installed import Installed
 from fleetward.rollouts.lifecycle import Lifecycle
 from fleetward.rollouts.states import FAILURES, PENDING, Event, Phase, Status
 from fleetward.rollouts.tables import executions, rollouts
@@ -65,12 +64,18 @@ class Dispatcher:
             return []
         if not rollout.rationed:
             # Gates compare the released with the rest, and ids follow sites and batches.
-            return waves.draw(waiting, count, self._random) if rollout.plan.gates and rollout.plan.rate.is_limited else list(waiting[:count])
+            return (
+                waves.draw(waiting, count, self._random)
+                if rollout.plan.gates and rollout.plan.rate.is_limited
+                else list(waiting[:count])
+            )
         present = waiting & self._attendance.present(now)
         if not (present and rollout.wave and rollout.in_early_wave and rollout.plan.spread):
             return waves.draw(present, count, self._random)
         strata = self._fleet.selections.split(roster.targets, f"attributes.{rollout.plan.spread}").values()
-        released = ledger.of(rollout, *PENDING, *FAILURES, Status.SUCCEEDED) & (executions.c.wave == rollout.wave.index)
+        released = ledger.of(rollout, *PENDING, *FAILURES, Status.SUCCEEDED) & (
+            executions.c.wave == rollout.wave.index
+        )
         members = BitMap(device for (device,) in db.execute(select(executions.c.device_id).where(released)))
         size = rollout.wave.size if _keeps_places(rollout, now) else None
         return waves.draw_spread(present, count, strata, members, size, self._random)
@@ -85,7 +90,9 @@ class Dispatcher:
         if queued := self._executions.release(tx, rollout, eligible):
             if rate:
                 spent_until = pacing.spend(rate, _spent_until(tx, rollout), tx.now, queued)
-                tx.execute(update(rollouts).where(rollouts.c.id == rollout.id).values(spent_until=spent_until))
+                tx.execute(
+                    update(rollouts).where(rollouts.c.id == rollout.id).values(spent_until=spent_until)
+                )
             self.refill(tx, rollout)
         return len(eligible)
 
@@ -126,7 +133,10 @@ class Dispatcher:
         """Queued executions that have held a scarce place for too long."""
         if self._offered_for(rollout, now) < waves.PATIENCE:
             return []
-        stale, most = [ledger.of(rollout, Status.QUEUED), executions.c.queued_at <= now - waves.PATIENCE], ledger.SLICE
+        stale, most = (
+            [ledger.of(rollout, Status.QUEUED), executions.c.queued_at <= now - waves.PATIENCE],
+            ledger.SLICE,
+        )
         if (wave := rollout.wave) and rollout.in_early_wave:
             if wave.phase != Phase.FILLING:
                 return []
@@ -136,7 +146,9 @@ class Dispatcher:
 
     def let_lapse(self, tx: Transaction, rollout: Rollout) -> None:
         rows = self.unanswered(tx, rollout, tx.now)
-        self._executions.move(tx, rollout, rows, Event.REMOVE, "it did not start, and gave its place to another")
+        self._executions.move(
+            tx, rollout, rows, Event.REMOVE, "it did not start, and gave its place to another"
+        )
         self._attendance.pass_over(row.device_id for row in rows)
         if wave := rollout.wave:
             self._catalog.save(tx, rollout, wave=wave.model_copy(update={"lapsed": wave.lapsed + len(rows)}))
@@ -146,6 +158,7 @@ class Dispatcher:
         """How long devices have been able to start without a break."""
         return now - max(rollout.updated_at, self._attendance.since) if rollout.releases(now) else 0
 
+
 def _spent_until(db: Reader, rollout: Rollout) -> int:
     [(spent_until,)] = db.execute(_SPENT, {"id": rollout.id})
     return int(spent_until)
@@ -154,4 +167,9 @@ def _spent_until(db: Reader, rollout: Rollout) -> int:
 def _keeps_places(rollout: Rollout, now: int) -> bool:
     """Whether a spread wave is still keeping each part of the fleet's places for it."""
     wave = rollout.wave
-    return bool(wave and rollout.in_early_wave and rollout.plan.spread and now - max(wave.opened_at, rollout.updated_at) < waves.PATIENCE // 2)
+    return bool(
+        wave
+        and rollout.in_early_wave
+        and rollout.plan.spread
+        and now - max(wave.opened_at, rollout.updated_at) < waves.PATIENCE // 2
+    )

@@ -2,16 +2,16 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 
 from pyroaring import AbstractBitMap, BitMap
 
 from fleetward import times
+from fleetward.errors import NotFound
 from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger, pacing
 from fleetward.rollouts.artifacts import Artifacts
-from fleetward.errors import NotFound
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.installed import Installed, superseded_by
@@ -84,7 +84,9 @@ class Executions:
 
     def drop(self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap) -> None:
         """These devices have left the rollout. What they have started goes on."""
-        queued = [row for row in ledger.latest(tx, rollout.id, devices).values() if row.status == Status.QUEUED]
+        queued = [
+            row for row in ledger.latest(tx, rollout.id, devices).values() if row.status == Status.QUEUED
+        ]
         self.move(tx, rollout, queued, Event.REMOVE, NOT_A_TARGET)
         if rollout.plan.repeat:
             REACHED.remove(tx, rollout.id, devices)
@@ -106,7 +108,12 @@ class Executions:
             ledger.remove(tx, rows)
 
     def _queue(
-        self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap, earlier: dict[int, Row], retrying: bool
+        self,
+        tx: Transaction,
+        rollout: Rollout,
+        devices: AbstractBitMap,
+        earlier: dict[int, Row],
+        retrying: bool,
     ) -> int:
         names = self._names(tx, devices)
         if not names:
@@ -133,7 +140,9 @@ class Executions:
         known = zip(devices, self._fleet.names.names_of(devices), strict=True)
         names = {device: name for device, name in known if name is not None}
         if len(names) < len(devices):  # registered in this very transaction, or deleted
-            names |= {device.id: device.name for device in self._fleet.devices.read(devices - BitMap(names), tx)}
+            names |= {
+                device.id: device.name for device in self._fleet.devices.read(devices - BitMap(names), tx)
+            }
         return names
 
     def _installs(self, tx: Transaction, rollout: Rollout, devices: Ids) -> dict[int, str | None]:
@@ -142,7 +151,9 @@ class Executions:
         undone = ledger.latest(tx, self._catalog.get(tx, rollout.rolls_back).id, devices)
         types = self._fleet.devices.types_of(devices, tx)
         had = {device: row.previous_artifact for device, row in undone.items()}
-        return {device: self._usable((had.get(device), rollout.fallback), types.get(device)) for device in devices}
+        return {
+            device: self._usable((had.get(device), rollout.fallback), types.get(device)) for device in devices
+        }
 
     def _usable(self, choices: Iterable[str | None], device_type: str | None) -> str | None:
         for sha256 in filter(None, choices):
@@ -158,7 +169,9 @@ class Executions:
         return row._replace(
             started_at=tx.now,
             time_limit=tx.now + round(timeout * times.SECOND) if timeout else None,
-            previous_artifact=self._installed.on(tx, [row.device_id], subject.part).get(row.device_id) if subject else None,
+            previous_artifact=self._installed.on(tx, [row.device_id], subject.part).get(row.device_id)
+            if subject
+            else None,
         )
 
     def _ended(self, tx: Transaction, rollout: Rollout, rows: list[Row]) -> None:
@@ -170,15 +183,25 @@ class Executions:
                 self._installed.record(tx, [row.device_id], subject.part, row.artifact)
         elif subject:
             self._revive_superseded(tx, rollout, [row.device_id for row in rows])
-        retries = rollout.plan.retries if rollout.status in UNFINISHED and not rollout.plan.schedule.has_ended(tx.now) else ()
-        if again := [row for row in rows if pacing.earns_retry(retries, status, row.earlier_failures, row.earlier_timeouts)]:
+        retries = (
+            rollout.plan.retries
+            if rollout.status in UNFINISHED and not rollout.plan.schedule.has_ended(tx.now)
+            else ()
+        )
+        if again := [
+            row
+            for row in rows
+            if pacing.earns_retry(retries, status, row.earlier_failures, row.earlier_timeouts)
+        ]:
             self.requeue(tx, rollout, again, retrying=True)
         for listener in self.listeners:
             tx.on_commit(partial(listener, (row.execution(rollout) for row in rows)))
 
     def _revive_superseded(self, tx: Transaction, rollout: Rollout, devices: list[int]) -> None:
         """The newer release did not arrive, so the one that gave way to it is due again."""
-        rows = [row for row in ledger.skipped(tx, devices) if row.counted and row.reason == superseded_by(rollout)]
+        rows = [
+            row for row in ledger.skipped(tx, devices) if row.counted and row.reason == superseded_by(rollout)
+        ]
         for id in {row.rollout_id for row in rows}:
             if (older := self._catalog.by_id(tx, id)).status in UNFINISHED:
                 self.send_back(tx, older, [row for row in rows if row.rollout_id == id])
@@ -198,9 +221,13 @@ def _following(row: Row, last: Row, retrying: bool) -> Row:
 def _moved(rollout: Rollout, row: Row, event: Event, reason: str | None, now: int) -> Row:
     status = EXECUTION.get(Status(row.status), {}).get(event)
     if status is None:
-        advice = "; force the cancellation to end it" if row.status in PENDING and event == Event.CANCEL else ""
+        advice = (
+            "; force the cancellation to end it" if row.status in PENDING and event == Event.CANCEL else ""
+        )
         state = row.status.replace("_", " ")
-        raise Refused(f"the execution of {rollout.name} on {row.device} is {state}{advice}", row.execution(rollout))
+        raise Refused(
+            f"the execution of {rollout.name} on {row.device} is {state}{advice}", row.execution(rollout)
+        )
     if status in (Status.FAILED, Status.REJECTED):
         reason = _reason_in(json.loads(row.details or "{}"))
     deadlines = [time for time in (row.deadline, row.time_limit) if time is not None]

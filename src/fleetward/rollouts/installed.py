@@ -1,7 +1,7 @@
 """Which release each device runs, and so which executions it has no need of."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 
 from sqlalchemy import delete, func, select
 
@@ -31,10 +31,12 @@ class Installed:
 
     def on(self, db: Reader, devices: Ids, part: str) -> dict[int, str]:
         found = select(*installed.c["device_id", "sha256"]).where(installed.c.device_id.in_(list(devices)))
-        return {device: sha256 for device, sha256 in db.execute(found.where(installed.c.part == part))}
+        return dict(db.execute(found.where(installed.c.part == part)).tuples().all())
 
     def record(self, tx: Transaction, devices: Ids, part: str, sha256: str | None) -> None:
-        tx.execute(delete(installed).where(installed.c.device_id.in_(list(devices)), installed.c.part == part))
+        tx.execute(
+            delete(installed).where(installed.c.device_id.in_(list(devices)), installed.c.part == part)
+        )
         if sha256 and devices:
             tx.insert_rows(installed, [(device, part, sha256) for device in devices])
 
@@ -43,13 +45,17 @@ class Installed:
 
     def refuse_deletion(self, tx: Transaction, artifact: Artifact) -> None:
         running = select(func.count()).where(installed.c.sha256 == artifact.sha256)
-        due = select(func.count()).where(executions.c.artifact == artifact.sha256, one_of(executions.c.status, PENDING))
+        due = select(func.count()).where(
+            executions.c.artifact == artifact.sha256, one_of(executions.c.status, PENDING)
+        )
         for query, verb in ((running, "run"), (due, "are being rolled back to")):
             [(count,)] = tx.execute(query)
             if count:
                 raise Conflict(f"{count:,} devices {verb} {artifact.label}, so it must be kept")
 
-    def needless(self, tx: Transaction, rollout: Rollout, installs: Mapping[int, str | None]) -> dict[int, str]:
+    def needless(
+        self, tx: Transaction, rollout: Rollout, installs: Mapping[int, str | None]
+    ) -> dict[int, str]:
         """Says why, for each device that should not get its artifact in `installs`."""
         if (subject := self.subject(rollout)) is None:
             return {}
@@ -99,4 +105,8 @@ class Installed:
         for row in ledger.pending(tx, devices):
             rows[row.rollout_id].append(row)
         others = (self._catalog.by_id(tx, id) for id in rows if id != rollout.id)
-        return [(other, rows[other.id]) for other in others if (its := self.subject(other)) and its.part == subject.part]
+        return [
+            (other, rows[other.id])
+            for other in others
+            if (its := self.subject(other)) and its.part == subject.part
+        ]

@@ -13,7 +13,16 @@ from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import CHOSEN, REACHED
 from fleetward.rollouts.executions import CANCELED, Executions
 from fleetward.rollouts.notices import Notices
-from fleetward.rollouts.states import PENDING, ROLLOUT, UNFINISHED, Action, Event, Phase, RolloutStatus, Status
+from fleetward.rollouts.states import (
+    PENDING,
+    ROLLOUT,
+    UNFINISHED,
+    Action,
+    Event,
+    Phase,
+    RolloutStatus,
+    Status,
+)
 from fleetward.rollouts.tables import executions, rollouts
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Rollout, WaveState
@@ -53,10 +62,14 @@ class Lifecycle:
         self._executions = executions
         self._notices = notices
 
-    def act(self, tx: Transaction, rollout: Rollout, action: Action, note: str, actor: str = "", **changes: Any) -> Rollout:
+    def act(
+        self, tx: Transaction, rollout: Rollout, action: Action, note: str, actor: str = "", **changes: Any
+    ) -> Rollout:
         status = ROLLOUT[rollout.status].get(action)
         if status is None:
-            raise Conflict(f"cannot {action} rollout {rollout.name}: it is {rollout.status}", status=rollout.status)
+            raise Conflict(
+                f"cannot {action} rollout {rollout.name}: it is {rollout.status}", status=rollout.status
+            )
         if status == RolloutStatus.RUNNING and not rollout.plan.schedule.is_open(tx.now):
             status = RolloutStatus.SCHEDULED
         finished_at = None if status in UNFINISHED else rollout.finished_at or tx.now
@@ -74,14 +87,18 @@ class Lifecycle:
         tx.on_commit(self.wake)
         tx.on_commit(lambda: [listener(rollout) for listener in self.listeners])
 
-    def cancel(self, tx: Transaction, rollout: Rollout, reason: str | None, actor: str = "", **changes: Any) -> Rollout:
+    def cancel(
+        self, tx: Transaction, rollout: Rollout, reason: str | None, actor: str = "", **changes: Any
+    ) -> Rollout:
         note = f"Canceled: {reason}" if reason else "Canceled"
         return self.act(tx, rollout, Action.CANCEL, note, actor, reason=reason, halted=False, **changes)
 
     def follow_schedule(self, tx: Transaction, rollout: Rollout) -> Rollout:
         match scheduled_action(rollout, tx.now):
             case Action.CANCEL:
-                return self.cancel(tx, rollout, "its end time passed", forced=rollout.plan.schedule.at_end == "force_cancel")
+                return self.cancel(
+                    tx, rollout, "its end time passed", forced=rollout.plan.schedule.at_end == "force_cancel"
+                )
             case Action.OPEN:
                 return self.act(tx, rollout, Action.OPEN, "Opened by its schedule")
             case Action.CLOSE:
@@ -124,14 +141,17 @@ class Lifecycle:
         counts = ledger.counts(tx, rollout)
         if reason := pacing.abort_reason(plan.abort, counts):
             self.cancel(tx, rollout, reason, aborted=True)
-        elif not counts.pending and Action.COMPLETE in ROLLOUT[rollout.status]:
-            if ended or self._is_through(tx, rollout, thorough):
-                self.act(tx, rollout, Action.COMPLETE, "Completed")
+        elif counts.pending or rollout.status == RolloutStatus.PAUSED:
+            return
+        elif ended or self._is_through(tx, rollout, thorough):
+            self.act(tx, rollout, Action.COMPLETE, "Completed")
 
     def set_wave(self, tx: Transaction, rollout: Rollout, wave: WaveState, actor: str = "") -> Rollout:
         """Saves the open wave's state. When it has passed, the next opens."""
         if wave.phase == Phase.PASSED:
-            self._catalog.note(tx, rollout, f"Wave {wave.index + 1} of {len(rollout.plan.waves)} passed", actor)
+            self._catalog.note(
+                tx, rollout, f"Wave {wave.index + 1} of {len(rollout.plan.waves)} passed", actor
+            )
             if rollout.in_early_wave:
                 wave = WaveState(index=wave.index + 1, size=0, opened_at=tx.now)
         tx.on_commit(self.wake)
@@ -141,7 +161,9 @@ class Lifecycle:
         if rollout.plan.continuous or (rollout.wave and rollout.wave.phase != Phase.PASSED):
             return False
         left = CHOSEN.all(tx, rollout.id) - REACHED.all(tx, rollout.id)
-        return not left or (thorough and not self._targets.eligible(tx, rollout, left & self._fleet.names.all()))
+        return not left or (
+            thorough and not self._targets.eligible(tx, rollout, left & self._fleet.names.all())
+        )
 
     def _mark_swept(self, tx: Transaction, rollout: Rollout, device: int | None) -> None:
         tx.execute(update(rollouts).where(rollouts.c.id == rollout.id).values(swept_to=device))

@@ -17,7 +17,15 @@ from fleetward.storage import Transaction
 
 
 class Membership:
-    def __init__(self, catalog: Catalog, targets: Targets, executions: Executions, lifecycle: Lifecycle, dispatcher: Dispatcher, installed: Installed) -> None:
+    def __init__(
+        self,
+        catalog: Catalog,
+        targets: Targets,
+        executions: Executions,
+        lifecycle: Lifecycle,
+        dispatcher: Dispatcher,
+        installed: Installed,
+    ) -> None:
         self._catalog = catalog
         self._targets = targets
         self._executions = executions
@@ -59,5 +67,3 @@ class Membership:
                 ending = (row for row in rows if row.status == status)
                 self._executions.move_each(tx, ending, event, "the device was deleted")
             self._installed.forget(tx, some)
-
-

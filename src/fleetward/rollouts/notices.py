@@ -1,7 +1,7 @@
 """Works out, inside the transaction, whose list of pending executions has changed and must be told."""
 
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
@@ -46,7 +46,9 @@ class Notices:
         self._vouched: set[int] = set()
 
     @contextmanager
-    def around(self, tx: Transaction, devices: Iterable[int] = (), flipped: int | None = None) -> Iterator[None]:
+    def around(
+        self, tx: Transaction, devices: Iterable[int] = (), flipped: int | None = None
+    ) -> Iterator[None]:
         """Encloses changes to these devices' executions. When nested, only the net change is told.
 
         `flipped` is a rollout that has just begun or ceased to offer what it has queued.

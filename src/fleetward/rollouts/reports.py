@@ -14,10 +14,20 @@ from fleetward.rollouts import ledger, pacing, waves
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.dispatcher import Dispatcher
-from fleetward.rollouts.states import FAILURES, PENDING, UNFINISHED, Phase, RolloutStatus, Status
+from fleetward.rollouts.states import FAILURES, UNFINISHED, Phase, RolloutStatus, Status
 from fleetward.rollouts.tables import executions, one_of, rollouts, timeline
 from fleetward.rollouts.targets import Targets
-from fleetward.rollouts.values import Cohort, Counts, Execution, Failure, Happening, Progress, Rollout, Timeline, WaveProgress
+from fleetward.rollouts.values import (
+    Cohort,
+    Counts,
+    Execution,
+    Failure,
+    Happening,
+    Progress,
+    Rollout,
+    Timeline,
+    WaveProgress,
+)
 from fleetward.storage import Reader, Storage
 from fleetward.times import DAY, MILLISECOND, MINUTE, SECOND
 
@@ -31,7 +41,9 @@ _TRIED = executions.c.started_at.is_not(None) | (executions.c.status == Status.R
 
 
 class Reports:
-    def __init__(self, storage: Storage, fleet: Fleet, catalog: Catalog, targets: Targets, dispatcher: Dispatcher) -> None:
+    def __init__(
+        self, storage: Storage, fleet: Fleet, catalog: Catalog, targets: Targets, dispatcher: Dispatcher
+    ) -> None:
         self._state = storage.state
         self._clock = storage.clock
         self._fleet = fleet
@@ -43,11 +55,15 @@ class Reports:
         with self._state.read() as db:
             return self._catalog.get(db, name)
 
-    def all(self, statuses: Collection[RolloutStatus] = (), before: int | None = None, limit: int | None = None) -> list[Rollout]:
+    def all(
+        self, statuses: Collection[RolloutStatus] = (), before: int | None = None, limit: int | None = None
+    ) -> list[Rollout]:
         """Newest first. `before` is a rollout's id."""
         conditions = [one_of(rollouts.c.status, statuses)] if statuses else []
         with self._state.read() as db:
-            return self._catalog.where(db, *conditions, *([rollouts.c.id < before] if before else []), limit=limit)
+            return self._catalog.where(
+                db, *conditions, *([rollouts.c.id < before] if before else []), limit=limit
+            )
 
     def gated(self) -> list[Rollout]:
         return [rollout for rollout in self.all(UNFINISHED) if rollout.plan.gates]
@@ -76,8 +92,12 @@ class Reports:
                 total=waiting + counts.pending + done,
                 done=done,
                 rate_per_minute=rate,
-                opens_at=rollout.plan.schedule.opens_at(now) if rollout.status == RolloutStatus.SCHEDULED else None,
-                estimated_end=_estimate(db, rollout, by_wave, waiting, counts.pending, rate, now) if running else None,
+                opens_at=rollout.plan.schedule.opens_at(now)
+                if rollout.status == RolloutStatus.SCHEDULED
+                else None,
+                estimated_end=_estimate(db, rollout, by_wave, waiting, counts.pending, rate, now)
+                if running
+                else None,
                 waves=by_wave,
             )
 
@@ -107,26 +127,41 @@ class Reports:
         with self._state.read() as db:
             rollout = self._catalog.get(db, name)
             groups = (
-                select(executions.c.status, executions.c.reason, func.count(), func.min(executions.c.device_id))
+                select(
+                    executions.c.status, executions.c.reason, func.count(), func.min(executions.c.device_id)
+                )
                 .where(ledger.of(rollout, *FAILURES), executions.c.counted)
                 .group_by(executions.c.status, executions.c.reason)
                 .order_by(func.count().desc(), executions.c.reason)
             )
             found = []
             for status, reason, count, first in db.execute(groups.limit(FAILURE_GROUPS)).all():
-                alike = (executions.c.reason == reason) & executions.c.counted & (executions.c.device_id >= first)
-                sample = ledger.where(db, ledger.of(rollout, status), alike, order=[executions.c.device_id], limit=min(count, 5))
+                alike = (
+                    (executions.c.reason == reason) & executions.c.counted & (executions.c.device_id >= first)
+                )
+                sample = ledger.where(
+                    db, ledger.of(rollout, status), alike, order=[executions.c.device_id], limit=min(count, 5)
+                )
                 devices = [row.device for row in sample]
-                found.append(Failure(status=status, reason=reason or "no reason given", count=count, devices=devices))
+                found.append(
+                    Failure(status=status, reason=reason or "no reason given", count=count, devices=devices)
+                )
             return found
 
     def execution(self, name: str, device: str, number: int | None = None) -> Execution:
         with self._state.read() as db:
             rollout = self._catalog.get(db, name)
-            return ledger.attempt(db, rollout, self._fleet.names.require(device), device, number).execution(rollout)
+            return ledger.attempt(db, rollout, self._fleet.names.require(device), device, number).execution(
+                rollout
+            )
 
     def executions(
-        self, name: str, statuses: Collection[Status] = (), after: int | None = None, limit: int = 100, replaced: bool = False
+        self,
+        name: str,
+        statuses: Collection[Status] = (),
+        after: int | None = None,
+        limit: int = 100,
+        replaced: bool = False,
     ) -> list[Execution]:
         """In the order of devices' registration. `after` is an execution's id."""
         place = executions.c.device_id, executions.c.number
@@ -141,7 +176,12 @@ class Reports:
             return [row.execution(rollout) for row in ledger.where(db, *conditions, order=place, limit=limit)]
 
     def executions_of(
-        self, device: str, statuses: Collection[Status] = (), before: int | None = None, limit: int = 100, name: str | None = None
+        self,
+        device: str,
+        statuses: Collection[Status] = (),
+        before: int | None = None,
+        limit: int = 100,
+        name: str | None = None,
     ) -> list[Execution]:
         """Newest first. `before` is an execution's id."""
         conditions: list[ColumnElement[bool]] = [executions.c.device_id == self._fleet.names.require(device)]
@@ -159,11 +199,15 @@ class Reports:
         with self._state.read() as db:
             tried = columns.where(ledger.of(self._catalog.get(db, name)), _TRIED)
             rows = list(map(tuple, db.execute(tried.order_by(executions.c.device_id, executions.c.number))))
-        table = np.array(rows, [("device", "u4"), ("wave", "i8"), ("status", "U11"), ("updated", "i8"), ("started", "i8")])
+        table = np.array(
+            rows, [("device", "u4"), ("wave", "i8"), ("status", "U11"), ("updated", "i8"), ("started", "i8")]
+        )
         _, first, attempts = np.unique(table["device"], return_index=True, return_counts=True)
         latest = table[first + attempts - 1]
         finished_at = np.where(latest["status"] == Status.IN_PROGRESS.value, 0, latest["updated"])
-        return Cohort(latest["device"].copy(), latest["wave"], latest["status"], table["started"][first], finished_at)
+        return Cohort(
+            latest["device"].copy(), latest["wave"], latest["status"], table["started"][first], finished_at
+        )
 
     def not_started(self, name: str) -> NDArray[np.uint32]:
         rollout = self.get(name)
@@ -193,12 +237,20 @@ def _by_wave(db: Reader, rollout: Rollout, targets: int, waiting: int) -> tuple[
 
 
 def _estimate(
-    db: Reader, rollout: Rollout, by_wave: tuple[WaveProgress, ...], waiting: int, pending: int, rate: float | None, now: int
+    db: Reader,
+    rollout: Rollout,
+    by_wave: tuple[WaveProgress, ...],
+    waiting: int,
+    pending: int,
+    rate: float | None,
+    now: int,
 ) -> int | None:
     """Goes by the slower of the rate and the devices' recent pace, and adds the soaks to come."""
     since = max(rollout.updated_at - rollout.updated_at % SECOND, now - RECENT)
     ended = (timeline.c.time >= since) & one_of(timeline.c.status, (Status.SUCCEEDED, *FAILURES))
-    [(finished,)] = db.execute(select(func.sum(timeline.c.amount)).where(timeline.c.rollout_id == rollout.id, ended))
+    [(finished,)] = db.execute(
+        select(func.sum(timeline.c.amount)).where(timeline.c.rollout_id == rollout.id, ended)
+    )
     work = [waiting * MINUTE / rate] if rate and waiting else []
     if finished and not rollout.in_early_wave:
         work.append((waiting + pending) * (now - since) / int(finished))

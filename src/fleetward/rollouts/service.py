@@ -80,7 +80,9 @@ class Rollouts(Service):
     def create(self, new: NewRollout, actor: str = "", allow_empty: bool = False) -> Rollout:
         return self.create_with_warnings(new, actor, allow_empty)[0]
 
-    def create_with_warnings(self, new: NewRollout, actor: str = "", allow_empty: bool = False) -> tuple[Rollout, list[str]]:
+    def create_with_warnings(
+        self, new: NewRollout, actor: str = "", allow_empty: bool = False
+    ) -> tuple[Rollout, list[str]]:
         """The first devices are queued by the time that it returns."""
         rollout, warnings = self._creation.create(new, actor, allow_empty)
         return self.nudge(rollout), warnings
@@ -94,7 +96,9 @@ class Rollouts(Service):
     def retry(self, name: str, actor: str = "") -> Rollout:
         after: int | None = 0
         while after is not None:
-            after = self._storage.state.run(partial(self.control.retry_slice, name=name, after=after, actor=actor))
+            after = self._storage.state.run(
+                partial(self.control.retry_slice, name=name, after=after, actor=actor)
+            )
         return self.nudge(self.get(name))
 
     def document(self, execution: Execution, base_url: str | None = None) -> dict[str, Any]:

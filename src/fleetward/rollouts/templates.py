@@ -21,12 +21,19 @@ class Templates:
 
     def get(self, name: str) -> Template:
         with self._state.read() as db:
-            for (body,) in db.execute(select(templates.c.body).filter_by(name=name)) if name.isprintable() else ():
+            for (body,) in (
+                db.execute(select(templates.c.body).filter_by(name=name)) if name.isprintable() else ()
+            ):
                 return Template.model_validate_json(body)
         raise _missing(name)
 
     def save(
-        self, tx: Transaction, name: str, plan: Plan, labels: dict[str, Any] | None = None, replace: bool = True
+        self,
+        tx: Transaction,
+        name: str,
+        plan: Plan,
+        labels: dict[str, Any] | None = None,
+        replace: bool = True,
     ) -> Template:
         template = Template(name=name, plan=plan, labels=labels or {}, created_at=tx.now)
         if tx.execute(delete(templates).filter_by(name=name)).rowcount and not replace:

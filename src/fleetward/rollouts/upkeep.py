@@ -14,18 +14,16 @@ from pyroaring import BitMap
 from fleetward.errors import NotFound
 from fleetward.fleet import slices
 from fleetward.rollouts import ledger, waves
-from fleetward.rollouts.attendance import Attendance
 from fleetward.rollouts.catalog import Catalog
-from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.dispatcher import Dispatcher
 from fleetward.rollouts.executions import TOO_SLOW, Executions
 from fleetward.rollouts.lifecycle import Lifecycle, scheduled_action
 from fleetward.rollouts.membership import Membership
-from fleetward.rollouts.states import UNFINISHED, Event, Phase, RolloutStatus, Status
+from fleetward.rollouts.states import Event, Phase, RolloutStatus
 from fleetward.rollouts.tables import executions, rollouts
 from fleetward.rollouts.targets import Roster, Targets
 from fleetward.rollouts.values import Rollout
-from fleetward.storage import Reader, Storage, Transaction
+from fleetward.storage import Storage, Transaction
 
 #: How many slices one rollout may release before the others have their turn.
 SLICES_IN_A_ROUND = 10
@@ -104,7 +102,9 @@ class Upkeep:
         dropped = self._dropped[rollout.id] = self._dropped.get(rollout.id, BitMap()) & leavers
         due = leavers - dropped
         for some in islice(slices(due, ledger.SLICE), SLICES_IN_A_ROUND):
-            dropped |= self._write(rollout, partial(self._membership.drop_ineligible, devices=some)) or BitMap()
+            dropped |= (
+                self._write(rollout, partial(self._membership.drop_ineligible, devices=some)) or BitMap()
+            )
         return len(due) > SLICES_IN_A_ROUND * ledger.SLICE
 
     def _let_offers_lapse(self, rollout: Rollout, roster: Roster, now: int) -> None:
@@ -142,8 +142,12 @@ class Upkeep:
         return released > 0 and (len(chosen) == most or not rollout.plan.rate.is_limited)
 
     def _looks_done(self, rollout: Rollout, roster: Roster, now: int) -> bool:
-        more_to_come = roster.waiting or rollout.plan.continuous or (rollout.wave and rollout.wave.phase != Phase.PASSED)
-        if rollout.status == RolloutStatus.PAUSED or (more_to_come and not rollout.plan.schedule.has_ended(now)):
+        more_to_come = (
+            roster.waiting or rollout.plan.continuous or (rollout.wave and rollout.wave.phase != Phase.PASSED)
+        )
+        if rollout.status == RolloutStatus.PAUSED or (
+            more_to_come and not rollout.plan.schedule.has_ended(now)
+        ):
             return False
         with self._state.read() as db:
             return not ledger.counts(db, rollout).pending

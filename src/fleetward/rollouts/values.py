@@ -38,9 +38,11 @@ class Rollout(Value):
     forced: bool = Field(False, description="Whether executions in progress were canceled with it.")
     wave: WaveState | None = None
     rolls_back: str | None = Field(None, description="The rollout that this one undoes.")
-    fallback: str | None = Field(None, description="A roll-back's artifact for devices whose last is unknown.")
+    fallback: str | None = Field(
+        None, description="A roll-back's artifact for devices whose last is unknown."
+    )
     rolled_back_by: str | None = None
-    labels: dict[str, Any] = {}
+    labels: dict[str, Any] = Field({})
     version: int = 1
     created_by: str = ""
     created_at: Instant

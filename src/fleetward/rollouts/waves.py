@@ -63,7 +63,9 @@ def advance(rollout: Rollout, situation: Situation, now: int) -> WaveState:
             return wave.model_copy(update={"phase": Phase.PASSED})
         if _unfilled(rollout, wave, situation):
             return wave
-        wave = wave.model_copy(update={"phase": Phase.SOAKING, "soak_ends_at": now + round(planned.soak * SECOND)})
+        wave = wave.model_copy(
+            update={"phase": Phase.SOAKING, "soak_ends_at": now + round(planned.soak * SECOND)}
+        )
     if wave.phase == Phase.SOAKING and now >= (wave.soak_ends_at or 0):
         phase = Phase.CHECKING if rollout.plan.gates else after_checks(planned)
         wave = wave.model_copy(update={"phase": phase})

@@ -12,7 +12,9 @@ from fleetward import times
 from fleetward.errors import Invalid
 from fleetward.values import Seconds, Value
 
-_SPOKEN = re.compile(r"(?:([a-z,-]+) +)?([01]?\d|2[0-3]):([0-5]\d) ?- ?([01]?\d|2[0-4]):([0-5]\d)(?: +(\S+))?", re.I)
+_SPOKEN = re.compile(
+    r"(?:([a-z,-]+) +)?([01]?\d|2[0-3]):([0-5]\d) ?- ?([01]?\d|2[0-4]):([0-5]\d)(?: +(\S+))?", re.I
+)
 
 
 class Window(Value):
@@ -53,7 +55,9 @@ class Window(Value):
 
     def opens_after(self, now: int) -> int | None:
         opening = next(CronSim(self.opens, self.wall_clock(now)), None)
-        return times.from_datetime(opening.replace(tzinfo=times.parse_zone(self.timezone))) if opening else None
+        return (
+            times.from_datetime(opening.replace(tzinfo=times.parse_zone(self.timezone))) if opening else None
+        )
 
     def wall_clock(self, now: int) -> datetime:
         return times.to_datetime(now).astimezone(times.parse_zone(self.timezone)).replace(tzinfo=None)
