@@ -14,7 +14,7 @@ NOW = times.parse_instant("2026-06-01T12:00:00Z")
 def by_unit(batch):
     """For each message or line: its readings as (device, metric, time, value), or the text of its refusal."""
     refusals = batch.refusals
-    units = [((cause := refusals.cause(unit)) and cause.message) or [] for unit in range(len(refusals.refused))]
+    units = [cause.message if cause else [] for cause in map(refusals.cause, range(len(refusals.refused)))]
     for row, reading in list_readings(batch).items():
         unit = refusals.unit_of_record[batch.record[row]]
         units[unit].append((reading.device, reading.metric, reading.time, reading.value))

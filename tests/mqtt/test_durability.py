@@ -51,7 +51,7 @@ class ForkedServer(ServerProcess):
 
 
 class Device:
-    """Sends 0, 1, 2… a second apart. After a failure it starts again from its first unacknowledged reading."""
+    """Sends 0, 1, 2… a second apart. After a failure it goes back to its first unacknowledged reading."""
 
     def __init__(self, name):
         self.name, self.acknowledged, self.sent = name, 0, 0

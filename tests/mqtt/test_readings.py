@@ -5,6 +5,7 @@ import json
 import random
 import socket
 import subprocess
+from itertools import pairwise
 
 import pytest
 
@@ -48,7 +49,7 @@ def test_any_mix_of_packets_cut_anywhere_is_answered_in_order(server, version):
     data = b"".join(stream)
     cuts = [0, *sorted(rng.sample(range(len(data)), 300)), len(data)]
     with bare(server, None) as peer:
-        for start, end in zip(cuts, cuts[1:], strict=False):
+        for start, end in pairwise(cuts):
             peer.send(data[start:end])
         peer.socket.shutdown(socket.SHUT_WR)
         assert [body[:2] for header, body in peer.rest() if header == 0x40] == answers

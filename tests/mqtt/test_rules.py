@@ -1,8 +1,11 @@
 """A device credential acts for that device alone, and each role keeps to its row of the table."""
 
+import asyncio
+
 import pytest
 
-from fleetward.access import Role
+from fleetward.access import Access, Role
+from fleetward.errors import Forbidden, Invalid
 from fleetward.mqtt import Gateway
 from tests.mqtt.peers import bare, key_for, publish, values
 
@@ -115,3 +118,16 @@ def test_a_subscription_stops_delivering_when_its_topic_changes_hands(client, mq
 def test_a_wrong_password_is_told_so(server, mqtt, version):
     assert mqtt(key=f"{server.key_id}:wrong", version=version).connack == "Bad user name or password"
     assert mqtt(key=f"{server.key_id}?SDK=PythonV2:{server.key_secret}", version=version).connack == "Success"
+
+
+def test_an_injected_message_follows_the_same_rules(server, mqtt, own):
+    def inject(topic, payload):
+        work = server[Gateway].inject(server[Access].authenticate_token(own), topic, payload)
+        return asyncio.run_coroutine_threadsafe(work, server.loop).exception(60)
+
+    listener = mqtt()
+    listener.subscribe("devices/#")
+    assert isinstance(inject("devices/other/telemetry", b'{"v":1}'), Forbidden)
+    assert isinstance(inject("devices/own/telemetry", b"{"), Invalid)
+    assert inject("devices/own/telemetry", b'{"v":2}') is None
+    assert (listener.payloads(1), values(server, "own", "v")) == ([b'{"v":2}'], [2])

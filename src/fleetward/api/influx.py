@@ -1,7 +1,6 @@
 """InfluxDB's two write routes, with its ways of passing a token and its shapes of error."""
 
 import base64
-from itertools import islice
 
 import numpy as np
 from fastapi import APIRouter, Request, Response
@@ -73,7 +72,7 @@ def _authenticate(access: Access, request: Request) -> Principal:
 
 def _explain(outcome: Outcome) -> FleetwardError:
     refusals = outcome.refusals
-    lines = islice(np.flatnonzero(refusals.refused), _CAUSES_SHOWN)
+    lines = np.flatnonzero(refusals.refused)[:_CAUSES_SHOWN].tolist()
     causes = [cause for line in lines if (cause := refusals.cause(line))]
     text = "\n".join(cause.message for cause in causes)
     if not outcome.readings:

@@ -20,7 +20,12 @@ def router(gateway: Gateway) -> APIRouter:
 
         offered = [name for name in socket.scope["subprotocols"] if name.startswith("mqtt")]
         await socket.accept(offered[0] if offered else None)
-        await gateway.serve_stream(incoming(), socket.send_bytes, socket.client.host if socket.client else "")
+        await gateway.serve_stream(
+            incoming(),
+            socket.send_bytes,
+            socket.client.host if socket.client else "",
+            socket.url.hostname or "",
+        )
         with suppress(RuntimeError, WebSocketDisconnect):  # the client may have closed first
             await socket.close()
 

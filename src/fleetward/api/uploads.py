@@ -1,4 +1,4 @@
-"""Reads the bodies in which devices post readings, with bounds on their size and on how many are held at once."""
+"""Reads the bodies in which devices post readings, with bounds on their size and on how many are held."""
 
 import asyncio
 import gzip

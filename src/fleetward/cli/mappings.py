@@ -57,7 +57,7 @@ def set_mapping(
 ) -> None:
     """Create a mapping, or change the given options of one. An empty value clears its option."""
     mappings = connect().mappings
-    stored = next(
+    stored: Any = next(
         (mapping for mapping in mappings.all() if mapping["name"] == name), {"rule": {}, "version": 0}
     )
     rule: dict[str, Any] = stored["rule"]

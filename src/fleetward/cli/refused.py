@@ -56,7 +56,7 @@ def replay(
         print_json(result)
     else:
         say(
-            "Accepted {accepted:,} messages, with {readings:,} readings; {refused:,} are still refused".format(
+            "Accepted {accepted:,} messages ({readings:,} readings); {refused:,} are still refused".format(
                 **result
             )
         )

@@ -101,7 +101,7 @@ class Admission:
         return self._registrar.submit(lambda: self._register(batch, device, metric).result())
 
     def _register(self, batch: Batch, device: Ids, metric: Ids) -> Future[int]:
-        """Only what an accepted reading needs is registered, so that a refused message leaves nothing behind."""
+        """Registers only what accepted readings need, so that a refused message leaves nothing behind."""
         refusals = batch.refusals
         self._ration(batch, (metric == 0) & refusals.accepted_records()[batch.record])
         new = (metric == 0) & refusals.accepted_records()[batch.record]

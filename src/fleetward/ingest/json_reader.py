@@ -74,7 +74,7 @@ class JsonReader:
         traits = self._traits[layout]
 
         def layout_of(record: int) -> Layout:
-            return self._layouts.all[layout[record]]
+            return self._layouts.all[int(layout[record])]
 
         refusals = Refusals(len(messages.payloads), scan.message, lambda record: _locate(scan, record))
         if known_faults:
@@ -111,8 +111,15 @@ class JsonReader:
         )
 
         nodes = np.flatnonzero(is_value & (kind <= words.ESCAPED))
-        columns = [scan.record, metric, numbers, kind, scan.values.starts, scan.values.ends]
-        columns = [column[nodes] for column in columns]
+        of_nodes: list[np.ndarray] = [
+            scan.record,
+            metric,
+            numbers,
+            kind,
+            scan.values.starts,
+            scan.values.ends,
+        ]
+        columns = [column[nodes] for column in of_nodes]
         if traits["events"].any():
             columns = self._add_events(scan, role, traits["events"], columns, refusals)
         record, metric, numbers, kind, starts, ends = columns

@@ -76,7 +76,8 @@ def _scan(
         while end > at and (_IS_SPACE[buffer[end - 1]] or buffer[end - 1] == 0):  # firmware sends C strings
             end -= 1
         first_record, first_node = record, node
-        depth = record_depth = key_start = key_end = 0
+        depth = record_depth = 0
+        key_start = key_end = at
         state, opened, fault = _VALUE, False, SOUND
         while at < end:
             byte, start = buffer[at], at

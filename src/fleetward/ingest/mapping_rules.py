@@ -46,7 +46,7 @@ class MappingRule(Value):
     values: Text | None = Field(None, description="The field that holds the values; by default, all do.")
     metric: Text | None = Field(
         None,
-        description="The metric of a bare value, or the start of every metric's name, from the topic's slots; "
+        description="The metric of a bare value, or a prefix for every metric, from the topic's slots; "
         "`{metric}` by default.",
     )
     ignore: tuple[Text, ...] = Field(

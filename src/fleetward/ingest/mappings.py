@@ -78,7 +78,7 @@ class Mappings:
 
 
 def _read(db: Reader) -> dict[str, Mapping]:
-    rows = db.execute(select(tables.mappings).order_by(tables.mappings.c.name))
+    rows: Any = db.execute(select(tables.mappings).order_by(tables.mappings.c.name))
     return {
         name: Mapping(name=name, rule=MappingRule.model_validate_json(rule), version=version, updated_at=at)
         for name, rule, version, at in rows

@@ -84,7 +84,8 @@ class Refused:
     def load(self) -> None:
         shares = table.c.device, table.c.unread
         with self._state.read() as db:
-            for device, unread, size in db.execute(select(*shares, func.sum(table.c.size)).group_by(*shares)):
+            used: Any = db.execute(select(*shares, func.sum(table.c.size)).group_by(*shares))
+            for device, unread, size in used:
                 self._use(device, bool(unread), int(size))
 
     def keep(self, device: str, sent: Sent, cause: FleetwardError) -> Future[None] | None:
@@ -103,8 +104,12 @@ class Refused:
         def write(tx: Transaction) -> None:
             tx.execute(insert(table), {"id": tx.next_id(table.name), **row})
 
+        def settle(done: Future[None]) -> None:
+            if done.exception():
+                self._use(device, unread, -size)
+
         kept = self._state.submit(write)
-        kept.add_done_callback(lambda done: done.exception() and self._use(device, unread, -size))
+        kept.add_done_callback(settle)
         return kept
 
     def devices(self, after: str | None, limit: int) -> list[RefusedDevice]:
@@ -116,7 +121,7 @@ class Refused:
         page = counts.order_by(table.c.device).limit(limit).subquery()
         last = table.c.device, table.c.arrival, table.c.topic, table.c.cause
         with self._state.read() as db:
-            rows = db.execute(
+            rows: Any = db.execute(
                 select(page.c.messages, *last).where(table.c.id == page.c.last).order_by(table.c.device)
             )
             return [
@@ -175,7 +180,7 @@ class Refused:
         gone = (
             delete(table).where(table.c.id.in_(ids)).returning(table.c.device, table.c.unread, table.c.size)
         )
-        rows = tx.execute(gone).all()
+        rows: Any = tx.execute(gone).all()
 
         def release() -> None:
             for device, unread, size in rows:

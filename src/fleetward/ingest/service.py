@@ -91,7 +91,11 @@ class Intake(Service):
 
     async def post_json(self, body: bytes, sender: Sender, events: bool = False) -> int:
         """Stores every row and returns the count of readings, or stores nothing and raises."""
-        source = Source(POSTED_EVENTS if events else POSTED_TELEMETRY, None)
+        return await self.post_message(
+            Source(POSTED_EVENTS if events else POSTED_TELEMETRY, None), body, sender
+        )
+
+    async def post_message(self, source: Source, body: bytes, sender: Sender) -> int:
         sent = Sent("", body, int(self.arrivals(1)[0]), sender)
         on_the_loop = len(body) <= _READ_ON_THE_LOOP and self._compiled.done()
         outcome = await self._take(lambda: _read(self._json_reader(), [(source, sent)]), on_the_loop)
@@ -128,7 +132,7 @@ class Intake(Service):
         return Preview(mapping=mapping, readings=list(list_readings(batch).values()), cause=None)
 
     def replay(self, selection: RefusedSelection) -> Replayed:
-        """Blocks while it reads them again, oldest first, each with its arrival time and its sender's rights."""
+        """Reads them again, oldest first, each with its arrival time and its sender's rights. It blocks."""
         reader, last = JsonReader(), self.refused.last_id()
         after = seen = accepted = readings = 0
         while after < last and (kept := self.refused.read(selection, after, _REPLAY_SLICE)):

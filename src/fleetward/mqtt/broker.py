@@ -120,10 +120,10 @@ class Broker:
         if message and self._rules.may_receive(session.device, topic):
             session.offer(replace(message, qos=min(message.qos, session.subscriptions[topic].qos)))
 
-    def publish(self, message: Message, sender: Session | None = None) -> bool:
+    def publish(self, message: Message, sender: Session | None = None, device: str | None = None) -> bool:
         """Says whether anyone subscribes. A session with overlapping filters gets it once."""
         if message.retain:
-            self.retained.put(message, sender.device if sender else None)
+            self.retained.put(message, sender.device if sender else device)
         wanted: dict[Session, tuple[int, bool]] = {}
         for subscribers in self._subscribers.match(message.topic):
             for session, subscription in subscribers.items():

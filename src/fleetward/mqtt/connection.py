@@ -1,8 +1,8 @@
 """One connection's bytes.
 
 A connection takes turns: it hands over the packets that it has, and hands over no more until all of those are
-answered. That alone keeps answers in order, bounds its memory, slows it to the pace of the disk, and gives every
-other connection its turn.
+answered. That alone keeps answers in order, bounds its memory, slows it to the pace of the disk, and gives
+every other connection its turn.
 """
 
 import asyncio
@@ -53,6 +53,7 @@ class Connection(asyncio.Protocol):
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.address = str((transport.get_extra_info("peername") or [""])[0])
+        self.local_address = str((transport.get_extra_info("sockname") or [""])[0])
         self._heard = self._loop.time()
         self.expect_within(CONNECT_SECONDS)
         self._hub.add(self)

@@ -178,7 +178,7 @@ class Conversation:
             self.session.drain()
 
     async def _refuse(self, message: Message, error: FleetwardError, trespass: bool) -> None:
-        """MQTT 3.1.1's PUBACK cannot say no, so there a refused message is either kept or not acknowledged."""
+        """MQTT 3.1.1's PUBACK cannot say no, so there a refused message is kept or not acknowledged."""
         told = self._version == V5 and message.qos
         if trespass:
             if not told:
@@ -190,7 +190,7 @@ class Conversation:
             )  # nobody could have got it, so it must not be dropped for want of room
         if not self._keep(message, error) and message.qos and not told:
             await self._flush()
-            text = f"there is no room for more of its refused messages; see `fleetward refused list`. {error.message}"
+            text = f"no room for more refused messages (see `fleetward refused list`): {error.message}"
             self.connection.close(Departure.THROTTLED, Reason.QUOTA_EXCEEDED, text)
 
     def _keep(self, message: Message, cause: FleetwardError) -> bool:

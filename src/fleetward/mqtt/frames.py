@@ -28,7 +28,7 @@ class Frames:
 
 
 def split(chunks: Sequence[bytearray], versions: Sequence[int]) -> Frames:
-    """A connection's packets end with the first that might end the connection, so none after it takes effect."""
+    """A connection's packets stop at the first that might end it, so that none after takes effect."""
     data = b"".join(chunks)
     room = len(data) // 2 + 1
     packets, acks = np.empty((7, room), np.int32), np.empty(len(data), np.uint8)
@@ -83,7 +83,7 @@ def _varint(buffer: Bytes, at: int, end: int) -> tuple[int, int]:
     """The position after it, and its value; a position past `end` if it is unfinished or too long."""
     value = 0
     for byte in range(min(4, end - at)):
-        value |= np.int64(buffer[at + byte] & 127) << 7 * byte
+        value += buffer[at + byte] % 128 * 128**byte
         if buffer[at + byte] < 128:
             return at + byte + 1, value
     return end + 1, 0

@@ -7,21 +7,22 @@ import socket
 import ssl
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 
 from fleetward import times
 from fleetward.access import Access, Principal
 from fleetward.errors import FleetwardError
 from fleetward.fleet import Fleet
-from fleetward.ingest import Intake
+from fleetward.ingest import Intake, Sender, Unread
 from fleetward.mqtt import frames
 from fleetward.mqtt.connection import CONNECT_SECONDS, Connection
 from fleetward.mqtt.hub import Hub
-from fleetward.mqtt.packets import Message
+from fleetward.mqtt.packets import PACKET_SIZE, Message
 from fleetward.mqtt.requests import Departure, Handler, Peer, Request
 from fleetward.mqtt.rules import TIME_ANSWER, TIME_REQUEST
 from fleetward.mqtt.streams import StreamTransport
-from fleetward.mqtt.topics import check_topic
-from fleetward.mqtt.wire import Reason
+from fleetward.mqtt.topics import check_topic, wildcard_parts
+from fleetward.mqtt.wire import V5, Reason
 from fleetward.storage import Service, Storage
 
 log = logging.getLogger(__name__)
@@ -85,18 +86,47 @@ class Gateway(Service):
     def publish(
         self, topic: str, payload: bytes, qos: int = 1, retain: bool = False, expires_at: int | None = None
     ) -> None:
-        """From any thread, without waiting, in the order of the calls. Nobody is sent it after `expires_at`."""
+        """From any thread, at once, in the order of the calls. Nobody is sent it after `expires_at`."""
         if retain or self.has_subscriber(topic):
             self._outbox.append(Message(topic, payload, qos, retain, expires=expires_at))
             if not self._draining:
                 self._draining = True
                 self._soon(self._drain)
 
-    async def deliver(self, topic: str, payload: bytes, qos: int = 1, retain: bool = False) -> None:
-        """Publishes, and returns once what is retained or queued for lasting sessions is durable."""
+    async def deliver(
+        self, topic: str, payload: bytes, qos: int = 1, retain: bool = False, device: str | None = None
+    ) -> None:
+        """Publishes, and returns once it is durable. What is retained counts against `device`."""
         check_topic(topic)
-        self._hub.broker.publish(Message(topic, payload, qos, retain))
+        self._hub.broker.publish(Message(topic, payload, qos, retain), device=device)
         await self._hub.broker.journal.synced()
+
+    async def inject(
+        self,
+        principal: Principal,
+        topic: str,
+        payload: bytes,
+        qos: int = 1,
+        retain: bool = False,
+        local_address: str = "",
+    ) -> None:
+        """Does what the message would if `principal` had sent it over MQTT 5, raising where that would refuse."""
+        rules, intake = self._hub.rules, self._hub.intake
+        check_topic(topic)
+        PACKET_SIZE.check(len(payload))
+        rules.check_publish(principal, topic)
+        name = principal.device or principal.credential
+        if route := rules.route(topic):
+            peer = Peer(name, principal, principal.device, "", local_address, V5, "")
+            parts = wildcard_parts(route.topic_filter, topic)
+            await route.handler(Request(topic, parts, payload, peer, reply=lambda _topic, _payload: None))
+            return
+        if (source := rules.source(topic)) and (payload or not retain):
+            with suppress(Unread):
+                await intake.post_message(
+                    source, payload, Sender(name, principal.device, principal.may_create_devices)
+                )
+        await self.deliver(topic, payload, qos, retain, principal.device)
 
     async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None:
         loop = asyncio.get_running_loop()
@@ -123,11 +153,13 @@ class Gateway(Service):
         incoming: AsyncIterator[bytes],
         send: Callable[[bytes], Awaitable[None]],
         address: str,
+        local_address: str,
         authenticate: Callable[[], Principal] | None = None,
     ) -> None:
         """Serves one connection until it ends. `authenticate` stands in for the CONNECT's user name."""
         transport = StreamTransport(
-            Connection(self._hub), {"peername": (address, 0), "principal": authenticate}
+            Connection(self._hub),
+            {"peername": (address, 0), "sockname": (local_address, 0), "principal": authenticate},
         )
         await transport.run(incoming, send)
 

@@ -169,7 +169,15 @@ class Hub:
 
         acts = rights_of(principal).report is Reach.ALL and is_device_name(connect.client_id)
         device = principal.device or (client_id if acts else None)
-        peer = Peer(client_id, principal, device, connection.address, connection.version, str(uuid.uuid4()))
+        peer = Peer(
+            client_id,
+            principal,
+            device,
+            connection.address,
+            connection.local_address,
+            connection.version,
+            str(uuid.uuid4()),
+        )
         connection.conversation = session.link = Conversation(self, connection, peer, session, connect)
         self._by_session[session] = connection
         properties = dict(_ABILITIES)

@@ -1,4 +1,4 @@
-"""Writes the broker's lasting state behind it. Memory is the truth; the tables are read once, at the start."""
+"""Writes the broker's lasting state behind it. Memory is the truth; the tables are read at the start."""
 
 import asyncio
 import logging

@@ -166,7 +166,8 @@ def read_publish(header: int, body: bytes, version: int, now: int) -> tuple[Mess
 def read_subscribe(body: bytes, version: int) -> tuple[int, list[tuple[str, Subscription, int]]]:
     """Returns the packet id and, for each filter, its options and its retain handling."""
     cursor = Cursor(body)
-    packet_id, wanted = _packet_id(cursor), []
+    packet_id = _packet_id(cursor)
+    wanted: list[tuple[str, Subscription, int]] = []
     if Property.SUBSCRIPTION_ID in cursor.properties(version):
         raise ProtocolError(Reason.NO_SUBSCRIPTION_IDS, "subscription identifiers are not supported")
     while cursor.left or not wanted:

@@ -1,7 +1,8 @@
 """The hot path: the turns of many connections become one batch of readings, one sync, and their PUBACKs.
 
-Python does nothing for each message, and little for each connection, as long as a turn holds only readings that
-are accepted and that nobody subscribes to. Any other turn goes on to its `Conversation` once its readings are stored.
+Python does nothing for each message, and little for each connection, as long as a turn holds only readings
+that are accepted and that nobody subscribes to. Any other turn goes on to its `Conversation` once its
+readings are stored.
 """
 
 import asyncio
@@ -26,7 +27,7 @@ from fleetward.mqtt.wire import Reason
 log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 512 << 10
-# While so many batches wait for the disk, more packets gather, unless that would take longer than the patience.
+# While so many batches wait for the disk, more packets gather, but for no longer than the patience.
 _BATCHES_AHEAD = 2
 _PATIENCE_SECONDS = 0.005
 

@@ -18,6 +18,7 @@ class Peer:
     principal: Principal
     device: str | None
     address: str
+    local_address: str  # the server's own, as this client reached it
     version: int  # 4 for MQTT 3.1.1
     connection_id: str
 

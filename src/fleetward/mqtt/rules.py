@@ -95,7 +95,7 @@ class Rules:
         return found[1] if found else self._mappings.sources.owner(topic)
 
     def check_publish(self, principal: Principal, topic: str) -> None:
-        """Raises Forbidden for a trespass, and `Unread` for a topic that a mapping might yet give a meaning."""
+        """Raises Forbidden for a trespass, and `Unread` for a topic that a mapping might yet explain."""
         rights, source = rights_of(principal), self.source(topic)
         reach = rights.report if source or _TIME.fullmatch(topic) else rights.publish
         if rights.report is rights.publish is Reach.NONE:

@@ -18,7 +18,7 @@ SenderRow = tuple[bool, int, int, bool]
 
 
 class TopicTable:
-    """It lasts until the mappings change or it has grown large. Devices and layouts are `reader`'s numbers."""
+    """It lasts until the mappings change or it grows large. Devices and layouts are `reader`'s numbers."""
 
     def __init__(self, intake: Intake, rules: Rules, broker: Broker) -> None:
         self.reader = JsonReader()
@@ -26,7 +26,7 @@ class TopicTable:
         self._rules, self._broker = rules, broker
         self._lookup = Lookup(2, self._resolve)
         self._topics: dict[int, str] = {}
-        # For each topic: the broker's generation when it was last asked, doubled, plus 1 if it had a subscriber.
+        # Of each topic: the broker's generation when last asked, doubled, plus 1 if it had a subscriber.
         self._subscribed = np.zeros(0, np.int64)
 
     @property
@@ -47,10 +47,10 @@ class TopicTable:
             for topic in np.unique(ids[old]).tolist():
                 wanted = topic in self._topics and self._broker.has_subscriber(self._topics[topic])
                 self._subscribed[topic] = generation << 1 | wanted
-        return self._subscribed[ids] & 1 == 1
+        return (self._subscribed[ids] & 1).astype(np.bool_)
 
     def sender_row(self, conversation: Conversation) -> SenderRow:
-        """Whether it may report, the only device that it may report for, its own name, and if it may add devices."""
+        """If it may report, the only device that it may report for, its name, and if it may add devices."""
         reader, row = conversation.cached_row
         if reader is not self.reader:
             sender, name = conversation.sender, NOBODY

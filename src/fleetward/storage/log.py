@@ -1,15 +1,17 @@
 """The durable log: opaque records, in order within each partition."""
 
-from collections.abc import Sequence
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
 from typing import Protocol
 
 from sqlalchemy import BigInteger, Column, Engine, Integer, LargeBinary, MetaData, Table, bindparam, select
 
-from fleetward.storage.sql import Prepared, Transaction
-from fleetward.storage.state import State
-from fleetward.times import now
+from fleetward.storage.sql import Prepared, Reader
 
 PARTITIONS = 8
+
+Records = list[tuple[int, bytes]]
 
 
 class Log(Protocol):
@@ -18,7 +20,7 @@ class Log(Protocol):
     def append(self, records: Sequence[tuple[int, bytes]]) -> list[int]:
         """Adds all (partition, record) pairs or none, and returns their offsets once they are on disk."""
 
-    def read(self, partition: int, after: int, size: int) -> list[tuple[int, bytes]]:
+    def read(self, partition: int, after: int, size: int) -> Records:
         """The next (offset, record) pairs, stopping once they reach `size` bytes."""
 
     def heads(self) -> list[int]:
@@ -46,52 +48,70 @@ _heads = Table(
 _SHIFT = 48
 _BETWEEN = _records.c.position.between(bindparam("first"), bindparam("last"))
 _INSERT = Prepared(_records.insert())
-_READ = Prepared(select(_records).where(_BETWEEN).order_by(_records.c.position))
+_READ = select(_records).where(_BETWEEN).order_by(_records.c.position)
 _TRIM = Prepared(_records.delete().where(_BETWEEN))
 _HEADS = Prepared(select(_heads.c.head).order_by(_heads.c.partition))
+_HOLD_HEADS = Prepared(select(_heads.c.head).order_by(_heads.c.partition).with_for_update())
 _ADVANCE = Prepared(_heads.update().where(_heads.c.partition == bindparam("at")).values(head=bindparam("to")))
 
 
 class SqlLog:
+    """In a database that several processes may share. Appends take turns on the rows of the heads."""
+
     def __init__(self, engine: Engine) -> None:
         _metadata.create_all(engine)
-        self._database = State(engine, now)
-        if not self.heads():
-            self._database.run(lambda tx: tx.insert_rows(_heads, [(at, 0) for at in range(PARTITIONS)]))
+        self._engine = engine
+        self._writing = threading.Lock() if engine.dialect.name == "sqlite" else nullcontext()
+        with engine.begin() as connection:
+            if not connection.execute(select(_heads)).all():
+                connection.execute(
+                    _heads.insert(), [{"partition": at, "head": 0} for at in range(PARTITIONS)]
+                )
 
     def append(self, records: Sequence[tuple[int, bytes]]) -> list[int]:
-        def write(tx: Transaction) -> list[int]:
-            heads = [head for (head,) in tx.execute(_HEADS)]
+        with self._transaction() as db:
+            heads = [head for (head,) in db.execute(_HOLD_HEADS)]
             offsets, rows = [], []
             for partition, record in records:
                 heads[partition] += 1
                 offsets.append(heads[partition])
                 rows.append({"position": partition << _SHIFT | heads[partition], "record": record})
-            tx.execute(_INSERT, rows)
-            tx.execute(_ADVANCE, [{"at": at, "to": heads[at]} for at in {at for at, _ in records}])
-            return offsets
+            db.execute(_INSERT, rows)
+            db.execute(_ADVANCE, [{"at": at, "to": heads[at]} for at in {at for at, _ in records}])
+        return offsets
 
-        return self._database.run(write)
-
-    def read(self, partition: int, after: int, size: int) -> list[tuple[int, bytes]]:
-        base, found = partition << _SHIFT, []
-        with self._database.read() as db:
-            cursor = db.execute(_READ, {"first": base + after + 1, "last": base + (1 << _SHIFT) - 1})
-            for position, record in cursor:
-                found.append((position - base, record))
-                size -= len(record)
-                if size <= 0:
-                    break
-            cursor.close()
-        return found
+    def read(self, partition: int, after: int, size: int) -> Records:
+        base = partition << _SHIFT
+        with self._transaction() as db:
+            bounds = {"first": base + after + 1, "last": base + (1 << _SHIFT) - 1}
+            # Streamed, or the driver would fetch the partition's whole backlog.
+            with db.connection.execute(_READ, bounds, execution_options={"yield_per": 64}) as rows:
+                return up_to(size, ((row.position - base, row.record) for row in rows))
 
     def heads(self) -> list[int]:
-        with self._database.read() as db:
+        with self._transaction() as db:
             return [head for (head,) in db.execute(_HEADS)]
 
     def trim(self, partition: int, through: int) -> None:
         base = partition << _SHIFT
-        self._database.run(lambda tx: tx.execute(_TRIM, {"first": base, "last": base + through}).close())
+        with self._transaction() as db:
+            db.execute(_TRIM, {"first": base, "last": base + through})
 
     def close(self) -> None:
-        self._database.close()
+        self._engine.dispose()
+
+    @contextmanager
+    def _transaction(self) -> Iterator[Reader]:
+        with self._writing, self._engine.begin() as connection:
+            yield Reader(connection)
+
+
+def up_to(size: int, records: Iterable[tuple[int, bytes]]) -> Records:
+    """The first records, until they reach `size` bytes."""
+    found = []
+    for record in records:
+        found.append(record)
+        size -= len(record[1])
+        if size <= 0:
+            break
+    return found
