@@ -87,7 +87,8 @@ def test_watch_says_how_it_ended_in_its_exit_code(cli, client, document):
 
 
 def test_options_become_the_plan_and_a_template_keeps_them(cli, client, document):
-    options = "--rate 600 --ramp 50x2/100 --abort-at 5 --timeout 10m --retries 2 --waves 2,50% --soak 5m --approve --continuous"
+    options = "--rate 600 --ramp 50x2/100 --abort-at 5 --timeout 10m --retries 2 --continuous"
+    options += " --waves 2,50% --soak 5m --approve"
     window = ("--window", "Sat,Sun 01:00-05:00 Europe/Berlin")
     assert (
         cli(

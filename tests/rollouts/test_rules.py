@@ -123,12 +123,12 @@ def test_given_fields_override_a_template():
 def test_names_and_documents_that_devices_could_not_take_are_refused():
     with pytest.raises(ValidationError, match="try fw-1-2"):
         NewRollout(name="fw-1.2", selection="*")
-    with pytest.raises(LimitExceeded, match="document_size"):
+    with pytest.raises(LimitExceeded, match="rollout_document_size"):
         Plan(document={"a": "x" * 70_000})
     deep = {}
     for _ in range(40):
         deep = {"a": deep}
-    with pytest.raises(LimitExceeded, match="document_depth"):
+    with pytest.raises(LimitExceeded, match="rollout_document_depth"):
         Plan(document=deep)
 
 

@@ -1,4 +1,4 @@
-"""A fleet and its rollouts without a network or a background thread, so that a test decides what happens when."""
+"""A fleet and its rollouts with no network or upkeep thread, so that a test decides what happens when."""
 
 from fleetward.fleet import DeviceEdit, Fleet, NewDevice
 from fleetward.rollouts import NewRollout, Report, Rollouts

@@ -122,7 +122,7 @@ class Control:
         return self._catalog.get(tx, name)
 
     def retry_slice(self, tx: Transaction, name: str, after: int, actor: str = "") -> int | None:
-        """Gives the failed among the devices beyond `after` another turn. Returns where to go on, if anywhere."""
+        """Retries a slice of the failed devices beyond `after`. Returns where to go on, if anywhere."""
         rollout = self._catalog.get(tx, name)
         rollout.refuse_if_rolled_back()
         if rollout.status not in (*UNFINISHED, RolloutStatus.COMPLETED) or rollout.plan.schedule.has_ended(

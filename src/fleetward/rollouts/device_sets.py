@@ -1,4 +1,4 @@
-"""The sets of devices that a rollout keeps in the database, and changes in the same commit as its executions."""
+"""The sets of devices that a rollout stores, and changes in the same commit as its executions."""
 
 from collections.abc import Iterator
 

@@ -1,5 +1,7 @@
 """Releases waiting devices as far as the rate, the cap and the open wave allow."""
 
+from itertools import chain, islice
+
 import numpy as np
 from pyroaring import BitMap
 from sqlalchemy import bindparam, select, update
@@ -62,14 +64,13 @@ class Dispatcher:
         count = min(most, self.room(db, rollout, now), len(waiting))
         if not count:
             return []
-        if not rollout.rationed:
-            # Gates compare the released with the rest, and ids follow sites and batches.
-            return (
-                waves.draw(waiting, count, self._random)
-                if rollout.plan.gates and rollout.plan.rate.is_limited
-                else list(waiting[:count])
-            )
+        if not rollout.rationed and count == len(waiting):
+            return list(waiting)
+        if not rollout.rationed and rollout.plan.gates and rollout.plan.rate.is_limited:
+            return waves.draw(waiting, count, self._random)  # gates compare the released with the rest
         present = waiting & self._attendance.present(now)
+        if not rollout.rationed:
+            return list(islice(chain(present, waiting - present), count))
         if not (present and rollout.wave and rollout.in_early_wave and rollout.plan.spread):
             return waves.draw(present, count, self._random)
         strata = self._fleet.selections.split(roster.targets, f"attributes.{rollout.plan.spread}").values()

@@ -134,7 +134,7 @@ class Lifecycle:
                 hook(tx, rollout)
 
     def settle(self, tx: Transaction, rollout: Rollout, thorough: bool = False) -> None:
-        """Aborts or completes a rollout if it is due. Only if `thorough` does it rule out unreleased devices."""
+        """Aborts or completes a rollout if due. Only if `thorough` does it rule out unreleased devices."""
         plan, ended = rollout.plan, rollout.plan.schedule.has_ended(tx.now)
         if rollout.status not in UNFINISHED or (plan.continuous and not plan.abort and not ended):
             return

@@ -14,8 +14,8 @@ from fleetward.rollouts.windows import Window
 from fleetward.times import DAY
 from fleetward.values import Instant, Seconds, Value
 
-DOCUMENT_SIZE = Limit("document_size", 65_536, "bytes in a rollout's document")
-DOCUMENT_DEPTH = Limit("document_depth", 32, "levels of nesting in a rollout's document")
+DOCUMENT_SIZE = Limit("rollout_document_size", 65_536, "bytes in a rollout's document")
+DOCUMENT_DEPTH = Limit("rollout_document_depth", 32, "levels of nesting in a rollout's document")
 
 
 def _document(document: dict[str, Any]) -> dict[str, Any]:

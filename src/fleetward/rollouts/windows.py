@@ -18,7 +18,7 @@ _SPOKEN = re.compile(
 
 
 class Window(Value):
-    """Also read from text such as `Mon-Fri 22:00-04:00 Europe/Berlin`, where the days are those it opens on."""
+    """Also read from text such as `Mon-Fri 22:00-04:00 Europe/Berlin`: the days are those it opens on."""
 
     opens: Annotated[str, Field(max_length=200)] = Field(description="A cron expression of five fields.")
     duration: Annotated[Seconds, Field(ge=60, le=7 * 86_400)]
