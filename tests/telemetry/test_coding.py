@@ -5,7 +5,16 @@ from fleetward.telemetry import coding
 from fleetward.telemetry.tiers import BEGINNING, END
 
 random = np.random.default_rng(1)
+noise = random.normal(0, 30, 2000).round()
+SHAPES = {
+    "a noisy level": 2400 + noise,
+    "a wandering level": noise.cumsum(),
+    "a counter at a noisy rate": 1e12 + (2400 + noise).cumsum(),
+    "a counter at a wandering rate": (9000 + noise.cumsum()).cumsum(),
+}
 PIECES = {
+    **{name: digits / 100 for name, digits in SHAPES.items()},
+    "negative zero": np.array([-0.0, 0.01]),
     "decimals": random.normal(0, 30, 50).round(2),
     "a late third decimal": np.append(random.normal(0, 30, 50).round(2), 0.125),
     "whole": random.integers(-(2**53) + 1, 2**53, 50).astype(float),
@@ -23,15 +32,17 @@ PIECES = {
 def test_numbers_come_back_exactly(names):
     column = np.concatenate([PIECES[name] for name in names])
     offsets = np.cumsum([0, *(len(PIECES[name]) for name in names)])
-    codes, scales = coding.encode_numbers(column, offsets)
+    codes, bases, methods = coding.encode(column, offsets)
     np.testing.assert_array_equal(
-        coding.decode_numbers(coding.narrowed(codes), offsets[:-1], offsets[1:], scales), column
+        coding.decode_numbers(codes, offsets[:-1], offsets[1:], bases, methods), column
     )
 
 
-def test_a_decimal_is_coded_as_its_change():
-    codes, scales = coding.encode_numbers(np.array([23.66, 23.7, 23.69, -0.0]), np.array([0, 4]))
-    assert (codes[1:3].tolist(), scales.tolist()) == ([8, 1], [2])
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_shape_of_series_is_coded_as_little_more_than_its_noise(name):
+    codes, _, _ = coding.encode(SHAPES[name] / 100, np.array([0, len(noise)]))
+    assert codes.dtype == np.int32
+    assert np.median(codes) <= 2.4 * np.median(abs(noise))
 
 
 def test_times_come_back_exactly_in_the_largest_unit():
@@ -43,9 +54,6 @@ def test_times_come_back_exactly_in_the_largest_unit():
         [BEGINNING, END - 1],
     ]
     time, offsets = np.concatenate(pieces), np.cumsum([0, *map(len, pieces)])
-    codes, units = coding.encode_times(time, offsets)
+    codes, bases, units = coding.encode(time, offsets)
     assert units.tolist() == [1_000_000, 1000, 1, 1_000_000, 1]
-    decoded = coding.decode_times(
-        coding.narrowed(codes), offsets[:-1], offsets[1:], time[offsets[:-1]], units
-    )
-    assert decoded.tolist() == time.tolist()
+    assert coding.decode_times(codes, offsets[:-1], offsets[1:], bases, units).tolist() == time.tolist()

@@ -1,9 +1,10 @@
 """Chooses segments to rewrite: to drop what was deleted or has expired, and to keep them few and apart."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice, pairwise
 
 from fleetward.telemetry.manifest import Segment, Shelf
-from fleetward.telemetry.tiers import Tier
+from fleetward.telemetry.tiers import BEGINNING, Tier
 
 #: Rows in a merged segment. A merge happens in memory, and a roll-up has a dozen columns.
 MOST_READINGS = 3_000_000
@@ -13,24 +14,37 @@ _FEWEST_TO_MERGE = 4
 _MOST_TO_MERGE = 64
 
 
-def choose(shelf: Shelf, tier: Tier) -> list[Segment]:
+def void(shelf: Shelf) -> list[Segment]:
+    """Those of which it is known, without reading them, that no row counts any more."""
+    return [
+        segment
+        for segment in _affected(shelf)
+        if segment.end <= shelf.horizon
+        or any(
+            start <= segment.start
+            and segment.end <= end
+            and segment.devices <= wanted.devices
+            and (wanted.metrics is None or segment.metrics <= wanted.metrics)
+            for wanted, start, end in shelf.erasures_of(segment)
+        )
+    ]
+
+
+def outdated(shelf: Shelf) -> list[Segment]:
+    """One that holds expired or deleted rows, if there is any."""
+    return list(islice(_affected(shelf), 1))
+
+
+def mergeable(shelf: Shelf, tier: Tier) -> list[Segment]:
     """Segments, by rank, that may be replaced by one at the highest of their ranks. Empty if all is well."""
-    for segment in shelf.segments:
-        if segment.start < shelf.horizon or (shelf.erasures and shelf.erasures_of(segment)):
-            return [segment]
     most = MOST_READINGS if tier is Tier.RAW else MOST_ROLL_UPS
     return _small(shelf.segments, most) or _repeated(shelf, 2 * most)
 
 
-def is_void(shelf: Shelf, segment: Segment) -> bool:
-    """Whether it is known, without reading it, that none of its rows count any more."""
-    return segment.end <= shelf.horizon or any(
-        start <= segment.start
-        and segment.end <= end
-        and segment.devices <= wanted.devices
-        and (wanted.metrics is None or segment.metrics <= wanted.metrics)
-        for wanted, start, end in shelf.erasures_of(segment)
-    )
+def _affected(shelf: Shelf) -> Iterator[Segment]:
+    for segment in shelf.segments if shelf.erasures else shelf.within(BEGINNING - 1, shelf.horizon):
+        if segment.start < shelf.horizon or shelf.erasures_of(segment):
+            yield segment
 
 
 def _small(segments: tuple[Segment, ...], most: int) -> list[Segment]:

@@ -121,9 +121,12 @@ def earliest(
 
 @kernel
 def _step(before_last: float, last: float, value: float) -> float:
-    if last == 0 and before_last > 0 and value >= before_last:
-        return value - before_last
-    if value < last and last - value >= _RESET * abs(last):
+    # The rare conditions come first, so that the processor predicts them.
+    if last == 0:
+        if before_last > 0 and value >= before_last:
+            return value - before_last
+        return value
+    if last - value >= _RESET * abs(last):
         return value
     return value - last if last == last else 0.0
 

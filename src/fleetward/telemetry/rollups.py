@@ -28,15 +28,11 @@ _NO_EDGES = np.zeros(0, np.int64)
 Write = Callable[[Manifest, Tier, Run], Manifest]
 
 
-def due(shelf: Shelf, tier: Tier, now: int) -> Periods:
-    """The current bucket is left stale, as it would be stale again at once."""
-    return shelf.stale.remove(tier.floor(now), tier.floor(now) + tier.step)
-
-
 def refresh(view: View, tier: Tier, now: int, needed_before: int, write: Write) -> Manifest | None:
     """None if nothing is due. Before `needed_before` the finer tier will expire, so it cannot stand in."""
     manifest, shelf = view.manifest, view.manifest[tier]
-    if not (pending := due(shelf, tier, now)).items:
+    # The current bucket is left stale, as it would be stale again at once.
+    if not (pending := shelf.stale.remove(tier.floor(now), tier.floor(now) + tier.step)).items:
         return None
     start, end, devices = _first_stretch(pending)
     _, end, was_thin = next(shelf.thin.over(start, min(end, needed_before) if start < needed_before else end))

@@ -1,7 +1,8 @@
 """Segments as Parquet files: writing them, and reading their blocks through the cache.
 
-Rows are sorted by series and time, and columns are coded as `coding` describes. The footer's `fleetward.pieces`
-holds the index: for each piece its series, rows, first time, span, and the scale of each coded column.
+Rows are sorted by series and time, and columns are coded as `coding` describes. The footer's
+`fleetward.pieces` is the index: each piece's series, rows and span of time, and its base and method in each
+coded column.
 """
 
 import base64
@@ -38,7 +39,7 @@ class _Index(NamedTuple):
     footer: pq.FileMetaData
     positions: dict[str, int]
     pieces: Pieces
-    scales: dict[str, Ints]
+    codings: dict[str, Ints]  # for each column, the pieces' bases and methods
     block_rows: int
     blocks: list[int]  # the first piece of each block, and the number of pieces
 
@@ -69,7 +70,7 @@ class SegmentStore:
         if index is None:
             with self._objects.open(segment.key) as file:
                 index = _read_index(pq.read_metadata(file))
-            size = index.pieces.keys.nbytes * (len(index.pieces) + len(index.scales))
+            size = index.pieces.keys.nbytes * (len(index.pieces) + 2 * len(index.codings))
             size += _BYTES_FOR_A_COLUMN_CHUNK * len(index.positions) * len(index.blocks)
             self._cache.put(segment.key, index, size)
         return index
@@ -109,19 +110,15 @@ class SegmentSource:
 def _encode(run: Run, block_rows: int) -> pa.Buffer:
     offsets = np.union1d(run.offsets, np.arange(0, len(run), block_rows))
     time = run.columns["time"]
-    first = time[offsets[:-1]]
     keys = run.keys[np.searchsorted(run.begin, offsets[:-1], "right") - 1]
-    index = [keys, np.diff(offsets), first, time[offsets[1:] - 1] - first]
+    index = [keys, np.diff(offsets), time[offsets[1:] - 1] - time[offsets[:-1]]]
     arrays = {}
     for name, column in run.columns.items():
         if name in _UNCODED:
             arrays[name] = column
         else:
-            codes, scales = (coding.encode_times if name == "time" else coding.encode_numbers)(
-                column, offsets
-            )
-            arrays[name] = coding.narrowed(codes)
-            index.append(scales)
+            arrays[name], bases, methods = coding.encode(column, offsets)
+            index += bases, methods
     table = pa.table(arrays)
     schema = pa.schema([field.with_nullable(field.name == "text") for field in table.schema])
     sink = pa.BufferOutputStream()
@@ -147,10 +144,13 @@ def _decode(name: str, stored: pa.ChunkedArray, index: _Index, some: slice) -> A
     array = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
     if name in _UNCODED:
         return array if name == "text" else array.to_numpy().copy()
-    ranges = array.to_numpy(), index.pieces.begin[some], index.pieces.end[some]
-    if name == "time":
-        return coding.decode_times(*ranges, index.pieces.first[some], index.scales[name][some])
-    return coding.decode_numbers(*ranges, index.scales[name][some])
+    decode, (bases, methods) = (
+        coding.decode_times if name == "time" else coding.decode_numbers,
+        index.codings[name],
+    )
+    return decode(
+        array.to_numpy(), index.pieces.begin[some], index.pieces.end[some], bases[some], methods[some]
+    )
 
 
 def _pack(index: Ints) -> bytes:
@@ -165,18 +165,19 @@ def _read_index(footer: pq.FileMetaData) -> _Index:
     names = footer.schema.names
     coded = [name for name in names if name not in _UNCODED]
     count, packed = footer.metadata[_PIECES.encode()].split()
-    shape = 4 + len(coded), 8, int(count)
+    shape = 3 + 2 * len(coded), 8, int(count)
     planes = np.frombuffer(pa.decompress(base64.b64decode(packed), shape[0] * 8 * shape[2], "zstd"), np.uint8)
-    keys, rows, first, span, *scales = (
-        planes.reshape(shape).transpose(0, 2, 1).copy().view("<i8")[..., 0].cumsum(1)
-    )
+    fields = planes.reshape(shape).transpose(0, 2, 1).copy().view("<i8")[..., 0].cumsum(1)
+    keys, rows, span = fields[:3]
+    codings = dict(zip(coded, fields[3:].reshape(len(coded), 2, -1), strict=True))
+    first = codings["time"][0]
     block_rows = footer.row_group(0).num_rows
     block, begin = np.divmod(rows.cumsum() - rows, block_rows)
     return _Index(
         footer,
         {name: position for position, name in enumerate(names)},
         Pieces(keys, first, first + span, block, begin, begin + rows),
-        dict(zip(coded, scales, strict=True)),
+        codings,
         block_rows,
         np.searchsorted(block, np.arange(footer.num_row_groups + 1)).tolist(),
     )

@@ -8,7 +8,7 @@ from fleetward import times
 from fleetward.telemetry import compaction, rollups, sources
 from fleetward.telemetry.cells import AGGREGATES, READING_COLUMNS, columns_for
 from fleetward.telemetry.history import History
-from fleetward.telemetry.manifest import Manifest, Shelf
+from fleetward.telemetry.manifest import Manifest, Segment
 from fleetward.telemetry.partition import Partition
 from fleetward.telemetry.retention import Retention, expire
 from fleetward.telemetry.runs import merge
@@ -21,9 +21,10 @@ TAIL_ROWS = 400_000
 TAIL_PERIODS = 64
 TAIL_AGE = 5 * times.MINUTE
 
-# During a long load, hours and days are rolled up in a few large steps rather than after each request.
-_BETWEEN_COARSE_ROUNDS = 10 * times.SECOND
+# While a load goes on, all but the minutes wait for so much work to gather that it is done in large steps.
+_SECONDS_BETWEEN_ROUNDS = 10.0
 _SECONDS_AFTER_A_LOAD = 0.5
+
 _LAST_READINGS_ARRIVE_WITHIN = 10 * times.SECOND
 _ALL_COLUMNS = tuple(dict.fromkeys((*READING_COLUMNS, *columns_for(AGGREGATES))))
 
@@ -32,58 +33,72 @@ class Upkeep:
     def __init__(self, history: History, clock: times.Clock, retention: Callable[[], Retention]) -> None:
         self._history, self._clock, self._retention = history, clock, retention
         self._flushed_at = {partition: clock() for partition in history.partitions}
-        self._coarse_at = dict.fromkeys(history.partitions, 0)
-        self._tidy: dict[tuple[int, Tier], Shelf] = {}
+        self._round_ended_at = dict.fromkeys(history.partitions, time.monotonic())
+        # The manifest in which nothing was left to do, and the minute for which that holds.
+        self._settled: dict[Partition, tuple[Manifest, int, Retention]] = {}
+        self._compact_already: dict[tuple[Partition, Tier], tuple[Segment, ...]] = {}
 
     def follow(self) -> None:
         """Reads the log, and flushes the tails that are due."""
         for partition in self._history.partitions:
-            tail, waited = partition.view().tail, self._clock() - self._flushed_at[partition]
-            if tail.weight >= TAIL_ROWS or len(tail.touched.items) >= TAIL_PERIODS or abs(waited) >= TAIL_AGE:
+            tail, waited = partition.view().tail, abs(self._clock() - self._flushed_at[partition])
+            if tail.weight >= TAIL_ROWS or len(tail.touched.items) >= TAIL_PERIODS or waited >= TAIL_AGE:
                 partition.flush()
                 self._flushed_at[partition] = self._clock()
 
     def step(self, at_once: bool = False) -> bool:
-        """Does one piece of work in each partition that has any. Returns whether there was any."""
+        """Does a piece of each kind of work in each partition. Returns whether there was any."""
         worked = self._forget_deleted_devices()
         for partition in self._history.partitions:
-            worked |= partition.change(partial(self._next, partition, at_once))
+            state = partition.manifest, Tier.MINUTE.floor(self._clock()), self._retention()
+            settled = self._settled.get(partition)
+            if settled and settled[0] is state[0] and settled[1:] == state[1:]:
+                continue
+            busy = partition.change(partial(self._refresh, partition, Tier.MINUTE))
+            if at_once or self._round_is_due(partition):
+                if self._round(partition):
+                    busy = True
+                else:
+                    self._round_ended_at[partition] = time.monotonic()
+                    self._settled[partition] = state
+            worked |= busy
         return worked
 
     def is_busy(self) -> bool:
         return any(
-            self._tidy.get((partition.number, tier)) is not (shelf := partition.manifest[tier])
-            or rollups.due(shelf, tier, self._clock()).items
+            partition not in self._settled or self._settled[partition][0] is not partition.manifest
             for partition in self._history.partitions
-            for tier in HISTORY
         )
 
-    def _next(self, partition: Partition, at_once: bool, view: View) -> Manifest | None:
-        now = self._clock()
-        horizons = self._retention().horizons(view.manifest, now)
-        resting = abs(now - self._coarse_at[partition]) < _BETWEEN_COARSE_ROUNDS
-        coarse = at_once or not resting or time.monotonic() - partition.loaded_at > _SECONDS_AFTER_A_LOAD
-        for tier in ROLL_UPS if coarse else (Tier.MINUTE,):
-            if manifest := rollups.refresh(view, tier, now, horizons[tier.finer], partition.write):
-                return manifest
-        if coarse:
-            self._coarse_at[partition] = now
-        if manifest := expire(view.manifest, horizons):
-            return manifest
-        for tier in reversed(HISTORY):
-            if manifest := self._compact(partition, view, tier):
-                return manifest
-        return None
+    def _round_is_due(self, partition: Partition) -> bool:
+        now = time.monotonic()
+        loading = now - partition.loaded_at < _SECONDS_AFTER_A_LOAD
+        return not loading or now - self._round_ended_at[partition] > _SECONDS_BETWEEN_ROUNDS
 
-    def _compact(self, partition: Partition, view: View, tier: Tier) -> Manifest | None:
+    def _round(self, partition: Partition) -> bool:
+        # Days are made from hours, so they wait until those have caught up.
+        worked = any(partition.change(partial(self._refresh, partition, tier)) for tier in ROLL_UPS[1:])
+        worked |= partition.change(lambda view: expire(view.manifest, self._horizons(view)))
+        for tier in HISTORY:
+            worked |= partition.change(partial(self._compact, partition, tier))
+        return worked
+
+    def _horizons(self, view: View) -> list[int]:
+        return self._retention().horizons(view.manifest, self._clock())
+
+    def _refresh(self, partition: Partition, tier: Tier, view: View) -> Manifest | None:
+        return rollups.refresh(view, tier, self._clock(), self._horizons(view)[tier.finer], partition.write)
+
+    def _compact(self, partition: Partition, tier: Tier, view: View) -> Manifest | None:
         shelf = view.manifest[tier]
-        if self._tidy.get((partition.number, tier)) is shelf:
-            return None
-        if void := [segment for segment in shelf.segments if compaction.is_void(shelf, segment)]:
+        if void := compaction.void(shelf):
             return view.manifest.exchange(tier, void, [])
-        if not (chosen := compaction.choose(shelf, tier)):
-            self._tidy[partition.number, tier] = shelf
-            return None
+        if not (chosen := compaction.outdated(shelf)):
+            if self._compact_already.get((partition, tier)) is shelf.segments:
+                return None
+            if not (chosen := compaction.mergeable(shelf, tier)):
+                self._compact_already[partition, tier] = shelf.segments
+                return None
         parts = [
             part
             for segment, source in zip(chosen, view.sources(chosen), strict=True)
@@ -92,8 +107,8 @@ class Upkeep:
         return partition.write(view.manifest, tier, merge(parts), chosen)
 
     def _forget_deleted_devices(self) -> bool:
-        # Their ids are never used again, so no query sees their rows meanwhile. Waiting for the rewrites under
-        # way lets one more rewrite serve many deletions.
+        # Their ids are never used again, so no query sees their rows meanwhile. Waiting for the rewrites
+        # under way lets one more rewrite serve many deletions.
         if any(partition.manifest[Tier.RAW].erasures for partition in self._history.partitions):
             return False
         notes, devices = self._history.listing.departed(before=self._clock() - _LAST_READINGS_ARRIVE_WITHIN)
