@@ -1,5 +1,53 @@
-from fastapi import APIRouter
+"""What a rollout's gates say, and overriding them."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import StringConstraints
+
+from fleetward.api.auth import Operator, Viewer
+from fleetward.rollouts.gates import Comparison, GateReport, Gates, Watched
+from fleetward.values import Value
 
 
-def router() -> APIRouter:
-    return APIRouter()
+class NewOverride(Value):
+    reason: Annotated[
+        str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000, pattern=r"^[^\x00]*$")
+    ]
+
+
+def router(gates: Gates) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/rollouts/{name}/gates")
+    def get_gates(_: Viewer, name: str) -> GateReport:
+        return gates.report(name)
+
+    @routes.get("/rollouts/{name}/gates/series")
+    def get_gate_series(
+        _: Viewer,
+        name: str,
+        metric: Annotated[
+            str | None, Query(description="Without it, the share of devices heard from.")
+        ] = None,
+        wave: Annotated[int | None, Query(description="By default the one that failed, or is open.")] = None,
+    ) -> Comparison:
+        """A wave's devices beside the others."""
+        return gates.compare(name, metric, wave)
+
+    @routes.post("/rollouts/{name}/gates/override")
+    def override_gates(operator: Operator, name: str, override: NewOverride) -> GateReport:
+        """After a halt, waives the gates that failed and resumes. Otherwise passes the open wave."""
+        return gates.override(name, override.reason, operator.name)
+
+    @routes.get("/watched-metrics")
+    def list_watched_metrics(_: Viewer) -> list[Watched]:
+        """The metrics that rollouts to each device type watch unasked."""
+        return gates.watched()
+
+    @routes.put("/watched-metrics")
+    def set_watched_metrics(_: Operator, entry: Watched) -> Watched:
+        gates.remember(entry)
+        return entry
+
+    return routes

@@ -1,7 +1,8 @@
-"""hawkBit's device API."""
+"""hawkBit's device API (DDI), so that SWUpdate and RAUC fleets take part in rollouts unchanged.
 
-from fastapi import APIRouter
+hawkBit's action is our execution, and has its id.
+"""
 
+from fleetward.hawkbit.routes import router
 
-def router() -> APIRouter:
-    return APIRouter()
+__all__ = ["router"]
