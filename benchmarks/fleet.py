@@ -157,9 +157,9 @@ def scale(server, file, count):
 
     publish(
         "Fleet: import, restart and memory",
-        f"`python -m benchmarks.fleet scale`. {count:,} devices, each with a type, five attributes and five shadow "
-        f"values, from {file.stat().st_size / 1e6:.0f} MB of JSON lines. Import and restart end when the ten queries "
-        "of the query benchmark have been answered. The restart follows a kill.",
+        f"`python -m benchmarks.fleet scale`. {count:,} devices, each with a type, five attributes and "
+        f"five shadow values, from {file.stat().st_size / 1e6:.0f} MB of JSON lines. Import and restart "
+        "end when the ten queries of the query benchmark have been answered. The restart follows a kill.",
         ["Work", "Result"],
         [
             ["Import", f"{imported:.1f} s"],
@@ -176,9 +176,8 @@ def scale(server, file, count):
 
 
 def load_postgres(db, file):
-    db.execute(
-        'CREATE UNLOGGED TABLE devices (id int, name text COLLATE "C", type text, attributes jsonb, shadow jsonb)'
-    )
+    columns = 'id int, name text COLLATE "C", type text, attributes jsonb, shadow jsonb'
+    db.execute(f"CREATE UNLOGGED TABLE devices ({columns})")
     with db.cursor().copy("COPY devices FROM STDIN") as copy, file.open("rb") as lines:
         for number, device in enumerate(map(msgspec.json.decode, lines)):
             documents = (msgspec.json.encode(device[key]).decode() for key in ("attributes", "shadow"))
@@ -220,10 +219,10 @@ def queries(server, file, count):
     rows.append(("All ten", "", sum(row[2] for row in rows), sum(row[3] for row in rows)))
     publish(
         "Fleet: queries",
-        f"`python -m benchmarks.fleet queries`. The count and the first {PAGE} of {count:,} devices, median of five. "
-        "Fleetward answers over HTTP. PostgreSQL answers over its own protocol from memory, with JSONB columns, a GIN "
-        "index and expression indexes chosen for these queries, and by the quickest of the wordings tried. "
-        "The answers are checked to agree.",
+        f"`python -m benchmarks.fleet queries`. The count and the first {PAGE} of {count:,} devices, "
+        "median of five. Fleetward answers over HTTP. PostgreSQL answers over its own protocol from "
+        "memory, with JSONB columns, a GIN index and expression indexes chosen for these queries, and by "
+        "the quickest of the wordings tried. The answers are checked to agree.",
         ["Query", "Devices", "Fleetward", "PostgreSQL", "Ratio"],
         [
             (*row[:2], f"{row[2] * 1e3:.1f} ms", f"{row[3] * 1e3:.1f} ms", f"{row[3] / row[2]:.1f}x")
@@ -255,8 +254,8 @@ def shadows(server, file, count):
         times = alternate({groups: lambda groups=groups: measure(groups) for groups in (0, 1_000)}, rounds=3)
     publish(
         "Fleet: shadow updates",
-        f"`python -m benchmarks.fleet shadows`. The median time to a durable answer over HTTP, one update at a time, "
-        f"among {count:,} devices. The query of every group tests the value that is updated.",
+        "`python -m benchmarks.fleet shadows`. The median time to a durable answer over HTTP, one update "
+        f"at a time, among {count:,} devices. The query of every group tests the value that is updated.",
         ["Dynamic groups", "Time of an update", "Against none"],
         [
             (f"{groups:,}", f"{median * 1e3:.2f} ms", f"{median / times[0]:.2f}x")

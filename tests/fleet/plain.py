@@ -7,7 +7,14 @@ from fnmatch import fnmatchcase
 
 NAMES = [f"{kind}{number}" for kind in ("pump", "Pump-", "valve ") for number in range(12)]
 VALUES = [0, 1, 2.0, 2.5, -3, 10, "2", "2.0", "10", "007", "a", "A", "ab", "b a", "Ab  b", "é", "", True]
-FIELDS = ["attributes.x", "attributes.y", "attributes.y.x", "shadow.reported.x", "shadow.name.n.desired.y", "facts.f"]
+FIELDS = [
+    "attributes.x",
+    "attributes.y",
+    "attributes.y.x",
+    "shadow.reported.x",
+    "shadow.name.n.desired.y",
+    "facts.f",
+]
 WORDS = ["0", "1", "2", "2.0", "2.5", "-3", "10", "007", "a", "AB", "b", "É", "true", "pump1", "valve"]
 PATTERNS = ["*", "a*", "1*", "2*", "*b", "?", "?b", "*.*", "p*1", "pump*", "pump-1?"]
 NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")
@@ -31,13 +38,19 @@ class PlainFleet:
                 return [leaf for key, item in value.items() for leaf in walk(item, [*path, key])]
             return (value if isinstance(value, list) else [value]) if ".".join(path) == wanted else []
 
-        return [str(leaf).lower() if isinstance(leaf, bool) else leaf for leaf in walk(self.devices[name], []) if leaf is not None]
+        return [
+            str(leaf).lower() if isinstance(leaf, bool) else leaf
+            for leaf in walk(self.devices[name], [])
+            if leaf is not None
+        ]
 
     def in_group(self, name, group):
         members = self.groups[group]
         if callable(members):
             return members(self, name)
-        return name in members or any(self.in_group(name, child) for child, parent in self.parents.items() if parent == group)
+        return name in members or any(
+            self.in_group(name, child) for child, parent in self.parents.items() if parent == group
+        )
 
 
 def merge(document, patch):
@@ -72,10 +85,16 @@ def random_condition(draw):
         return word, lambda value: word.lower() in words(value) if isinstance(value, str) else value == number
     if kind == 1:
         pattern = draw.choice(PATTERNS)
-        return pattern, lambda value: pattern == "*" or any(fnmatchcase(word, pattern) for word in words(value))
+        return (
+            pattern,
+            lambda value: pattern == "*" or any(fnmatchcase(word, pattern) for word in words(value)),
+        )
     if kind == 2:
         low, high = draw.choice([-3, 0, 1, 2]), draw.choice([1, 2.5, 10, 11])
-        return f"{{{low} TO {high}]", lambda value: bool(NUMBER.fullmatch(str(value))) and low < float(value) <= high
+        return (
+            f"{{{low} TO {high}]",
+            lambda value: bool(NUMBER.fullmatch(str(value))) and low < float(value) <= high,
+        )
     if kind == 3:
         low, high = draw.choice(["1x", "a", "ab"]), draw.choice(["a", "ab", "pump3"])
         return f"[{low} TO {high}}}", lambda value: low <= " ".join(words(value)) < high

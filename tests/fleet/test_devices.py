@@ -84,7 +84,9 @@ def test_a_bulk_delete_stops_if_the_count_is_not_the_agreed_one(rig):
 
 def test_presence_keeps_every_event_and_ends_with_the_server(any_rig):
     rig, events = any_rig, []
-    rig.fleet.listen(lambda change: events.extend(change.events if isinstance(change, PresenceChanged) else ()))
+    rig.fleet.listen(
+        lambda change: events.extend(change.events if isinstance(change, PresenceChanged) else ())
+    )
     names = [f"d{number}" for number in range(1_500)]
     rig.add(*names)
     for connected in (True, False, True):

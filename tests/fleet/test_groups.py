@@ -42,7 +42,11 @@ def test_a_cycle_is_refused(rig):
     create(rig, "below", parent="top")
     create(rig, "one", query="*")
     create(rig, "two", query="thingGroupNames:(one OR x*)")
-    for name, edit in (("top", {"parent": "below"}), ("top", {"parent": "top"}), ("one", {"query": "thingGroupNames:two"})):
+    for name, edit in (
+        ("top", {"parent": "below"}),
+        ("top", {"parent": "top"}),
+        ("one", {"query": "thingGroupNames:two"}),
+    ):
         with pytest.raises(Invalid, match="depend on themselves"):
             rig.run(rig.fleet.groups.update, name, GroupEdit(**edit))
     with pytest.raises(Invalid, match="depend on themselves"):

@@ -140,7 +140,13 @@ def test_an_error_points_at_the_place_and_suggests_a_fix(rig, query, position, a
 def test_thousands_of_terms_are_fine_and_endless_nesting_is_refused(rig):
     rig.add("d7", "other")
     assert rig.select(" OR ".join(f"thingName:d{number}" for number in range(3_000))) == {"d7"}
-    for query in ("NOT " * 5_000 + "a", "(a " * 5_000 + ")" * 5_000, "a " * 200_000):
+    for query in (
+        "NOT " * 5_000 + "a",
+        "(a " * 5_000 + ")" * 5_000,
+        "a " * 200_000,
+        "*a " * 300,
+        "a" * 5_000,
+    ):
         with pytest.raises(LimitExceeded):
             rig.fleet.search.match(query)
 
@@ -148,3 +154,43 @@ def test_thousands_of_terms_are_fine_and_endless_nesting_is_refused(rig):
 def test_many_wildcards_do_not_backtrack(rig):
     rig.add("d", attributes={"text": "a" * 5_000})
     assert rig.select("attributes.text:" + "*a" * 50 + "*b") == set()
+
+
+def test_a_bare_word_is_found_among_thousands_of_fields(rig):
+    rig.add(
+        "wide",
+        shadow={"reported": {f"key{number}": f"word{number} x" for number in range(1_000)} | {"n": 2.0}},
+    )
+    rig.add("other", shadow={"reported": {"n": "2"}})
+    assert rig.select("word700") == rig.select("wor*9") == rig.select("2.0") == {"wide"}
+    assert rig.select("false") == rig.select("word") == set()
+
+
+def test_odd_values_leave_the_index_working(rig):
+    odd = [
+        "1e999",
+        "-1e-999",
+        "-0",
+        10**400,
+        1e308,
+        5e-324,
+        "\0",
+        "a\nb",
+        "\u2028",
+        "İß",
+        "nan",
+        " 5 ",
+        [[1]],
+        {},
+        "",
+    ]
+    for number, value in enumerate(odd):
+        rig.add(f"d{number}", attributes={"x": value, "": value, "a\n\0": 1})
+    assert rig.select("attributes.x>1e300") == {"d0", "d3", "d4"}
+    assert rig.select('attributes.x:"a b" OR attributes.x:İSS OR attributes.x:""') == {
+        "d7",
+        "d9",
+        "d8",
+        "d14",
+    }
+    assert rig.fleet.search.statistics(rig.fleet.names.all(), "attributes.x").numbers.maximum == 5

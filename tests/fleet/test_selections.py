@@ -11,7 +11,10 @@ from fleetward.fleet import Names, NewGroup, Selection
         ("a*", Selection(query="a*")),
         ({"group": "pumps"}, Selection(groups=("pumps",))),
         ({"device": "x"}, Selection(include=Names(names=("x",)))),
-        ({"devices": ["x", "y"], "exclude": "hold"}, Selection(include=["x", "y"], exclude=Names(lists=("hold",)))),
+        (
+            {"devices": ["x", "y"], "exclude": "hold"},
+            Selection(include=["x", "y"], exclude=Names(lists=("hold",))),
+        ),
     ],
 )
 def test_short_forms(short, full):
@@ -25,7 +28,8 @@ def test_an_empty_selection_is_neither_everyone_nor_nobody(given):
 
 
 @pytest.mark.parametrize(
-    "given", [{"group": "x"}, {"include": "x"}, {"query": "*", "exclude": "x"}, {"query": "NOT thingGroupNames:x"}]
+    "given",
+    [{"group": "x"}, {"include": "x"}, {"query": "*", "exclude": "x"}, {"query": "NOT thingGroupNames:x"}],
 )
 def test_a_missing_group_or_list_is_an_error_even_in_an_empty_fleet(rig, given):
     with pytest.raises((NotFound, Invalid), match="is named 'x'"):
@@ -35,7 +39,9 @@ def test_a_missing_group_or_list_is_an_error_even_in_an_empty_fleet(rig, given):
 def test_an_excluded_name_is_out_in_the_commit_that_registers_it(rig):
     rig.run(rig.fleet.lists.save, "hold", ["late0"])
     selection, seen = Selection(query="*", include=["late0"], exclude="hold"), []
-    rig.fleet.on_change(lambda tx, change: seen.append(rig.fleet.selections.matching(tx, selection, change.devices)))
+    rig.fleet.on_change(
+        lambda tx, change: seen.append(rig.fleet.selections.matching(tx, selection, change.devices))
+    )
     rig.add("late0", "late1")
     rig.add(*(f"many{number}" for number in range(1_000)))
     assert (rig.named(seen[0]), len(seen[1])) == ({"late1"}, 1_000)
@@ -65,7 +71,9 @@ def test_an_empty_exclude_list_stops_the_start(rig, names):
 
 def test_a_near_miss_of_a_device_that_is_out_anyway_is_harmless(rig):
     rig.add("pump1", "pump2", "valve1")
-    preview = rig.fleet.selections.require_safe(Selection(query="pump*", exclude=["VALVE1", "PUMP1", "pump1"]))
+    preview = rig.fleet.selections.require_safe(
+        Selection(query="pump*", exclude=["VALVE1", "PUMP1", "pump1"])
+    )
     assert (preview.count, preview.excluded, preview.sample) == (1, 1, ["pump2"])
 
 
@@ -83,7 +91,9 @@ def test_an_owners_names_are_stored_apart_and_go_with_it(any_rig):
     rig, selections = any_rig, any_rig.fleet.selections
     rig.add("a", "b", "c", "d")
     rig.run(rig.fleet.lists.save, "shared", ["a"])
-    stored = rig.run(selections.store, "rollout fw", Selection(query="*", exclude={"lists": ["shared"], "names": ["b"]}))
+    stored = rig.run(
+        selections.store, "rollout fw", Selection(query="*", exclude={"lists": ["shared"], "names": ["b"]})
+    )
     assert rig.run(selections.extend, "rollout fw", stored, exclude=["c"]) == stored
     assert (stored.exclude.names, rig.named(selections.resolve(stored))) == ((), {"d"})
     assert [(found.name, found.count) for found in rig.fleet.lists.all()] == [("shared", 1)]
@@ -102,7 +112,11 @@ def test_explain_gives_the_reason_and_the_devices_own_values(rig):
     assert [(answer.selected, answer.summary) for answer in found.values()] == [
         (True, "in is in: it matches the query"),
         (False, "held is out: it is on the exclude list hold"),
-        (False, "old is out: it does not match the query, and it is not in the group pilot, and it is not on the include list"),
+        (
+            False,
+            "old is out: it does not match the query, and it is not in the group pilot, "
+            "and it is not on the include list",
+        ),
         (False, "late is not registered; it is in once it is"),
     ]
     [term] = found["old"].reasons[0].terms

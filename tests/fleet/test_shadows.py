@@ -37,7 +37,9 @@ def test_the_delta_holds_what_is_desired_and_not_reported(rig):
 
 
 def test_metadata_dates_each_leaf_by_its_last_write(rig, clock):
-    first = update(rig, {"desired": {"a": {"b": 1, "c": [1]}}, "reported": {"a": {"b": 1}}}).updated_at // SECOND
+    first = (
+        update(rig, {"desired": {"a": {"b": 1, "c": [1]}}, "reported": {"a": {"b": 1}}}).updated_at // SECOND
+    )
     clock.advance(10 * SECOND)
     update(rig, {"desired": {"a": {"b": 2}}})
     shadow = rig.fleet.shadows.get("lamp")

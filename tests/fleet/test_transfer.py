@@ -18,7 +18,8 @@ def everything(rig):
 def test_columns_become_the_type_attributes_and_shadow(rig):
     load(
         rig,
-        b"Device ID;Type;site;attributes.type;shadow.reported.fw.version\r\n007;pump;Lyon;x;1.10\r\n8;;;;\r\n",
+        b"Device ID;Type;site;attributes.type;shadow.reported.fw.version\r\n"
+        b"007;pump;Lyon;x;1.10\r\n8;;;;\r\n",
     )
     assert everything(rig) == [("007", "pump", {"site": "Lyon", "type": "x"}), ("8", None, {})]
     assert rig.fleet.shadows.get("007").reported == {"fw": {"version": "1.10"}}

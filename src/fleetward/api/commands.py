@@ -3,8 +3,8 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from pydantic import Field
 
-from fleetward.api.device_rules import DeviceOrOperator
 from fleetward.api.auth import Operator, Viewer
+from fleetward.api.device_rules import DeviceOrOperator
 from fleetward.api.devices import Offset
 from fleetward.api.selections import Action
 from fleetward.commands import Answer, Command, Commands, CommandStatus, Delivery, Message, NewCommand
@@ -48,7 +48,11 @@ def router(storage: Storage, commands: Commands) -> APIRouter:
 
     @routes.get("/commands/{command}/deliveries")
     def list_deliveries(
-        _: Viewer, command: CommandId, status: CommandStatus | None = None, limit: PageSize = 100, after: Offset = 0
+        _: Viewer,
+        command: CommandId,
+        status: CommandStatus | None = None,
+        limit: PageSize = 100,
+        after: Offset = 0,
     ) -> DeliveryPage:
         found = commands.deliveries(command, status, limit, after)
         return DeliveryPage(items=found, next=found[-1].device_id if len(found) == limit else None)
@@ -59,17 +63,24 @@ def router(storage: Storage, commands: Commands) -> APIRouter:
         return storage.state.run(lambda tx: commands.cancel(tx, command))
 
     @routes.get("/devices/{device}/commands")
-    def list_device_commands(_: Viewer, device: str, limit: PageSize = 50, before: Before = None) -> DeliveryPage:
+    def list_device_commands(
+        _: Viewer, device: str, limit: PageSize = 50, before: Before = None
+    ) -> DeliveryPage:
         found = commands.of_device(device, limit, before)
         return DeliveryPage(items=found, next=found[-1].command if len(found) == limit else None)
 
     @routes.post("/devices/{device}/commands/collect")
     async def collect_commands(_: DeviceOrOperator, device: str) -> list[Message]:
         """For a device without MQTT: what it has not answered and may still act on, oldest first."""
-        return [delivery.as_message() for delivery in await storage.state.write(lambda tx: commands.collect(tx, device))]
+        return [
+            delivery.as_message()
+            for delivery in await storage.state.write(lambda tx: commands.collect(tx, device))
+        ]
 
     @routes.post("/devices/{device}/commands/{command}/status")
-    async def answer_command(_: DeviceOrOperator, device: str, command: CommandId, answer: Answer) -> Delivery:
+    async def answer_command(
+        _: DeviceOrOperator, device: str, command: CommandId, answer: Answer
+    ) -> Delivery:
         return await storage.state.write(lambda tx: commands.answer(tx, device, command, answer))
 
     return routes

@@ -42,7 +42,9 @@ def router(fleet: Fleet) -> APIRouter:
         return fleet.transfer.seed(seed.prefix, seed.count)
 
     @routes.post("/exports/devices", response_class=StreamingResponse)
-    def export_devices(_: Viewer, selection: Selection, format: Literal["csv", "jsonl"] = "csv") -> StreamingResponse:
+    def export_devices(
+        _: Viewer, selection: Selection, format: Literal["csv", "jsonl"] = "csv"
+    ) -> StreamingResponse:
         return StreamingResponse(
             fleet.transfer.export(fleet.selections.resolve(selection), format),
             media_type=_MEDIA_TYPES[format],

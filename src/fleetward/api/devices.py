@@ -43,8 +43,12 @@ class AddedDevice(Device):
 def device_page(fleet: Fleet, devices: AbstractBitMap, limit: int, offset: int, after: int) -> DevicePage:
     ids = page(devices, limit, offset, after)
     connections = fleet.presence.get(ids)
-    rows = [DeviceRow(**vars(device), connection=connections[device.id]) for device in fleet.devices.read(ids)]
-    return DevicePage(total=len(devices), items=rows, next=ids[-1] if ids and ids[-1] < devices.max() else None)
+    rows = [
+        DeviceRow(**vars(device), connection=connections[device.id]) for device in fleet.devices.read(ids)
+    ]
+    return DevicePage(
+        total=len(devices), items=rows, next=ids[-1] if ids and ids[-1] < devices.max() else None
+    )
 
 
 def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
@@ -63,7 +67,9 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
     def add_device(_: Operator, new: NewDevice, token: bool = True) -> AddedDevice:
         def add(tx: Transaction) -> AddedDevice:
             device = fleet.devices.create(tx, new)
-            return AddedDevice(**vars(device), token=access.issue_device_token(tx, new.name) if token else None)
+            return AddedDevice(
+                **vars(device), token=access.issue_device_token(tx, new.name) if token else None
+            )
 
         return storage.state.run(add)
 
@@ -87,7 +93,9 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
 
     @routes.post("/devices/{name}/token")
     def issue_device_token(_: Operator, name: str) -> Token:
-        return storage.state.run(lambda tx: Token(token=access.issue_device_token(tx, fleet.devices.get(name, tx).name)))
+        return storage.state.run(
+            lambda tx: Token(token=access.issue_device_token(tx, fleet.devices.get(name, tx).name))
+        )
 
     @routes.get("/query/fields")
     def list_query_fields(_: Viewer) -> list[str]:
@@ -95,7 +103,9 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
         return fleet.search.fields()[:10_000]
 
     @routes.get("/query/completions")
-    def complete_query(_: Viewer, text: str = "", limit: Annotated[int, Query(ge=1, le=200)] = 20) -> Completions:
+    def complete_query(
+        _: Viewer, text: str = "", limit: Annotated[int, Query(ge=1, le=200)] = 20
+    ) -> Completions:
         """`text` is the query as typed, up to the cursor."""
         return fleet.search.complete(text, limit)
 

@@ -28,9 +28,14 @@ def router(storage: Storage, fleet: Fleet) -> APIRouter:
     routes = APIRouter(prefix="/groups")
 
     def rows(groups: list[Group]) -> list[GroupRow]:
-        counts, children = fleet.groups.count_members(group.name for group in groups), fleet.groups.tree().children
+        counts, children = (
+            fleet.groups.count_members(group.name for group in groups),
+            fleet.groups.tree().children,
+        )
         return [
-            GroupRow(**vars(group), count=counts.get(group.name, 0), children=sorted(children.get(group.name, ())))
+            GroupRow(
+                **vars(group), count=counts.get(group.name, 0), children=sorted(children.get(group.name, ()))
+            )
             for group in groups
         ]
 

@@ -50,14 +50,20 @@ def router(storage: Storage, fleet: Fleet) -> APIRouter:
     def save_list(_: Operator, name: str, content: ListContent) -> ListDetails:
         """Makes the list, or replaces all its names at once."""
         fleet.selections.check_replacement(name, content.names)
-        return details(storage.state.run(lambda tx: fleet.lists.save(tx, name, content.names, content.description, content.version)))
+        return details(
+            storage.state.run(
+                lambda tx: fleet.lists.save(tx, name, content.names, content.description, content.version)
+            )
+        )
 
     @routes.get("/{name}")
     def get_list(_: Viewer, name: str) -> ListDetails:
         return details(fleet.lists.get(name))
 
     @routes.get("/{name}/names")
-    def get_listed_names(_: Viewer, name: str, limit: Annotated[int, Query(ge=0)] = 1_000, offset: Offset = 0) -> NamePage:
+    def get_listed_names(
+        _: Viewer, name: str, limit: Annotated[int, Query(ge=0)] = 1_000, offset: Offset = 0
+    ) -> NamePage:
         names = fleet.lists.names(name)
         return NamePage(total=len(names), items=list(names[offset : offset + limit]))
 

@@ -67,7 +67,9 @@ def router(fleet: Fleet) -> APIRouter:
 
     @routes.post("/shadow")
     def update_selected_shadows(_: Operator, action: ShadowAction) -> Changed:
-        return Changed(count=fleet.bulk.update_shadows(action.selection, action.state, action.name, action.expected))
+        return Changed(
+            count=fleet.bulk.update_shadows(action.selection, action.state, action.name, action.expected)
+        )
 
     @routes.post("/delete")
     def delete_selected_devices(_: Operator, action: Action) -> Changed:

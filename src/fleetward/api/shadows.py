@@ -39,7 +39,9 @@ def router(storage: Storage, fleet: Fleet) -> APIRouter:
         return _document(fleet.shadows.get(device, name))
 
     @routes.patch("")
-    async def update_shadow(_: DeviceOrOperator, device: str, patch: ShadowPatch, name: ShadowName = "") -> ShadowDocument:
+    async def update_shadow(
+        _: DeviceOrOperator, device: str, patch: ShadowPatch, name: ShadowName = ""
+    ) -> ShadowDocument:
         def update(tx: Transaction) -> Shadow:
             fleet.names.require(device)
             return fleet.shadows.update(tx, device, patch.state, name, patch.version).current

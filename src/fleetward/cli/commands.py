@@ -33,10 +33,13 @@ def send(
     name: str,
     devices: Devices = None,
     parameter: Annotated[
-        list[str] | None, typer.Option("--parameter", "-p", metavar="KEY=VALUE", help="Or a JSON object. May be repeated.")
+        list[str] | None,
+        typer.Option("--parameter", "-p", metavar="KEY=VALUE", help="Or a JSON object. May be repeated."),
     ] = None,
     expires_in: Annotated[str, typer.Option(help="After this long, no device is given the command.")] = "5m",
-    wait: Annotated[bool, typer.Option("--wait", help="Wait for answers, and fail unless all succeed in time.")] = False,
+    wait: Annotated[
+        bool, typer.Option("--wait", help="Wait for answers, and fail unless all succeed in time.")
+    ] = False,
     query: Query = None,
     group: Group = None,
     include: Include = None,
@@ -71,16 +74,23 @@ def list_commands(
     """List the latest commands."""
     commands = connect().commands
     if device is not None:
-        print_table(commands.of_device(device, limit), ["command", "name", "status", "result", "updated_at"], as_json)
+        print_table(
+            commands.of_device(device, limit), ["command", "name", "status", "result", "updated_at"], as_json
+        )
     else:
-        rows = [command if as_json else command | {"devices": _summary(command)} for command in commands.list(limit)]
+        rows = [
+            command if as_json else command | {"devices": _summary(command)}
+            for command in commands.list(limit)
+        ]
         print_table(rows, ["id", "name", "created_at", "sender", "devices"], as_json)
 
 
 @app.command()
 def show(
     command: int,
-    status: Annotated[str | None, typer.Option(help="Only the devices with this status, such as failed.")] = None,
+    status: Annotated[
+        str | None, typer.Option(help="Only the devices with this status, such as failed.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Show the answers to a command: the first 100 as a table, or all as JSON."""

@@ -26,7 +26,9 @@ from fleetward.errors import Invalid
 app = typer.Typer(help="Register, find and remove devices.")
 
 Type = Annotated[str | None, typer.Option("--type", "-t", help="The device type.")]
-Field = Annotated[str, typer.Argument(help="A query field such as attributes.site, or type, group or connected.")]
+Field = Annotated[
+    str, typer.Argument(help="A query field such as attributes.site, or type, group or connected.")
+]
 
 
 def _or_everyone(query: Query, group: Group, include: Include, exclude: Exclude) -> dict[str, Any]:
@@ -62,7 +64,9 @@ def list_devices(
     group: Group = None,
     include: Include = None,
     exclude: Exclude = None,
-    limit: Annotated[int | None, typer.Option(min=1, help="At most this many. A table shows 100 by default.")] = None,
+    limit: Annotated[
+        int | None, typer.Option(min=1, help="At most this many. A table shows 100 by default.")
+    ] = None,
     names: Annotated[bool, typer.Option("--names", help="Print only names, one a line.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -76,7 +80,9 @@ def list_devices(
     elif as_json:
         print_json(list(devices))
     else:
-        rows = [device | {"connected": "yes" if device["connection"]["connected"] else "no"} for device in devices]
+        rows = [
+            device | {"connected": "yes" if device["connection"]["connected"] else "no"} for device in devices
+        ]
         print_table(rows, ["name", "type", "connected", "attributes"])
         if len(rows) == limit and (total := selections.count(chosen)) > limit:
             warn(f"{limit:,} of {total:,}; pass --limit for more, or --names or --json for all")
@@ -90,7 +96,11 @@ def count(query: Query = None, group: Group = None, include: Include = None, exc
 
 @app.command()
 def preview(
-    query: Query = None, group: Group = None, include: Include = None, exclude: Exclude = None, as_json: AsJson = False
+    query: Query = None,
+    group: Group = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    as_json: AsJson = False,
 ) -> None:
     """Show what a selection picks, and the unknown names in its lists. Fails if a rollout would refuse it."""
     found = connect().selections.preview(selection(query, group, include, exclude))
@@ -152,7 +162,9 @@ def stats(
     """Show the minimum, maximum, average and percentiles of a field."""
     found = connect().selections.statistics(_or_everyone(query, group, include, exclude), field)
     if not as_json and (numbers := found.pop("numbers")):
-        found |= {name: f"{numbers[name]:.10g}" for name in ("minimum", "maximum", "average", "standard_deviation")}
+        found |= {
+            name: f"{numbers[name]:.10g}" for name in ("minimum", "maximum", "average", "standard_deviation")
+        }
         found |= {f"p{item['percent']:g}": f"{item['value']:.10g}" for item in numbers["percentiles"]}
     print_record(found, as_json)
 
@@ -238,7 +250,9 @@ def export(
     suffix = file.suffix.lower() if file else ""
     if suffix in (".xlsx", ".xls"):
         raise Invalid("export writes .csv, which Excel opens, or .jsonl")
-    format: Literal["csv", "jsonl"] = "jsonl" if as_json or suffix in (".jsonl", ".ndjson", ".json") else "csv"
+    format: Literal["csv", "jsonl"] = (
+        "jsonl" if as_json or suffix in (".jsonl", ".ndjson", ".json") else "csv"
+    )
     chunks = connect().devices.export(_or_everyone(query, group, include, exclude), format)
     # A refusal comes with the first chunk, and must leave an existing file as it is.
     chunks = chain([next(chunks, b"")], chunks)

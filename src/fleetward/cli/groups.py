@@ -4,7 +4,16 @@ from typing import Annotated, Any
 import typer
 
 from fleetward.cli.assignments import Attributes, assignments
-from fleetward.cli.selection import Devices, Exclude, Group, Include, Query, count_devices, print_count, selection
+from fleetward.cli.selection import (
+    Devices,
+    Exclude,
+    Group,
+    Include,
+    Query,
+    count_devices,
+    print_count,
+    selection,
+)
 from fleetward.cli.terminal import AsJson, connect, print_json, print_record, print_table, say
 
 app = typer.Typer(help="Static groups, which nest, and dynamic groups, which follow a query.")
@@ -45,7 +54,11 @@ def edit(
     as_json: AsJson = False,
 ) -> None:
     """Change a group. --parent "" moves it to the top."""
-    changes: dict[str, Any] = {"query": query, "description": description, "attributes": assignments(attribute)}
+    changes: dict[str, Any] = {
+        "query": query,
+        "description": description,
+        "attributes": assignments(attribute),
+    }
     if parent is not None:
         changes["parent"] = parent or None
     _print_saved(connect().groups.update(name, **changes), as_json)
@@ -82,7 +95,9 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add devices to a static group."""
-    print_count("Added", connect().groups.add(name, selection(query, group, include, exclude, devices)), as_json)
+    print_count(
+        "Added", connect().groups.add(name, selection(query, group, include, exclude, devices)), as_json
+    )
 
 
 @app.command()
@@ -96,7 +111,9 @@ def remove(
     as_json: AsJson = False,
 ) -> None:
     """Take devices out of a static group."""
-    print_count("Removed", connect().groups.remove(name, selection(query, group, include, exclude, devices)), as_json)
+    print_count(
+        "Removed", connect().groups.remove(name, selection(query, group, include, exclude, devices)), as_json
+    )
 
 
 @app.command()

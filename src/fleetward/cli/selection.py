@@ -81,7 +81,8 @@ def warn_of_unknown(what: str, report: dict[str, Any] | None) -> None:
     if not report or not report["unknown_count"]:
         return
     more = ", ..." if report["unknown_count"] > 5 else ""
-    warn(f"{what}: {report['unknown_count']:,} of {report['count']:,} not registered: {', '.join(report['unknown'][:5])}{more}")
+    shown = ", ".join(report["unknown"][:5]) + more
+    warn(f"{what}: {report['unknown_count']:,} of {report['count']:,} not registered: {shown}")
     for miss in report["near_misses"][:10]:
         warn(f"  {miss['listed']} may mean {miss['device']}")
 
@@ -95,7 +96,15 @@ def print_preview(preview: dict[str, Any]) -> None:
         warn_of_unknown(f"the {side} list", preview[side])
 
 
-def agree(client: "Client", chosen: dict[str, Any], action: str, yes: bool, dry_run: bool, as_json: bool, ask_for_one: bool = False) -> int:
+def agree(
+    client: "Client",
+    chosen: dict[str, Any],
+    action: str,
+    yes: bool,
+    dry_run: bool,
+    as_json: bool,
+    ask_for_one: bool = False,
+) -> int:
     """Shows what `action`, such as `Delete`, would touch, and asks unless that is one named device.
 
     Returns the count that was agreed to.

@@ -10,7 +10,9 @@ from fleetward.errors import Invalid
 app = typer.Typer(help="The desired and the reported state of devices.")
 
 Name = Annotated[str, typer.Option(help="A named shadow, in place of the classic one.", show_default=False)]
-Values = Annotated[list[str] | None, typer.Option(metavar="KEY=VALUE", help="Or a JSON object. May be repeated.")]
+Values = Annotated[
+    list[str] | None, typer.Option(metavar="KEY=VALUE", help="Or a JSON object. May be repeated.")
+]
 
 
 def _print(shadow: dict[str, Any], as_json: bool) -> None:
@@ -39,7 +41,11 @@ def update(
     as_json: AsJson = False,
 ) -> None:
     """Merge values into shadows. KEY=null removes a key."""
-    state = {section: assignments(given) for section, given in (("desired", desired), ("reported", reported)) if given}
+    state = {
+        section: assignments(given)
+        for section, given in (("desired", desired), ("reported", reported))
+        if given
+    }
     if not state:
         raise Invalid("say what to change with --desired or --reported")
     client = connect()
@@ -50,7 +56,9 @@ def update(
         raise Invalid("--version is for one device")
     chosen = selection(query, group, include, exclude, None if device is None else [device])
     expected = agree(client, chosen, "Update the shadows of", yes, dry_run, as_json)
-    print_count("Updated the shadows of", client.selections.update_shadows(chosen, state, name, expected), as_json)
+    print_count(
+        "Updated the shadows of", client.selections.update_shadows(chosen, state, name, expected), as_json
+    )
 
 
 @app.command()

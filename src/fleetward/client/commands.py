@@ -9,7 +9,9 @@ _OPEN = {"pending", "sent", "in_progress"}
 
 
 class Commands(Area):
-    def send(self, name: str, selection: Selection, parameters: Mapping[str, Any] | None = None, **options: Any) -> Any:
+    def send(
+        self, name: str, selection: Selection, parameters: Mapping[str, Any] | None = None, **options: Any
+    ) -> Any:
         """For one device, select `{"device": NAME}`. Takes `expires_in`, `description` and `expected`."""
         command = {"name": name, "selection": selection, "parameters": parameters or {}, **options}
         return self._call("POST", "/commands", json=command)

@@ -48,7 +48,9 @@ class Devices(Area):
             return self._call("POST", "/imports/devices", files=upload, data={"preview": preview})
 
     def export(self, selection: Selection = "*", format: Literal["csv", "jsonl"] = "csv") -> Iterator[bytes]:
-        with self._connection.stream("POST", "/exports/devices", {"format": format}, json=as_mapping(selection)) as response:
+        with self._connection.stream(
+            "POST", "/exports/devices", {"format": format}, json=as_mapping(selection)
+        ) as response:
             yield from response.iter_bytes()
 
     def seed(self, prefix: str, count: int) -> Any:

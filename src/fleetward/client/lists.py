@@ -6,7 +6,9 @@ from fleetward.client.connection import Area, path
 
 
 class Lists(Area):
-    def save(self, name: str, names: Iterable[str], description: str | None = None, version: int | None = None) -> Any:
+    def save(
+        self, name: str, names: Iterable[str], description: str | None = None, version: int | None = None
+    ) -> Any:
         """Makes the list, or replaces all its names at once."""
         content = {"names": [*names], "description": description, "version": version}
         return self._call("PUT", path("lists", name), json=content)

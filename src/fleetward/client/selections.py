@@ -44,7 +44,11 @@ class Selections(Area):
         return self._act("edit", selection, expected=expected, edit=edit)
 
     def update_shadows(
-        self, selection: Selection, state: Mapping[str, Any] | None, name: str = "", expected: int | None = None
+        self,
+        selection: Selection,
+        state: Mapping[str, Any] | None,
+        name: str = "",
+        expected: int | None = None,
     ) -> int:
         return self._act("shadow", selection, expected=expected, state=state, name=name)
 
@@ -55,4 +59,6 @@ class Selections(Area):
         return self._call("POST", f"/selections/{question}", params, json=as_mapping(selection))
 
     def _act(self, action: str, selection: Selection, **fields: Any) -> int:
-        return int(self._call("POST", f"/selections/{action}", json={"selection": selection, **fields})["count"])
+        return int(
+            self._call("POST", f"/selections/{action}", json={"selection": selection, **fields})["count"]
+        )

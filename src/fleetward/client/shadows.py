@@ -10,7 +10,9 @@ class Shadows(Area):
     def get(self, device: str, name: str = "") -> Any:
         return self._call("GET", path("devices", device, "shadow"), {"name": name})
 
-    def update(self, device: str, state: Mapping[str, Any] | None, name: str = "", version: int | None = None) -> Any:
+    def update(
+        self, device: str, state: Mapping[str, Any] | None, name: str = "", version: int | None = None
+    ) -> Any:
         """`state` holds `desired`, `reported` or both. Objects merge, all else replaces, and None removes."""
         patch = {"state": state, "version": version}
         return self._call("PATCH", path("devices", device, "shadow"), {"name": name}, json=patch)

@@ -14,6 +14,7 @@ from fleetward.fleet.completion import Completions, complete
 from fleetward.fleet.query import Term
 from fleetward.fleet.query.conditions import Exists
 from fleetward.fleet.query.fields import GROUP_FIELD, resolve_field
+from fleetward.fleet.query.leaves import fold
 from fleetward.fleet.sources import COMMON, source_of
 from fleetward.fleet.views import FleetView, Views
 from fleetward.values import Value
@@ -111,10 +112,15 @@ class Search:
         return self._views.ask(count)
 
     def _common_values(self, field: str, prefix: str, limit: int) -> list[tuple[str, int]]:
-        _, values, _ = self._tally(self._views.directory.all(), field)
-        return _most_common(
-            values.filter(pc.starts_with(pc.utf8_lower(values["value"]), prefix.lower())), limit
-        )
+        everyone = self._views.directory.all()
+        if field == GROUP_FIELD:
+            values = self._tally(everyone, field)[1]
+            values = values.filter(pc.starts_with(values["value"], prefix, ignore_case=True))
+        else:
+            values = self._views.ask(
+                lambda view: view.edition(source_of(field)).count_values(field, everyone, fold(prefix))
+            )
+        return _most_common(values, limit)
 
 
 #: The squares of larger numbers overflow.

@@ -117,7 +117,7 @@ class Selections:
         if selection.include and (report := self.preview(selection).include) and report.unknown:
             hints = "".join(f"; {miss.listed!r} may mean {miss.device!r}" for miss in report.near_misses[:3])
             raise NotFound(
-                f"{report.unknown_count:,} of the names are not registered, such as {report.unknown[0]!r}{hints}; "
+                f"no device is named {report.unknown[0]!r} ({report.unknown_count:,} unknown in all){hints}; "
                 "register them first, or use a list, which may hold such names",
                 report=report.model_dump(),
             )

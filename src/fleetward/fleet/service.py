@@ -47,7 +47,7 @@ class Fleet(Service):
         self.selections = Selections(storage, views)
         self.search = Search(views)
         self.bulk = Bulk(storage, self.selections, self.devices, self.shadows)
-        self.transfer = Transfer(storage, self.names, self.devices, self.shadows)
+        self.transfer = Transfer(storage, self.names, self.devices, self.shadows, self.maintain)
         self._closing = threading.Event()
         # Each process has an index of its own, so this runs under no lease.
         self._upkeep = threading.Thread(target=self._keep_up, name="fleet-index", daemon=True)
@@ -84,6 +84,7 @@ class Fleet(Service):
         self._journal.listeners.append(listener)
 
     def maintain(self) -> None:
+        """Brings the index up to date, merges and saves it, and forgets old changes."""
         with self._maintaining:
             self._maintain()
 
@@ -97,9 +98,8 @@ class Fleet(Service):
         for source in used:
             self._views.ask(partial(FleetView.edition, source=source))
         for source in used:
-            index.save(source, self._storage.state)
-        for source in used:
             index.compact(source)
+            index.save(source, self._storage.state)
         self.selections.previewer.near_misses.keys()
         self.presence.flush()
         if self.names.revision - self._trimmed_at > KEPT_CHANGES // 20:

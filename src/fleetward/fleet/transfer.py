@@ -3,7 +3,7 @@
 import random
 import re
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import islice
 from typing import Any, Literal
@@ -43,7 +43,15 @@ class Imported(Value):
 
 
 class Transfer:
-    def __init__(self, storage: Storage, names: Directory, devices: Devices, shadows: Shadows) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        names: Directory,
+        devices: Devices,
+        shadows: Shadows,
+        settle: Callable[[], None],
+    ) -> None:
+        self._settle = settle
         self._storage = storage
         self._names = names
         self._devices = devices
@@ -82,7 +90,11 @@ class Transfer:
         return Imported(created=created, existing=count - created, sample=[])
 
     def _put(self, batches: Iterable[list[Entry]]) -> int:
-        return sum(self._storage.state.run(partial(self._devices.put, given=batch)) for batch in batches)
+        created = [self._storage.state.run(partial(self._devices.put, given=batch)) for batch in batches]
+        if len(created) > 1:
+            # The importer waits for the index, so that whoever searches next does not have to.
+            self._settle()
+        return sum(created)
 
     def export(self, devices: AbstractBitMap, format: Literal["csv", "jsonl"]) -> Iterator[bytes]:
         """JSON lines keep the types of values, and hold the classic shadow too."""

@@ -24,6 +24,8 @@ MERGE_SHARE = 1 / 4
 #: A query merges only this many devices on its way. Larger merges happen in the background.
 QUICK_MERGE = 2_000
 
+_NO_VALUES = pa.schema({"value": pa.string(), "number": pa.float64(), "count": pa.int64()}).empty_table()
+
 
 class Layer(NamedTuple):
     """`live` are the devices of the segment that have not changed since."""
@@ -70,26 +72,22 @@ class Edition:
 
     def _find(self, term: Term) -> Iterator[BitMap]:
         for segment, live in self.layers:
-            fields = [term.field] if term.field else [name for name in segment.spans if is_searched(name)]
-            for field in fields:
-                yield segment.find(field, term.condition) & live
+            fields = [term.field] if term.field else list(filter(is_searched, segment.spans))
+            yield segment.find_in_any(fields, term.condition) & live
 
     def fields(self) -> set[str]:
         return {field for segment, _ in self.layers for field in segment.spans}
 
-    def count_values(self, field: str, among: AbstractBitMap) -> pa.Table:
+    def count_values(self, field: str, among: AbstractBitMap, prefix: str | None = None) -> pa.Table:
         """`value`, `number` (NaN for text) and `count`, a row for each value that `among` have."""
         tables = [
-            segment.count_values(field, live & among)
+            segment.count_values(field, live & among, prefix)
             for segment, live in self.layers
             if field in segment.spans
         ]
-        empty = pa.schema(
-            {"value": pa.large_string(), "number": pa.float64(), "count": pa.int64()}
-        ).empty_table()
-        grouped = pa.concat_tables([empty, *tables]).group_by("value", use_threads=False)
-        totals = grouped.aggregate([("number", "first"), ("count", "sum")])
-        return totals.select(["value", "number_first", "count_sum"]).rename_columns(empty.column_names)
+        grouped = pa.concat_tables([_NO_VALUES, *tables]).group_by("value", use_threads=False)
+        totals = grouped.aggregate([("number", "max"), ("count", "sum")])
+        return totals.select(["value", "number_max", "count_sum"]).rename_columns(_NO_VALUES.column_names)
 
     def split(self, field: str, among: AbstractBitMap) -> dict[str, BitMap]:
         sets: dict[str, BitMap] = defaultdict(BitMap)

@@ -1,5 +1,6 @@
 """Keeps the newest edition of each source."""
 
+import logging
 import math
 import threading
 from pathlib import Path
@@ -11,6 +12,8 @@ from fleetward.fleet.index.edition import Edition, merge, merge_start
 from fleetward.fleet.journal import mark_of
 from fleetward.fleet.sources import ALL, Source
 from fleetward.storage import Reader, State
+
+log = logging.getLogger(__name__)
 
 
 class Index:
@@ -27,7 +30,10 @@ class Index:
         edition = self._editions[source]
         with state.read() as db:
             mark = mark_of(db, edition.revision)
-        self._cache.save(edition, mark)
+        try:
+            self._cache.save(edition, mark)
+        except OSError as error:
+            log.warning("cannot save the fleet index, so the next start will be slower: %s", error)
 
     def editions(self) -> dict[Source, Edition]:
         """None of these is ahead of a snapshot or a transaction that is opened afterwards."""

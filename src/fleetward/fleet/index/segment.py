@@ -22,6 +22,10 @@ from fleetward.fleet.sets import Ids, id_mask, id_set, union
 
 #: Whole blocks of the id array are kept as bitmaps once they have been asked for.
 BLOCK = 16_384
+#: Completion chooses among this many values.
+SUGGESTED = 25_000
+#: With more fields than this, one pass over all terms is quicker than a search in each field.
+MANY_FIELDS = 500
 
 _COULD_START_NUMBER = re.compile(r"(?:-?[0-9][0-9.e+-]*|-)?")
 
@@ -62,6 +66,18 @@ class Segment:
     def find(self, field: str, condition: Condition) -> BitMap:
         span = self.spans.get(field)
         return BitMap() if span is None else union(self._find(span, condition))
+
+    def find_in_any(self, fields: list[str], condition: Condition) -> BitMap:
+        if len(fields) <= MANY_FIELDS or not isinstance(condition, Words | Pattern):
+            return union(self.find(field, condition) for field in fields)
+        searched = np.zeros(len(self._terms), np.bool_)
+        for start, _, end in map(self.spans.__getitem__, fields):
+            searched[start:end] = True
+        if isinstance(condition, Pattern):
+            return self._matched(np.flatnonzero(searched), condition.expression())
+        spellings = "|".join(map(re.escape, {condition.text, condition.as_number or condition.text}))
+        searched &= _mask(pc.match_substring_regex(self._folded, f"(?:^| )(?:{spellings})(?: |$)"))
+        return self._tested(np.flatnonzero(searched), condition)
 
     def _find(self, span: Span, condition: Condition) -> Iterator[BitMap]:
         start, middle, end = span
@@ -148,22 +164,37 @@ class Segment:
             self._blocks[number] = id_set(self._ids[number * BLOCK : (number + 1) * BLOCK])
         return self._blocks[number]
 
-    def count_values(self, field: str, among: AbstractBitMap) -> pa.Table:
-        """`value`, `number` and `count`, for each value that a device of `among` has."""
-        rows, counts = self._count(field, among)
-        return pa.table({"value": self._spelled(rows), "number": self._numbers[rows], "count": counts})
+    def count_values(self, field: str, among: AbstractBitMap, prefix: str | None = None) -> pa.Table:
+        """`value`, `number` and `count`, for each value that a device of `among` has.
+
+        With a folded `prefix`, only for the first values that start with it.
+        """
+        span = start, middle, end = self.spans[field]
+        if prefix is None:
+            rows, counts = self._count(start, end, among)
+        else:
+            first, last = self._seek(span, prefix), self._seek(span, prefix, past=True, prefix=True)
+            rows, counts = self._count(first, min(last, first + SUGGESTED), among)
+            numeric, tally = self._count(start, middle, among)
+            fitting = np.flatnonzero(_mask(pc.starts_with(self._folded.take(numeric), prefix)))[:SUGGESTED]
+            rows, counts = np.concatenate((rows, numeric[fitting])), np.concatenate((counts, tally[fitting]))
+        return pa.table(
+            {"value": self._spelled(rows).cast(pa.string()), "number": self._numbers[rows], "count": counts}
+        )
 
     def split(self, field: str, among: AbstractBitMap) -> Iterable[tuple[str, BitMap]]:
-        rows, _ = self._count(field, among)
+        start, _, end = self.spans.get(field, Span(0, 0, 0))
+        rows, _ = self._count(start, end, among)
         sets = (self._slice(row, row + 1) & among for row in rows.tolist())
         return zip(self._spelled(rows).to_pylist(), sets, strict=True)
 
-    def _count(self, field: str, among: AbstractBitMap) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
-        start, _, end = self.spans.get(field, Span(0, 0, 0))
-        starts = self._starts[start : end + 1]
+    def _count(
+        self, first_term: int, end_term: int, among: AbstractBitMap
+    ) -> tuple[NDArray[np.intp], NDArray[np.int64]]:
+        starts = self._starts[first_term : end_term + 1]
         hits = id_mask(among, self._id_limit)[self._ids[starts[0] : starts[-1]]]
         counts = np.add.reduceat(hits, starts[:-1] - starts[0], dtype=np.int64)
-        return start + np.flatnonzero(counts), counts[counts > 0]
+        return first_term + np.flatnonzero(counts), counts[counts > 0]
 
     def _spelled(self, rows: NDArray[np.intp]) -> pa.Array:
         text = self._terms["text"].take(rows)

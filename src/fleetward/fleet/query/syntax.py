@@ -9,12 +9,13 @@ from lark import Lark, Token, Tree, UnexpectedCharacters, UnexpectedToken
 from fleetward.errors import Invalid
 from fleetward.fleet.query.conditions import VERSION, Condition, Exists, Pattern, Range, Words
 from fleetward.fleet.query.leaves import NUMBER, fold
-from fleetward.fleet.query.tree import And, Everything, Node, Not, Or, Term
+from fleetward.fleet.query.tree import And, Everything, Node, Not, Or, Term, terms
 from fleetward.limits import Limit
 
 QUERY_SIZE = Limit("query_size", 262_144, "characters in a query")
 QUERY_DEPTH = Limit("query_depth", 50, "levels of parentheses and NOT in a query")
-PATTERN_SIZE = Limit("query_pattern_size", 512, "characters in a query term with wildcards")
+TERM_SIZE = Limit("query_term_size", 1_000, "characters in one value of a query")
+SLOW_TERMS = Limit("query_slow_terms", 200, "terms of a query that start with a wildcard or compare versions")
 
 _GRAMMAR = r"""
     ?start: any
@@ -76,7 +77,15 @@ def parse(query: str) -> Node:
     except UnexpectedToken as error:
         at = len(query.rstrip()) if error.token.type == "$END" else error.token.start_pos or 0
         raise _unexpected(query, at, str(error.token), error.expected) from None
-    return _Reader(query).read(tree, None, 0)
+    node = _Reader(query).read(tree, None, 0)
+    SLOW_TERMS.check(sum(_tries_every_value(term.condition) for term in terms(node)))
+    return node
+
+
+def _tries_every_value(condition: Condition) -> bool:
+    if isinstance(condition, Pattern):
+        return not condition.prefix
+    return isinstance(condition, Range) and condition.order == "version"
 
 
 def _unexpected(query: str, at: int, found: str, expected: set[str]) -> Invalid:
@@ -140,6 +149,7 @@ class _Reader:
         return Term(name, condition, field.start_pos or 0, text if field is tokens[0] else field + text)
 
     def _value(self, token: Token) -> Condition:
+        TERM_SIZE.check(len(token))
         if token.type == "PHRASE":
             return Words(fold(unescape(token[1:-1])))
         self._check_word(token)
@@ -153,7 +163,6 @@ class _Reader:
                 pieces[-1].extend(fold(character[-1]) or " ")
         if len(pieces) == 1 and None not in pieces[0]:
             return Words(fold(unescape(token)))
-        PATTERN_SIZE.check(len(token))
         return Pattern(tuple(map(tuple, pieces))) if any(pieces) else Exists()
 
     def _check_word(self, token: Token) -> None:
