@@ -12,6 +12,7 @@ from fleetward.storage import migrations
 from fleetward.storage.bus import Bus, LocalBus
 from fleetward.storage.engines import open_engine
 from fleetward.storage.feed import Feed
+from fleetward.storage.file_log import FileLog
 from fleetward.storage.leases import Leases, SoleLeases
 from fleetward.storage.log import SqlLog
 from fleetward.storage.objects import FolderStore, ObjectStore
@@ -49,9 +50,8 @@ class Storage:
             self.state = State(engine, clock)
             opened.callback(self.state.close)
             shared = database if engine.dialect.name == "postgresql" else None
-            self.feed = Feed(
-                SqlLog(open_engine(shared or f"sqlite:///{folder / 'log.db'}")), self.state, clock
-            )
+            log = SqlLog(open_engine(shared)) if shared else FileLog(folder / "log.db")
+            self.feed = Feed(log, self.state, clock)
             opened.callback(self.feed.close)
             self.objects: ObjectStore = FolderStore(folder / "objects")
             self.bus: Bus = LocalBus()
