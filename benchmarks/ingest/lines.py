@@ -128,10 +128,10 @@ def run(folder):
     medians = {name: np.median(each) * (1 - LINES_IN_A_REQUEST * 2 / VALUES) for name, each in rates.items()}
     harness.publish(
         "Ingest: line protocol",
-        f"`python -m benchmarks.ingest lines`. {SENDERS} connections post {VALUES:,} values from {DEVICES} devices, "
-        f"{LINES_IN_A_REQUEST:,} lines of two fields in a request, until the last is acknowledged. Medians of "
-        f"{ROUNDS} alternating runs; afterwards all three give the same count and sum. Fleetward and InfluxDB sync "
-        "before they acknowledge, and VictoriaMetrics does not.",
+        f"`python -m benchmarks.ingest lines`. {SENDERS} connections post {VALUES:,} values from "
+        f"{DEVICES} devices, {LINES_IN_A_REQUEST:,} lines of two fields in a request, until the last is "
+        f"acknowledged. Medians of {ROUNDS} alternating runs; afterwards all three give the same count and "
+        "sum. Fleetward and InfluxDB sync before they acknowledge, and VictoriaMetrics does not.",
         ["Server", "Values/s", "Fleetward's ratio"],
         [
             [name, f"{rate:,.0f}", f"{medians['Fleetward'] / rate:.1f}x"]

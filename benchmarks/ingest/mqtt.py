@@ -53,10 +53,10 @@ def sustained(folder, seconds=60):
         rate, peer_rate = np.mean(rates), max(before, theirs.run(3))
     harness.publish(
         "Ingest: MQTT with 16 messages in flight",
-        f"`python -m benchmarks.ingest mqtt`. {CONNECTIONS} connections publish a timestamp and two readings in each "
-        f"QoS 1 message for {seconds} seconds on end. Fleetward parses, syncs and stores them, and afterwards each "
-        "device's count and sum are checked by a query. Mosquitto stores nothing; its figure is the better of "
-        "a run before and a run after.",
+        f"`python -m benchmarks.ingest mqtt`. {CONNECTIONS} connections publish a timestamp and two "
+        f"readings in each QoS 1 message, for {seconds} seconds on end. Fleetward parses, syncs and stores "
+        "them, and afterwards each device's count and sum are checked by a query. Mosquitto stores nothing; "
+        "its figure is the better of a run before and a run after.",
         ["Fleetward, messages/s", "Slowest sixth", "Mosquitto", "Ratio", "Resident MB after each sixth"],
         [
             [
@@ -75,8 +75,9 @@ def one_in_flight(folder):
         rates = harness.alternate({"ours": lambda: ours.run(4), "theirs": lambda: theirs.run(2)})
     harness.publish(
         "Ingest: MQTT with one message in flight",
-        f"`python -m benchmarks.ingest mqtt-one`. Each of {CONNECTIONS} connections waits for its PUBACK before it "
-        "publishes again, so at Fleetward every message waits for a sync to disk. Medians of three alternating runs.",
+        f"`python -m benchmarks.ingest mqtt-one`. Each of {CONNECTIONS} connections waits for its PUBACK "
+        "before it publishes again, so at Fleetward every message waits for a sync to disk. Medians of three "
+        "alternating runs.",
         ["Fleetward, messages/s", "Mosquitto", "Ratio"],
         [[f"{rates['ours']:,.0f}", f"{rates['theirs']:,.0f}", f"{rates['ours'] / rates['theirs']:.2f}x"]],
     )

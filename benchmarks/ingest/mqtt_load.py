@@ -1,5 +1,6 @@
 """A QoS 1 load generator that is compiled, so that it leaves the cores to the server that it measures."""
 
+import platform
 import select
 import socket
 import time
@@ -9,7 +10,7 @@ import numba
 import numpy as np
 from numba import int32, int64, uintp
 
-_poll = numba.types.ExternalFunction("poll", int32(uintp, uintp, int32))
+_wait = numba.types.ExternalFunction("epoll_wait", int32(int32, uintp, int32, int32))
 _recv = numba.types.ExternalFunction("recv", int64(int32, uintp, uintp, int32))
 _send = numba.types.ExternalFunction("send", int64(int32, uintp, uintp, int32))
 
@@ -18,7 +19,8 @@ _TIME_END, _WHOLE_END, _CENTS_END, _TOTAL_END = (
     _PAYLOAD.index(after) - len(_PAYLOAD) for after in (b',"rot', b".00", b',"tot', b"}")
 )
 _FIRST_TOTAL = 1_000_000
-_ROUNDS = 200
+_ROUNDS = 100
+_EVENT_WORDS = 3 if platform.machine() == "x86_64" else 4  # only there is `epoll_event` packed
 
 
 def device_name(number):
@@ -42,7 +44,12 @@ class Load:
         count = len(self.sockets)
         packets = [self._packet(device_name(number)) for number in range(count)]
         self._templates = np.frombuffer(b"".join(packets), np.uint8).reshape(count, -1)
-        self._polled = np.array([(each.fileno(), select.POLLIN) for each in self.sockets], np.int32)
+        self._descriptors, self._epoll = (
+            np.array([each.fileno() for each in self.sockets], np.int32),
+            select.epoll(),
+        )
+        for connection in self.sockets:
+            self._epoll.register(connection, select.EPOLLIN)
         self._sent, self._ack_bytes = np.zeros((2, count), np.int64)
 
     @classmethod
@@ -76,11 +83,11 @@ class Load:
         while (self.acknowledged < self._sent).any():
             assert time.monotonic() < deadline, "some messages were never acknowledged"
             self._turn(0, 1)
-        for connection in self.sockets:
-            connection.close()
+        for each in [*self.sockets, self._epoll]:
+            each.close()
 
     def _turn(self, in_flight, rounds):
-        state = self._polled, self._templates, self._sent, self._ack_bytes
+        state = self._epoll.fileno(), self._descriptors, self._templates, self._sent, self._ack_bytes
         if not _exchange(*state, in_flight, self.start_ms, rounds):
             raise ConnectionError("the server closed a connection, or acknowledged out of order")
 
@@ -99,16 +106,20 @@ def _digits(buffer, end, count, number):
 
 
 @numba.njit(cache=True)
-def _exchange(polled, templates, sent, ack_bytes, in_flight, start_ms, rounds):
-    size = templates.shape[1]
+def _exchange(epoll, sockets, templates, sent, ack_bytes, in_flight, start_ms, rounds):
+    size, events = templates.shape[1], np.empty((len(sockets), _EVENT_WORDS), np.int32)
     output, received = np.empty(size * in_flight, np.uint8), np.empty(4_096, np.uint8)
-    for _ in range(rounds):
-        for device in range(len(polled)):
-            if polled[device, 1] >> 16:
-                count = _recv(polled[device, 0], received.ctypes.data, len(received), 0)
+    devices = np.zeros(sockets.max() + 1, np.int64)
+    for device in range(len(sockets)):
+        devices[sockets[device]] = device
+    for turn in range(rounds + 1):
+        # The first turn fills every window, and the later ones answer acknowledgements.
+        for event in range(_wait(epoll, events.ctypes.data, len(events), 100) if turn else len(sockets)):
+            device = devices[events[event, -2]] if turn else event
+            if turn:
+                count = _recv(sockets[device], received.ctypes.data, len(received), 0)
                 if count <= 0:
                     return False
-                polled[device, 1] &= 0xFFFF
                 for at in range(3 - ack_bytes[device] % 4, count, 4):
                     if received[at] != (ack_bytes[device] + at) // 4 % 255 + 1:
                         return False
@@ -125,8 +136,6 @@ def _exchange(polled, templates, sent, ack_bytes, in_flight, start_ms, rounds):
                 _digits(output, end + _CENTS_END, 2, cents)
                 _digits(output, end + _TOTAL_END, 7, _FIRST_TOTAL + sequence)
                 sent[device] += 1
-            if end and _send(polled[device, 0], output.ctypes.data, end, 0) != end:
+            if end and _send(sockets[device], output.ctypes.data, end, 0) != end:
                 return False
-        if _poll(polled.ctypes.data, len(polled), 100) == 0:
-            break
     return True

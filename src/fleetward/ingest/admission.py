@@ -79,10 +79,7 @@ class Admission:
 
         refusals.add((only != NOBODY) & (only != batch.device), explain_trespass)
         oldest = self._telemetry.oldest_writable()
-        expired = Invalid(
-            f"the reading is older than raw readings are kept, since {times.format_instant(max(oldest, 0))}"
-        )
-        refusals.add(batch.time < oldest, lambda _: expired)
+        refusals.add(batch.time < oldest, lambda _: _expired(oldest))
 
         metrics = self._telemetry.metrics
         device = _look_up(batch.devices, batch.device, self._fleet.names.id_of, self._deletions)
@@ -194,3 +191,9 @@ def _ensure(names: Names[Name], numbers: Indexes, register: Callable[[list[Name]
     # In slices, so that a large first batch does not hold the writer for long.
     ids = [each for at in range(0, len(wanted), 5_000) for each in register(wanted[at : at + 5_000])]
     return np.array(ids, np.uint32)[positions]
+
+
+def _expired(oldest: int) -> Invalid:
+    return Invalid(
+        f"the reading is from before {times.format_instant(oldest)}, and retention keeps none so old"
+    )

@@ -61,7 +61,7 @@ class Refusals:
 
     def add(self, bad: Mask, explain: Explain, record_of_item: Indexes | None = None) -> None:
         """`bad` marks records, or other items whose records are given. `explain` gets an item's position."""
-        if not bad.any():
+        if not np.count_nonzero(bad):  # several times quicker than any() for a small batch
             return
         items = np.flatnonzero(bad)
         records = items if record_of_item is None else record_of_item[items]

@@ -41,7 +41,7 @@ class Connection(asyncio.Protocol):
         self.stopped = False  # no further packet may take effect
         self.writable = True
         self.turn_size = 0
-        self._hub = hub
+        self._hub, self._pump = hub, hub.pump.add
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[None] = self._loop.create_future()
         self._idle = True
@@ -54,6 +54,8 @@ class Connection(asyncio.Protocol):
         self.transport = cast(asyncio.Transport, transport)
         self.address = str((transport.get_extra_info("peername") or [""])[0])
         self.local_address = str((transport.get_extra_info("sockname") or [""])[0])
+        plain = None if transport.get_extra_info("ssl_object") else transport.get_extra_info("socket")
+        self._descriptor: int = plain.fileno() if plain else -1
         self._heard = self._loop.time()
         self.expect_within(CONNECT_SECONDS)
         self._hub.add(self)
@@ -64,7 +66,17 @@ class Connection(asyncio.Protocol):
         buffer = self.buffer
         buffer += data
         if self._idle:
-            self.end_turn()
+            # The usual case, a whole packet under 128 bytes, is worth sparing three calls.
+            if (
+                len(buffer) > 1
+                and buffer[1] < min(128, len(buffer) - 1)
+                and self.conversation
+                and self.writable
+            ):
+                self._idle, self.turn_size = False, _TURN
+                self._pump(self)
+            else:
+                self.end_turn()
         elif buffer == packets.PING:
             self._loop.call_later(_PING_SECONDS, self._answer_ping)
         if len(buffer) > _BACKLOG and self._reading and not (self._idle and self.writable):
@@ -90,6 +102,11 @@ class Connection(asyncio.Protocol):
     def write(self, data: bytes) -> None:
         if self.departure is None and not self.transport.is_closing():
             self.transport.write(data)
+
+    def bare_descriptor(self) -> int:
+        """The socket, if bytes may go straight to it at this moment, and otherwise -1."""
+        transport = self.transport
+        return -1 if transport.is_closing() or transport.get_write_buffer_size() else self._descriptor
 
     def end_turn(self) -> None:
         """Starts the next if there is a whole packet for it."""
@@ -150,7 +167,7 @@ class Connection(asyncio.Protocol):
             if self.conversation:
                 if extent := packets.measure(self.buffer, packets.PACKET_SIZE):
                     self.turn_size = max(_TURN, extent[1])
-                    self._hub.pump.add(self)
+                    self._pump(self)
             elif self.buffer[0] != packets.Header.CONNECT:
                 hint = "; TLS has a port of its own" if self.buffer[0] == 0x16 else ""
                 raise ProtocolError(Reason.PROTOCOL_ERROR, f"the first packet is not an MQTT CONNECT{hint}")

@@ -14,10 +14,10 @@ from fleetward.access import Access, Principal
 from fleetward.errors import FleetwardError
 from fleetward.fleet import Fleet
 from fleetward.ingest import Intake, Sender, Unread
-from fleetward.mqtt import frames
 from fleetward.mqtt.connection import CONNECT_SECONDS, Connection
 from fleetward.mqtt.hub import Hub
 from fleetward.mqtt.packets import PACKET_SIZE, Message
+from fleetward.mqtt.pump import compile_kernels
 from fleetward.mqtt.requests import Departure, Handler, Peer, Request
 from fleetward.mqtt.rules import TIME_ANSWER, TIME_REQUEST
 from fleetward.mqtt.streams import StreamTransport
@@ -110,7 +110,7 @@ class Gateway(Service):
         retain: bool = False,
         local_address: str = "",
     ) -> None:
-        """Does what the message would if `principal` had sent it over MQTT 5, raising where that would refuse."""
+        """Does what the message would if `principal` had sent it over MQTT, and raises any refusal."""
         rules, intake = self._hub.rules, self._hub.intake
         check_topic(topic)
         PACKET_SIZE.check(len(payload))
@@ -131,7 +131,7 @@ class Gateway(Service):
     async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None:
         loop = asyncio.get_running_loop()
         if self._loop is None:
-            await asyncio.to_thread(frames.split, [], [])  # compiles it
+            await asyncio.to_thread(compile_kernels)
             await asyncio.to_thread(self._hub.intake.wait_until_compiled)
             self._loop = loop
             self._drain()

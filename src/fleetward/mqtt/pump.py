@@ -9,12 +9,15 @@ import asyncio
 import logging
 from collections import deque
 from concurrent.futures import Future
+from functools import partial
 from typing import cast
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fleetward.errors import FleetwardError, Unavailable
+from fleetward.errors import Unavailable
 from fleetward.ingest import NOBODY, Intake, Mask, Messages, Refusals, Senders
+from fleetward.mqtt.acks import send_acks
 from fleetward.mqtt.broker import Broker
 from fleetward.mqtt.connection import Connection
 from fleetward.mqtt.conversation import STORED, Conversation, Packet
@@ -27,8 +30,7 @@ from fleetward.mqtt.wire import Reason
 log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 512 << 10
-# While so many batches wait for the disk, more packets gather, but for no longer than the patience.
-_BATCHES_AHEAD = 2
+# While a batch waits for the disk, the next one gathers, but for no longer than this.
 _PATIENCE_SECONDS = 0.005
 
 
@@ -37,7 +39,7 @@ class Pump:
         self._intake, self._rules, self._broker = intake, rules, broker
         self._table = TopicTable(intake, rules, broker)
         self._ready = deque[Connection]()
-        self._ahead = 0
+        self._syncing = 0
         self._due: asyncio.Handle | None = None
 
     def add(self, connection: Connection) -> None:
@@ -47,12 +49,13 @@ class Pump:
 
     def _schedule(self) -> None:
         loop = asyncio.get_running_loop()
-        if self._due:
-            self._due.cancel()
-        wait = self._ahead >= _BATCHES_AHEAD
-        self._due = loop.call_later(_PATIENCE_SECONDS, self._run) if wait else loop.call_soon(self._run)
+        self._due = (
+            loop.call_later(_PATIENCE_SECONDS, self._run) if self._syncing else loop.call_soon(self._run)
+        )
 
     def _run(self) -> None:
+        if self._due:
+            self._due.cancel()
         self._due = None
         connections, chunks, size = [], [], 0
         while self._ready and size < _BATCH_BYTES:
@@ -64,7 +67,7 @@ class Pump:
         except Exception:  # a fault of ours must not leave these connections waiting for ever
             log.exception("a batch of MQTT packets could not be handled")
             _abandon(connections, "the server failed to handle a packet")
-        if self._ready:
+        if self._ready and self._due is None:
             self._schedule()
 
     def _take(self, connections: list[Connection], chunks: list[bytearray]) -> None:
@@ -92,25 +95,26 @@ class Pump:
         batch = table.reader.read(Messages(payloads, layout[is_reading], device[is_reading], arrivals))
         stored = self._intake.admit(batch, Senders(only[is_reading], may_create[is_reading] == 1))
 
-        def finish(_: Future[int]) -> None:
-            self._ahead -= 1
-            if error := stored.exception():
-                if not isinstance(error, Unavailable):
-                    log.error("readings could not be stored", exc_info=error)
-                _abandon(
-                    connections,
-                    error.message
-                    if isinstance(error, FleetwardError)
-                    else "the server cannot store readings",
-                )
-            else:
-                _answer(connections, frames, is_reading, involved, batch.refusals)
+        def finish(done: Future[int]) -> None:
+            self._syncing -= 1
             if self._ready:
-                self._schedule()
+                self._run()  # first, so that the disk works on the next batch while this one is answered
+            if (error := done.exception()) is None:
+                _answer(connections, frames, is_reading, involved, batch.refusals)
+            elif isinstance(error, Unavailable):
+                _abandon(connections, error.message)
+            else:
+                log.error("readings could not be stored", exc_info=error)
+                _abandon(connections, "the server cannot store readings")
 
         loop = asyncio.get_running_loop()
-        self._ahead += 1
-        stored.add_done_callback(lambda _: loop.call_soon_threadsafe(finish, stored))
+        self._syncing += 1
+        stored.add_done_callback(partial(loop.call_soon_threadsafe, finish))
+
+
+def compile_kernels() -> None:
+    frames = split([], [])
+    send_acks([], frames.acks, frames.first_ack)
 
 
 def _answer(
@@ -118,27 +122,30 @@ def _answer(
 ) -> None:
     if refusals and refusals.count:
         involved[is_reading] |= refusals.refused
-    talkers = set(frames.connection[involved].tolist())
-    units = np.where(is_reading, np.cumsum(is_reading) - 1, -1) if talkers else is_reading
-    acks, edges = frames.acks, frames.first_ack
-    for number, connection in enumerate(connections):
-        if number in talkers:
-            rows = slice(*frames.first_packet[number : number + 2])
-            columns = frames.header, frames.bodies.starts, frames.bodies.ends, units
-            turn = [
-                Packet(
-                    header,
-                    frames.bodies.data[start:end],
-                    None if unit < 0 or not refusals else refusals.cause(unit) or STORED,
-                )
-                for header, start, end, unit in zip(
-                    *(column[rows].tolist() for column in columns), strict=True
-                )
-            ]
-            cast(Conversation, connection.conversation).take_turn(turn)
-        else:
-            connection.write(acks[edges[number] : edges[number + 1]])
-            connection.end_turn()
+    plain: list[Connection | None] = list(connections)
+    if involved.any():
+        units = np.where(is_reading, np.cumsum(is_reading) - 1, -1)
+        for number in np.unique(frames.connection[involved]).tolist():
+            plain[number] = None
+            turn = _packets(frames, slice(*frames.first_packet[number : number + 2]), units, refusals)
+            cast(Conversation, connections[number].conversation).take_turn(turn)
+    send_acks(plain, frames.acks, frames.first_ack)
+    for connection in filter(None, plain):
+        connection.end_turn()
+
+
+def _packets(
+    frames: Frames, rows: slice, units: NDArray[np.int64], refusals: Refusals | None
+) -> list[Packet]:
+    columns = frames.header[rows], frames.bodies.starts[rows], frames.bodies.ends[rows], units[rows]
+    return [
+        Packet(
+            header,
+            frames.bodies.data[start:end],
+            (refusals.cause(unit) or STORED) if refusals and unit >= 0 else None,
+        )
+        for header, start, end, unit in zip(*(column.tolist() for column in columns), strict=True)
+    ]
 
 
 def _abandon(connections: list[Connection], text: str) -> None:

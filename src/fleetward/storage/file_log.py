@@ -1,8 +1,8 @@
 """The log in a SQLite file that one process has to itself, laid out for the shortest wait for a sync.
 
-Rows lie in the order of writing, whatever their partition, so that an append touches only the last page or two.
-An index would add a page for each partition, so the heads, and where each partition's offsets lie, are kept in
-memory. An append is then one statement, and gives up the GIL once.
+Rows lie in the order of writing, whatever their partition, so that an append touches only the last pages.
+An index would add a page for each partition, so the heads, and where each partition's offsets lie, are kept
+in memory. An append is then one statement, and gives up the GIL once.
 """
 
 import sqlite3
@@ -37,7 +37,7 @@ class FileLog:
         writer.executescript(_SETUP)
         self._heads = [0] * PARTITIONS
         self._sequence = 0
-        # Of each partition, some offsets with their sequence numbers. The first is at or before all that is left.
+        # Of each partition, some offsets and their sequence numbers; the first precedes all that is left.
         self._marks = [[(0, 0)] for _ in range(PARTITIONS)]
         for partition, offset in writer.execute("SELECT part, number FROM trimmed"):
             self._heads[partition] = offset
@@ -65,9 +65,9 @@ class FileLog:
     def read(self, partition: int, after: int, size: int) -> Records:
         marks = self._marks[partition]
         _, start = marks[max(bisect_right(marks, (after + 2, -1)) - 1, 0)]
-        query = "SELECT number, record FROM records WHERE sequence >= ? AND part = ? AND number > ? ORDER BY sequence"
+        query = "SELECT number, record FROM records WHERE sequence >= ? AND part = ? AND number > ?"
         with closing(sqlite3.connect(self._path, 60)) as reader:
-            return up_to(size, reader.execute(query, (start, partition, after)))
+            return up_to(size, reader.execute(f"{query} ORDER BY sequence", (start, partition, after)))
 
     def heads(self) -> list[int]:
         return list(self._heads)
@@ -84,7 +84,8 @@ class FileLog:
                     (marks[0][1], end, partition, through),
                 )
                 self._writer.execute(
-                    "INSERT INTO trimmed VALUES (?, ?) ON CONFLICT DO UPDATE SET number = max(number, excluded.number)",
+                    "INSERT INTO trimmed VALUES (?, ?) "
+                    "ON CONFLICT (part) DO UPDATE SET number = max(number, excluded.number)",
                     (partition, through),
                 )
             self._marks[partition] = marks[beyond - 1 :]
