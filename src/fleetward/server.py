@@ -129,6 +129,8 @@ class Server:
                 self[kind].start()
                 parts.callback(self[kind].close)
             storage.worker("log-trim", storage.feed.trim, 1)
+            # A few cycles can hold large buffers, long before the threshold is reached.
+            storage.worker("garbage", lambda: gc.collect(1), 1)
         finally:
             parts.callback(storage.stop_workers)
         return AwsApi(app, [self[kind] for kind in HANDLERS], storage, self[Access], self.settings)
