@@ -142,10 +142,10 @@ async def release(server, client, names):
     assert not any(list(client.rollouts.executions_of(name)) for name in excluded[:200])
     publish(
         "Rollouts: first device and release",
-        f"`python -m benchmarks.rollouts release`. Of {len(names):,} devices with attributes and shadows, the rollout "
-        f"takes `{QUERY}` less {len(excluded):,} random names, which travel in the request. 100 random devices are "
-        "connected. The executions are counted after a kill and a restart. No peer with a comparable job service runs "
-        "here; AWS's default quota is 1,000 a minute.",
+        f"`python -m benchmarks.rollouts release`. Of {len(names):,} devices with attributes and shadows, "
+        f"the rollout takes `{QUERY}` less {len(excluded):,} random names, which travel in the request. "
+        "100 random devices are connected. The executions are counted after a kill and a restart. No peer "
+        "is measured; AWS's default rate is 1,000 a minute.",
         ["Work", "Result"],
         [
             [
@@ -181,9 +181,10 @@ async def mqtt(server, client, names):
     finished, told = sorted(runs)[ROUNDS // 2]
     publish(
         "Rollouts: connected devices",
-        f"`python -m benchmarks.rollouts mqtt`. Of {len(names):,} devices, {len(chosen):,} random ones each have an MQTT "
-        "connection without TLS. Each is told by `notify-next`, then sends `start-next` and `update` at QoS 1; each "
-        f"answer follows a sync to disk. Times run from the request that creates the rollout. Median of {ROUNDS}.",
+        f"`python -m benchmarks.rollouts mqtt`. Of {len(names):,} devices, {len(chosen):,} random ones each "
+        "have an MQTT connection without TLS. Each is told by `notify-next`, then sends `start-next` and "
+        "`update` at QoS 1; each answer follows a sync to disk. Times run from the request that creates "
+        f"the rollout. Median of {ROUNDS}.",
         ["Work", "Result"],
         [
             ["All told", f"{told:.1f} s"],
@@ -214,6 +215,8 @@ def main():
             if fresh:
                 client.devices.import_file(file)
             client.selections.count(QUERY)
+            with probing(server, []):  # the first readings load and compile code
+                time.sleep(5)
             for rollout in list(client.rollouts.list()):
                 uvloop.run(discard(client, rollout["name"]))
             for part in filter(options.parts.__contains__, parts):

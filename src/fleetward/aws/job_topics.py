@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from functools import partial
 
 import msgspec
 
@@ -10,6 +11,7 @@ from fleetward.aws.shapes import Json
 from fleetward.errors import FleetwardError, Invalid, NotFound, Throttled, Unavailable
 from fleetward.mqtt import Departure, Gateway, Peer, Request
 from fleetward.rollouts import Execution, Notice, Refused, Rollouts, StaleReport
+from fleetward.settings import Settings
 from fleetward.storage import Storage, Transaction
 
 #: AWS lists this many executions at most in a notification.
@@ -25,11 +27,13 @@ class _InvalidTopic(Invalid):
 
 
 class JobTopics:
-    def __init__(self, gateway: Gateway, rollouts: Rollouts, storage: Storage) -> None:
+    def __init__(self, gateway: Gateway, rollouts: Rollouts, storage: Storage, settings: Settings) -> None:
         self._gateway = gateway
         self._rollouts = rollouts
         self._storage = storage
-        self._listening: dict[str, set[str]] = defaultdict(set)
+        self._settings = settings
+        self._things_of: dict[str, set[str]] = defaultdict(set)
+        self._peer_of: dict[str, Peer] = {}
         gateway.route("$aws/things/+/jobs/#", self._answer)
         gateway.on_connect(self._connected)
         gateway.on_subscribe(self._subscribed)
@@ -40,7 +44,7 @@ class JobTopics:
         thing, payload, token = request.parts[0], request.payload or b"{}", None
         try:
             token = msgspec.json.decode(payload, type=_Token).clientToken
-            work = self._work(thing, request.topic.split("/")[4:], payload)
+            work = self._work(thing, request, payload)
             outcome, reply = "accepted", await self._storage.state.write(work)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, FleetwardError) as error:
             outcome, reply = "rejected", _rejection(error)
@@ -63,65 +67,69 @@ class JobTopics:
                 jobs[shapes.status(execution.status)].append(shapes.summary(execution))
             self._gateway.publish(topic, self._stamped({"jobs": jobs}), qos=0)
         if the_next and self._gateway.has_subscriber(topic := f"{topic}-next"):
-            self._gateway.publish(topic, self._stamped(self._described(next(iter(pending()), None))), qos=0)
+            peer = self._peer_of.get(thing) or self._peer_of.get("+")
+            message = self._described(next(iter(pending()), None), peer)
+            self._gateway.publish(topic, self._stamped(message), qos=0)
 
     def _connected(self, peer: Peer) -> None:
         """A device that resumes a session hears what is pending now, in place of what it missed."""
-        thing = peer.device
+        topic = f"$aws/things/{peer.device}/jobs/notify"
+        if (thing := peer.device) and any(map(self._gateway.has_subscriber, (topic, f"{topic}-next"))):
+            self._listen(peer, thing)
+            self._storage.state.submit(lambda tx: self._catch_up(tx, thing))
 
-        def catch_up(tx: Transaction) -> None:
-            assert thing
-            if pending := self._rollouts.pending(tx, thing):
-                tx.on_commit(lambda: self._tell(thing, lambda: pending, the_list=True, the_next=True))
-
-        if thing and any(
-            self._gateway.has_subscriber(f"$aws/things/{thing}/jobs/{topic}")
-            for topic in ("notify", "notify-next")
-        ):
-            self._storage.state.submit(catch_up)
+    def _catch_up(self, tx: Transaction, thing: str) -> None:
+        if pending := self._rollouts.pending(tx, thing):
+            tx.on_commit(lambda: self._tell(thing, lambda: pending, the_list=True, the_next=True))
 
     def _subscribed(self, peer: Peer, filters: list[str]) -> None:
         for levels in (filter.split("/") for filter in filters if filter.startswith("$aws/things/")):
-            hears = levels[3:] in (["jobs", "notify"], ["jobs", "notify-next"], ["jobs", "#"], ["jobs", "+"])
-            if hears and levels[2] not in self._listening[peer.connection_id]:
-                self._listening[peer.connection_id].add(levels[2])
-                self._rollouts.attendance.start_listening(levels[2])
+            if levels[3:] in (["jobs", "notify"], ["jobs", "notify-next"], ["jobs", "#"], ["jobs", "+"]):
+                self._listen(peer, levels[2])
+
+    def _listen(self, peer: Peer, thing: str) -> None:
+        if thing not in self._things_of[peer.connection_id]:
+            self._things_of[peer.connection_id].add(thing)
+            self._peer_of[thing] = peer
+            self._rollouts.attendance.start_listening(thing)
 
     def _disconnected(self, peer: Peer, departure: Departure) -> None:
-        for thing in self._listening.pop(peer.connection_id, ()):
+        for thing in self._things_of.pop(peer.connection_id, ()):
             self._rollouts.attendance.stop_listening(thing)
+            if self._peer_of.get(thing) == peer:
+                del self._peer_of[thing]
 
-    def _work(self, thing: str, levels: list[str], payload: bytes) -> Callable[[Transaction], Json]:
-        rollouts = self._rollouts
-        match levels:
+    def _work(self, thing: str, request: Request, payload: bytes) -> Callable[[Transaction], Json]:
+        rollouts, described = self._rollouts, partial(self._described, peer=request.peer)
+        match request.topic.split("/")[4:]:
             case ["get"]:
                 return lambda tx: shapes.pending(rollouts.pending(tx, thing))
             case ["start-next"]:
                 start = msgspec.json.decode(payload, type=shapes.Start, strict=False)
                 step = shapes.step_timeout(start.stepTimeoutInMinutes)
-                return lambda tx: self._described(rollouts.start_next(tx, thing, start.statusDetails, step))
+                return lambda tx: described(rollouts.start_next(tx, thing, start.statusDetails, step))
             case [job, "get"]:
                 get = msgspec.json.decode(payload, type=shapes.Describe, strict=False)
-                return lambda tx: self._described(
-                    shapes.fetch(rollouts, tx, thing, job, get.executionNumber),
-                    get.includeJobDocument is not False,
-                )
+                number, whole = get.executionNumber, get.includeJobDocument is not False
+                return lambda tx: described(shapes.fetch(rollouts, tx, thing, job, number), whole=whole)
             case [job, "update"]:
                 update = msgspec.json.decode(payload, type=shapes.Update, strict=False)
-                report = update.report()
-                return lambda tx: update.answer(rollouts.report(tx, thing, job, report), self._document)
+                report, document = update.report(), partial(self._document, peer=request.peer)
+                return lambda tx: update.answer(rollouts.report(tx, thing, job, report), document)
         raise _InvalidTopic("there is no such job topic; use get, start-next, {jobId}/get or {jobId}/update")
 
-    def _described(self, execution: Execution | None, with_document: bool = True) -> Json:
+    def _described(self, execution: Execution | None, peer: Peer | None, whole: bool = True) -> Json:
         if execution is None:
             return {}
-        described = shapes.described(execution, self._storage.clock())
-        if with_document:
-            described["jobDocument"] = self._document(execution)
-        return {"execution": described}
+        document = {"jobDocument": self._document(execution, peer)} if whole else {}
+        return {"execution": shapes.described(execution, self._storage.clock()) | document}
 
-    def _document(self, execution: Execution) -> Json:
-        return self._rollouts.document(execution)
+    def _document(self, execution: Execution, peer: Peer | None) -> Json:
+        """Its links lead to the address at which the device has reached the server."""
+        if not (peer and (host := peer.local_address)):
+            return self._rollouts.document(execution)
+        host = f"[{host}]" if ":" in host else host
+        return self._rollouts.document(execution, f"http://{host}:{self._settings.http_port}")
 
     def _stamped(self, message: Json) -> bytes:
         return msgspec.json.encode({**message, "timestamp": shapes.seconds(self._storage.clock())})
