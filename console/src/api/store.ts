@@ -1,0 +1,19 @@
+import { useSyncExternalStore } from "react";
+
+/** A value that lives outside React, and that components can follow. */
+export function createStore<T>(value: T) {
+  const listeners = new Set<() => void>();
+  const get = () => value;
+  const subscribe = (listener: () => void) => {
+    listeners.add(listener);
+    return () => void listeners.delete(listener);
+  };
+  return {
+    get,
+    set(next: T) {
+      value = next;
+      for (const listener of listeners) listener();
+    },
+    useValue: () => useSyncExternalStore(subscribe, get),
+  };
+}

@@ -1,0 +1,91 @@
+import type { Line } from "./lines";
+import type { Aggregate, Answer, Series } from "./series";
+
+/** How one metric is drawn. It makes a line for each series of that metric. */
+export interface Trace {
+  metric: string;
+  /** By default `avg`. */
+  agg?: Aggregate;
+  label?: string | null;
+  unit?: string | null;
+  /** Traces with the same number share a Y axis. By default those with the same unit do. */
+  axis?: number | null;
+  shape?: Line["shape"];
+}
+
+export type MetricInfo = (metric: string) => { label: string; unit: string | null };
+
+export const AGGREGATES: Record<Aggregate, string> = {
+  avg: "Average",
+  min: "Minimum",
+  max: "Maximum",
+  sum: "Sum",
+  count: "Count",
+  first: "First",
+  last: "Last",
+  increase: "Increase",
+};
+
+export function aggregatesFor(traces: Trace[], bands: boolean): Aggregate[] {
+  return [
+    ...new Set(
+      traces.flatMap<Aggregate>(({ agg = "avg" }) => (bands && agg === "avg" ? [agg, "min", "max"] : agg)),
+    ),
+  ];
+}
+
+export function describeTrace({ metric, agg = "avg", label, unit }: Trace, info: MetricInfo) {
+  const known = info(metric);
+  return {
+    label: label || (agg === "avg" ? known.label : `${known.label}, ${AGGREGATES[agg].toLowerCase()}`),
+    unit: unit || (agg === "count" ? null : known.unit),
+  };
+}
+
+/** Devices that lack the field they are split by come under an empty label. */
+export const seriesName = (series: Series) => (series.label === "" ? "(none)" : series.label);
+
+const numbersOf = (series: Series, agg: Aggregate) =>
+  series.value?.map((value) => (typeof value === "string" ? null : Number(value))) ?? series[agg] ?? [];
+
+export function linesOf(answer: Answer, traces: Trace[], info: MetricInfo, bands: boolean): Line[] {
+  const described = traces.map((trace) => {
+    const { label, unit } = describeTrace(trace, info);
+    return {
+      ...trace,
+      label,
+      unit,
+      axis:
+        trace.axis ??
+        unit ??
+        `${trace.metric} ${trace.agg === "increase" || trace.agg === "count" || trace.agg === "sum" ? trace.agg : ""}`,
+    };
+  });
+  const split = new Set(answer.series.map((series) => series.label)).size > 1;
+  return described.flatMap(({ metric, agg = "avg", label, unit, axis, shape }) => {
+    const sharing = described.filter((other) => other.axis === axis);
+    const units = [...new Set(sharing.map((other) => other.unit).filter(Boolean))].join(", ");
+    const names = sharing.map((other) => other.label).join(", ");
+    const title =
+      described.length === sharing.length || (sharing.length > 1 && units && typeof axis !== "number")
+        ? units
+        : units
+          ? `${names} (${units})`
+          : names;
+    return answer.series
+      .filter((series) => series.metric === metric)
+      .map((series) => ({
+        label: !split
+          ? label
+          : traces.length > 1
+            ? `${label} · ${seriesName(series)}`
+            : (seriesName(series) ?? label),
+        time: series.time,
+        value: numbersOf(series, agg),
+        unit,
+        axis: title,
+        shape,
+        ...(bands && agg === "avg" && shape !== "bars" && { min: series.min, max: series.max }),
+      }));
+  });
+}

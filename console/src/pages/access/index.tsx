@@ -1,0 +1,5 @@
+import { PageHeader } from "@/components/layout";
+
+export default function Access() {
+  return <PageHeader title="Access" />;
+}

@@ -1,0 +1,5 @@
+import { PageHeader } from "@/components/layout";
+
+export default function Devices() {
+  return <PageHeader title="Devices" />;
+}

@@ -1,0 +1,5 @@
+import { PageHeader } from "@/components/layout";
+
+export default function Settings() {
+  return <PageHeader title="Settings" />;
+}
