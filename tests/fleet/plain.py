@@ -81,8 +81,9 @@ def random_condition(draw):
     kind = draw.randrange(5)
     if kind == 0:
         word = draw.choice(WORDS)
+        twins = {"2", "2.0"} if word in ("2", "2.0") else {word.lower()}
         number = float(word) if NUMBER.fullmatch(word) else None
-        return word, lambda value: word.lower() in words(value) if isinstance(value, str) else value == number
+        return word, lambda value: twins & set(words(value)) if isinstance(value, str) else value == number
     if kind == 1:
         pattern = draw.choice(PATTERNS)
         return (

@@ -76,9 +76,11 @@ def test_every_form_of_term(any_rig):
     assert found == {query: set(names.split()) for query, names in EXAMPLES.items()}
 
 
-def test_text_shaped_like_a_number_equals_only_itself(rig):
+def test_text_shaped_like_a_number_is_not_rounded(rig):
     rig.add("old", attributes={"firmware": "1.1", "serial": "840380235174088834", "big": 840380235174088834})
     rig.add("new", attributes={"firmware": "1.10", "serial": "840380235174088835", "big": 840380235174088835})
+    rig.add("sheet", attributes={"rev": "3.0"})
+    assert rig.select("attributes.rev:3") == {"sheet"}
     assert rig.select("attributes.firmware:1.10") == {"new"}
     assert rig.select("attributes.serial:840380235174088834") == {"old"}
     assert rig.select("attributes.big:840380235174088835") == {"new"}
@@ -161,7 +163,7 @@ def test_a_bare_word_is_found_among_thousands_of_fields(rig):
         "wide",
         shadow={"reported": {f"key{number}": f"word{number} x" for number in range(1_000)} | {"n": 2.0}},
     )
-    rig.add("other", shadow={"reported": {"n": "2"}})
+    rig.add("other", shadow={"reported": {"n": "2.5"}})
     assert rig.select("word700") == rig.select("wor*9") == rig.select("2.0") == {"wide"}
     assert rig.select("false") == rig.select("word") == set()
 

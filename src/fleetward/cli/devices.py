@@ -55,7 +55,14 @@ def token(name: str) -> None:
 @app.command()
 def show(name: str, as_json: AsJson = False) -> None:
     """Show a device, with its groups and whether it is connected."""
-    print_record(connect().devices.get(name), as_json)
+    device = connect().devices.get(name)
+    if not as_json:
+        connected, since, reason = device["connection"].values()
+        state = "connected" if connected else "disconnected" if since else "never connected"
+        device["connection"] = (
+            state + (f" since {since}" if since else "") + (f" ({reason})" if reason else "")
+        )
+    print_record(device, as_json)
 
 
 @app.command("list")

@@ -75,9 +75,10 @@ class Segment:
             searched[start:end] = True
         if isinstance(condition, Pattern):
             return self._matched(np.flatnonzero(searched), condition.expression())
-        spellings = "|".join(map(re.escape, {condition.text, condition.as_number or condition.text}))
-        searched &= _mask(pc.match_substring_regex(self._folded, f"(?:^| )(?:{spellings})(?: |$)"))
-        return self._tested(np.flatnonzero(searched), condition)
+        candidates = _mask(pc.match_substring(self._folded, condition.text))
+        if condition.as_number is not None:
+            candidates |= self._numbers == float(condition.text)
+        return self._tested(np.flatnonzero(searched & candidates), condition)
 
     def _find(self, span: Span, condition: Condition) -> Iterator[BitMap]:
         start, middle, end = span

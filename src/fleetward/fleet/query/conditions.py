@@ -1,7 +1,7 @@
 """What a term asks of one value.
 
 A value comes as its folded spelling, with whether it is a JSON number. Text that is shaped like a
-number is ordered as one, but equals only the same text: firmware `1.10` is not firmware `1.1`.
+number is ordered as one, but is not rounded to one: firmware `1.10` is not firmware `1.1`.
 """
 
 import re
@@ -33,7 +33,9 @@ class Words:
         return self.text if self.text.lstrip("-").isdigit() else spell(float(self.text))
 
     def accepts(self, folded: str, is_number: bool) -> bool:
-        return folded == self.as_number if is_number else f" {self.text} " in f" {folded} "
+        if is_number:
+            return folded == self.as_number
+        return f" {self.text} " in f" {folded} " or _without_point(folded) == _without_point(self.text)
 
 
 @dataclass(frozen=True)
@@ -98,6 +100,12 @@ class Range:
 
 
 Condition = Exists | Words | Pattern | Range
+
+
+def _without_point(text: str) -> str:
+    """Spreadsheets write 3 as `3.0`."""
+    whole, _, fraction = text.partition(".")
+    return whole if not fraction.strip("0") and NUMBER.fullmatch(text) else text
 
 
 def _version_key(text: str) -> tuple[list[int], bool, str] | None:
