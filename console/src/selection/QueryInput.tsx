@@ -39,7 +39,7 @@ export function QueryInput({ value, onChange, ...rest }: QueryInputProps) {
         <TextInput
           role="combobox"
           leftSection={<Search />}
-          placeholder="type:pump AND attributes.site:Porto"
+          placeholder="thingTypeName:pump AND attributes.site:Porto"
           spellCheck={false}
           autoCapitalize="off"
           {...rest}

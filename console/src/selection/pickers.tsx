@@ -30,7 +30,7 @@ export function useListNames() {
 /** The first few devices whose names begin with `start`, among those of a query. */
 export function useDeviceNames(start: string, within = "*") {
   const [typed] = useDebouncedValue(start, 100);
-  const query = typed ? `(${within}) AND name:${quoteField(typed)}*` : within;
+  const query = typed ? `(${within}) AND thingName:${quoteField(typed)}*` : within;
   const { data } = api.useQuery(
     "get",
     "/devices",
