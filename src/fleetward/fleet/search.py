@@ -112,15 +112,14 @@ class Search:
         return self._views.ask(count)
 
     def _common_values(self, field: str, prefix: str, limit: int) -> list[tuple[str, int]]:
-        everyone = self._views.directory.all()
-        if field == GROUP_FIELD:
-            values = self._tally(everyone, field)[1]
-            values = values.filter(pc.starts_with(values["value"], prefix, ignore_case=True))
-        else:
-            values = self._views.ask(
-                lambda view: view.edition(source_of(field)).count_values(field, everyone, fold(prefix))
-            )
-        return _most_common(values, limit)
+        def find(view: FleetView) -> list[tuple[str, int]]:
+            if field != GROUP_FIELD:
+                values = view.edition(source_of(field)).count_values(field, view.among, fold(prefix))
+                return _most_common(values, limit)
+            names = sorted(name for name in view.tree.groups if fold(name).startswith(fold(prefix)))
+            return [(name, len(members)) for name, members in view.members(names[:limit]).items()]
+
+        return self._views.ask(find)
 
 
 #: The squares of larger numbers overflow.
