@@ -1,6 +1,6 @@
 """ECDSA P-256 over a file's SHA-256, as `openssl dgst -sha256 -sign` makes it.
 
-The server, the command line and the agent all use this, so it imports nothing of the server.
+The command line and the agent use this too, so it imports nothing of the server.
 """
 
 import base64

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from fleetward import signatures, times
+from fleetward import times
 from fleetward.errors import Invalid
 
 DEFAULT_STATE = Path("/var/lib/fleetward-agent")
@@ -87,12 +87,6 @@ class Config:
             buffer_bytes=int(megabytes) * 2**20,
         )
 
-    def trusted_keys(self) -> list[signatures.PublicKey]:
-        """Read for each update, since an update may bring a new key."""
-        keys = []
-        for file in [self.keys] if self.keys.is_file() else sorted(self.keys.glob("*.pem")):
-            try:
-                keys.append(signatures.load_public(file.read_bytes()))
-            except Invalid as error:
-                raise Invalid(f"{file}: {error.message}") from None
-        return keys
+    def trusted_keys(self) -> list[Path]:
+        """Listed for each update, since an update may bring a new key."""
+        return [self.keys] if self.keys.is_file() else sorted(self.keys.glob("*.pem"))

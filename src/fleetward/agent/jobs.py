@@ -36,6 +36,8 @@ class Offer:
             r"(?!\.\.?$)[^/\0]+", offer.filename
         ):
             raise Invalid("the artifact's hash or file name is malformed")
+        if not re.fullmatch("[A-Za-z0-9+/=]{1,200}", offer.signature):
+            raise Invalid("the artifact's signature is not base64")
         if not offer.url.startswith(("http://", "https://")):
             raise Invalid("the artifact's link is not HTTP or HTTPS")
         return offer

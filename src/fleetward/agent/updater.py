@@ -8,11 +8,12 @@ power cut or a reboot the agent goes on where it was:
 import json
 import logging
 import shutil
+import subprocess
+import sys
 import threading
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
-from fleetward import signatures
 from fleetward.agent import download
 from fleetward.agent.config import Config
 from fleetward.agent.hooks import NEEDS_REBOOT, Hooks, Result
@@ -109,8 +110,11 @@ class Updater:
         keys = self._config.trusted_keys()
         if not keys:
             raise Invalid(f"this device trusts no signing key; put one in {self._config.keys}")
-        if not any(signatures.is_valid(key, offer.sha256, offer.signature) for key in keys):
-            raise Invalid("the artifact is not signed by a key that this device trusts")
+        verify = [sys.executable, "-P", "-m", "fleetward.agent.verify", offer.sha256, offer.signature]
+        result = subprocess.run([*verify, *map(str, keys)], capture_output=True, text=True)
+        if result.returncode:
+            self._link.pause(0)
+            raise Invalid(result.stderr.strip()[-500:] or "the signature could not be checked")
 
     def _download(self, progress: Progress) -> Progress:
         offer, file = self._offer(progress)

@@ -85,7 +85,7 @@ def router(
         token = rollouts.document(execution)["artifact"]["url"].split("/")[-2]
         file = link(request, "softwaremodules", action, "artifacts", artifact.filename)["href"]
         content, md5sum = {"href": f"{file}?link={token}"}, {"href": f"{file}.MD5SUM?link={token}"}
-        # A client without TLS looks only for `download-http`, and each of the others takes whichever is there.
+        # A client without TLS looks only for `download-http`; the others take whichever is there.
         suffix = "" if file.startswith("https:") else "-http"
         described: dict[str, Any] = artifact.model_dump(include={"filename", "size"}) | {
             "hashes": artifact.model_dump(include={"sha1", "md5", "sha256"}),
@@ -122,7 +122,7 @@ def router(
     async def download(
         device: str, action: Action, filename: str, request: Request, link: str = ""
     ) -> Response:
-        """The device's credential also works after the link has expired, since clients resume with the old one."""
+        """The device's credential outlasts the link, since clients resume with the old one."""
         claim = None if "authorization" in request.headers or not link else artifacts.unseal(link)
         if claim is None:
             await _authenticate(request, device)
