@@ -52,6 +52,11 @@ def test_good_lines_are_kept_beside_a_bad_one(server, influx):
     assert [values(server, device, "m.v") for device in "abc"] == [[1], [], [3]]
 
 
+@pytest.mark.parametrize("body", [b"x\n" * 3_000_001, b"m " + b"v=1," * 3_000_001], ids=["lines", "fields"])
+def test_too_many_items_are_refused(influx, body):
+    assert "ingest_items" in influx.post("/write", content=body).json()["error"]
+
+
 def test_a_device_writes_only_its_own_lines(server, influx):
     influx.headers["Authorization"] = f"Token {key_for(server, Role.DEVICE, 'own')}"
     assert influx.post("/write", content="m v=1").status_code == 204

@@ -166,6 +166,8 @@ def test_ways_of_telling_the_time(field, time):
         (b'{"v":"\xff"}', "not UTF-8"),
         ('{"v":"\\ud800"}', "not UTF-8"),
         ("[" * 10_000, "message_depth"),
+        ("[" + "1," * 1_600_000 + "1]", "ingest_items"),
+        (json.dumps([{f"k{number}": 1} for number in range(6_000)]), "message_fields"),
         (json.dumps({f"k{number}": 1 for number in range(6_000)}), "message_fields"),
     ],
     ids=lambda value: str(value)[:30],

@@ -63,29 +63,30 @@ def test_untimed_messages_that_arrive_together_stay_apart(server):
     assert values(server, "p", "v") == list(range(1, 201))
 
 
-@pytest.mark.parametrize(
-    ("broken", "reason", "text"),
-    [
-        (b"\x32\xff\xff\xff\xff\x01", 0x81, "more than four bytes"),
-        (b"\x32\xff\xff\xff\x01", 0x95, "mqtt_packet_size"),
-        (packet(0x32, b"\xff\xff"), 0x81, "middle of a field"),
-        (packet(0x32, field(TOPIC) + b"\0\0\0{}"), 0x81, "cannot be 0"),
-        (packet(0x34, field(TOPIC) + b"\0\1\0{}"), 0x9B, "publish at QoS 1"),
-        (publish(b"\xff", "{}", 1, 5), 0x81, "not UTF-8"),
-        (publish("devices/+/telemetry", "{}", 1, 5), 0x90, "wildcard"),
-        (packet(0x10), 0x82, "0x10"),
-    ],
-    ids=lambda value: value if isinstance(value, str) else "",
-)
-def test_a_broken_packet_ends_only_its_connection_with_the_cause(server, caplog, broken, reason, text):
-    with bare(server, "broken", version=5) as peer, bare(server, "sound") as other:
-        peer.send(publish(TOPIC, reading(1), 9, 5) + broken)
-        acknowledged, (header, body) = peer.rest()
-        assert (acknowledged, header, body[0]) == (puback(9), 0xE0, reason)
-        assert text in body.decode(errors="replace")
-        other.send(publish(TOPIC, reading(2)))
-        assert other.read() == puback(1)
-    assert "'broken'" in caplog.text and text in caplog.text
+BROKEN = [
+    (b"\x32\xff\xff\xff\xff\x01", 0x81, "more than four bytes"),
+    (b"\x32\xff\xff\xff\x01", 0x95, "mqtt_packet_size"),
+    (packet(0x82, b"\0\1\0" + (field("a") + b"\0") * 1_001), 0x95, "mqtt_subscriptions"),
+    (packet(0x32, b"\xff\xff"), 0x81, "middle of a field"),
+    (packet(0x32, field(TOPIC) + b"\0\0\0{}"), 0x81, "cannot be 0"),
+    (packet(0x34, field(TOPIC) + b"\0\1\0{}"), 0x9B, "publish at QoS 1"),
+    (publish(b"\xff", "{}", 1, 5), 0x81, "not UTF-8"),
+    (publish("devices/+/telemetry", "{}", 1, 5), 0x90, "wildcard"),
+    (packet(0x10), 0x82, "0x10"),
+]
+
+
+def test_a_broken_packet_ends_only_its_connection_with_the_cause(server, caplog):
+    with bare(server, "sound") as other:
+        for broken, reason, text in BROKEN:
+            with bare(server, "broken", version=5) as peer:
+                peer.send(publish(TOPIC, reading(1), 9, 5) + broken)
+                acknowledged, (header, body) = peer.rest()
+            assert (acknowledged, header, body[0]) == (puback(9), 0xE0, reason)
+            assert text in body.decode(errors="replace")
+            other.send(publish(TOPIC, reading(2)))
+            assert other.read() == puback(1)
+            assert any("'broken'" in line and text in line for line in caplog.messages)
 
 
 def test_random_bytes_never_trouble_the_server(server, caplog):
@@ -178,6 +179,14 @@ def test_ordinary_traffic_that_nobody_reads_never_disconnects(server, client):
         assert [peer.read() for _ in range(2_000)][-1] == puback(2_000)
     [listed] = client.refused.devices()["items"]
     assert (listed["messages"] + listed["dropped"], listed["full"]) == (2_000, False)
+
+
+def test_a_mapping_can_name_the_device_after_its_sender(server, client, mqtt):
+    client.mappings.save("tb", client.mappings.presets()["thingsboard"])
+    for value, device in enumerate([mqtt("by-id"), mqtt("ignored", key_for(server, Role.DEVICE, "by-key"))]):
+        device.publish("v1/devices/me/telemetry", reading(value))
+    assert "needs a client id" in mqtt(version=5).publish("v1/devices/me/telemetry", reading(2))[1]
+    assert (values(server, "by-id", "v"), values(server, "by-key", "v")) == ([0], [1])
 
 
 def test_a_deleted_device_is_registered_afresh(server, mqtt):

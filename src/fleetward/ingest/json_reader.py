@@ -9,16 +9,15 @@ from fleetward.errors import FleetwardError, Invalid
 from fleetward.fleet import check_device_name
 from fleetward.ingest import words
 from fleetward.ingest.batch import NOBODY, UNITS, Batch, Names, Refusals, decode, read_texts
-from fleetward.ingest.json_scan import DEPTH, SOUND, TOO_DEEP, Scan, scan_json
+from fleetward.ingest.json_scan import DEPTH, FIELDS, SOUND, TOO_DEEP, TOO_LONG, TOO_WIDE, Scan, scan_json
 from fleetward.ingest.json_times import read_times
 from fleetward.ingest.layout import BARE, Layout, Role, Unread
-from fleetward.ingest.lookup import FAILED, UNRESOLVED, Lookup
-from fleetward.ingest.spans import Indexes, Instants, Mask, Spans, excerpt
+from fleetward.ingest.lookup import FAILED, NEW_NAMES, UNRESOLVED, Lookup
+from fleetward.ingest.spans import ITEMS, Indexes, Instants, Mask, Spans, excerpt
 from fleetward.limits import Limit
 from fleetward.readings import Kind
 from fleetward.telemetry import MetricKey, check_metric_name
 
-NEW_FIELDS = Limit("message_fields", 5_000, "different fields in a message")
 PATH_SIZE = Limit("message_path_size", 1_024, "characters in the dotted path of a field")
 
 _MANY_LAYOUTS = 200_000
@@ -44,9 +43,11 @@ class JsonReader:
         self._traits = np.zeros(16, [("unit", "f8"), ("events", "?"), ("mapped", "?"), ("needs_time", "?")])
         self._paths: dict[int, tuple[Layout, str]] = {}
         self._fields = Lookup(2, self._resolve_field)
-        self._device_names = Lookup(1, lambda _, kind, data: [self.devices.number(_text(kind, data))])
+        self._device_names = Lookup(
+            1, lambda _, kind, data: [self.devices.number(_text(kind, data))], NEW_NAMES
+        )
         self._event_types = Lookup(
-            1, lambda _, kind, data: [self.metrics.number(MetricKey(_text(kind, data), True))]
+            1, lambda _, kind, data: [self.metrics.number(MetricKey(_text(kind, data), True))], NEW_NAMES
         )
 
     @property
@@ -106,9 +107,7 @@ class JsonReader:
                 empty, lambda record: Unread(f"mapping {layout_of(record).mapping} finds no values here")
             )
             refusals.add(untimed & traits["needs_time"], lambda record: _missing_time(layout_of(record)))
-        refusals.add(
-            device == NOBODY, lambda record: _missing(layout_of(record).device_field, "names the device")
-        )
+        refusals.add(device == NOBODY, lambda record: _missing_device(layout_of(record)))
 
         nodes = np.flatnonzero(is_value & (kind <= words.ESCAPED))
         of_nodes: list[np.ndarray] = [
@@ -131,12 +130,12 @@ class JsonReader:
     def _read_keys(self, scan: Scan, refusals: Refusals) -> tuple[Indexes, Indexes, Indexes]:
         """The id, role and metric of each node's field."""
         field = self._fields.intern(scan.keys, scan.scope)
-        if len(field) > NEW_FIELDS.value and (new := self._fields.columns[0, field] == UNRESOLVED).any():
+        if len(field) > FIELDS.value and (new := self._fields.columns[0, field] == UNRESOLVED).any():
             # Each new field costs Python's time, which a message of endless keys must not get.
             message = scan.message[scan.record]
             pairs = np.unique(message[new].astype(np.int64) << 32 | field[new])
-            crowded = np.bincount(pairs >> 32, minlength=message[-1] + 1)[message] > NEW_FIELDS.value
-            refusals.add(crowded, lambda _: NEW_FIELDS.exceeded(), scan.record)
+            crowded = np.bincount(pairs >> 32, minlength=message[-1] + 1)[message] > FIELDS.value
+            refusals.add(crowded, lambda _: FIELDS.exceeded(), scan.record)
             rows = np.zeros((2, len(field)), np.int32)
             rows[:, ~crowded] = self._fields.rows(field[~crowded])
         else:
@@ -215,8 +214,8 @@ def _locate(scan: Scan, record: int) -> str:
 
 def _explain_fault(scan: Scan, record: int, layout: Layout) -> FleetwardError:
     at, start, end = scan.fault[record], scan.records.starts[record], scan.records.ends[record]
-    if at == TOO_DEEP:
-        return DEPTH.exceeded()
+    if limit := {TOO_DEEP: DEPTH, TOO_WIDE: FIELDS, TOO_LONG: ITEMS}.get(at):
+        return limit.exceeded()
     if start == end:
         return (Unread if layout.mapping else Invalid)("the payload is empty; expected JSON")
     if at >= end:
@@ -234,3 +233,9 @@ def _missing(field: str | None, purpose: str) -> Invalid:
 
 def _missing_time(layout: Layout) -> Invalid:
     return _missing(layout.time_field or layout.age_field, f"mapping {layout.mapping} reads the time from")
+
+
+def _missing_device(layout: Layout) -> Invalid:
+    if layout.device_field is None:
+        return Invalid(f"mapping {layout.mapping} needs a client id that can be a device's name")
+    return _missing(layout.device_field, "names the device")

@@ -11,13 +11,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetward.compiled import kernel
-from fleetward.ingest.spans import Bytes, Indexes, Spans
+from fleetward.ingest.spans import ITEMS, Bytes, Indexes, Spans
 from fleetward.limits import Limit
 
 DEPTH = Limit("message_depth", 32, "levels of nesting in a message")
+FIELDS = Limit("message_fields", 5_000, "different fields in a message")
 
-SOUND = -1
-TOO_DEEP = -2
+SOUND, TOO_DEEP, TOO_WIDE, TOO_LONG = -1, -2, -3, -4
 
 # As in `words`: Numba's cache would not notice a change to imported numbers.
 _TEXT, _ESCAPED, _CONTAINER, _WORD, _WORD_OR_TEXT = 2, 5, 7, 9, 10
@@ -34,7 +34,7 @@ _IS_SPACE, _ENDS_WORD, _IS_ESCAPE, _IS_HEX = (
 class Scan:
     records: Spans
     message: Indexes  # of each record; a malformed payload has one record, without nodes
-    fault: Indexes  # of each record: SOUND, TOO_DEEP, or the position in `data` where the JSON goes wrong
+    fault: Indexes  # of each record: SOUND, a limit that it is over, or the position in `data` where the JSON goes wrong
     keys: Spans
     values: Spans
     kind: Bytes
@@ -44,10 +44,21 @@ class Scan:
 
 def scan_json(payloads: Spans, scopes: Indexes) -> Scan:
     # A node or record takes two bytes or more, but for those left open where a payload breaks off.
-    room = len(payloads.data) // 2 + len(payloads) + DEPTH.value + 1
+    room = min(len(payloads.data) // 2, len(payloads) * ITEMS.value) + len(payloads) + DEPTH.value + 1
     records, nodes = np.empty((4, room), np.int32), np.empty((6, room), np.int32)
     kinds, stack = np.empty(room, np.uint8), np.empty((2, DEPTH.value + 1), np.int32)
-    counts = _scan(payloads.buffer, payloads.starts, payloads.ends, scopes, records, nodes, kinds, stack)
+    counts = _scan(
+        payloads.buffer,
+        payloads.starts,
+        payloads.ends,
+        scopes,
+        records,
+        nodes,
+        kinds,
+        stack,
+        FIELDS.value,
+        ITEMS.value,
+    )
     start, end, message, fault = records[:, : counts[0]]
     key_start, key_end, value_start, value_end, scope, record = nodes[:, : counts[1]]
     keys, values = Spans(payloads.data, key_start, key_end), Spans(payloads.data, value_start, value_end)
@@ -66,6 +77,8 @@ def _scan(
     nodes: Indexes,
     kinds: Bytes,
     stack: Indexes,
+    most_fields: int,
+    most_items: int,
 ) -> tuple[int, int]:
     """`stack` holds, for each open container, its closing byte and the scope of its next value."""
     record = node = 0
@@ -75,7 +88,7 @@ def _scan(
             at += 3
         while end > at and (_IS_SPACE[buffer[end - 1]] or buffer[end - 1] == 0):  # firmware sends C strings
             end -= 1
-        first_record, first_node = record, node
+        first_record, first_node, record_node = record, node, node
         depth = record_depth = 0
         key_start = key_end = at
         state, opened, fault = _VALUE, False, SOUND
@@ -133,13 +146,19 @@ def _scan(
                     if at == start:
                         break
 
+                if record - first_record + node - first_node >= most_items:
+                    fault, at = TOO_LONG, start
+                    break
+                if depth > record_depth and node - record_node >= most_fields:
+                    fault, at = TOO_WIDE, start
+                    break
                 scope = stack[1, depth]
                 if byte == _ARRAY and not depth:
                     record_depth = 1
                 elif depth == record_depth:
                     records[0, record], records[1, record] = start, at
                     records[2, record], records[3, record] = message, SOUND
-                    record, scope, key_end = record + 1, scopes[message], key_start
+                    record, record_node, scope, key_end = record + 1, node, scopes[message], key_start
                 if depth > record_depth or (depth == record_depth and byte != _OBJECT):
                     nodes[0, node], nodes[1, node] = key_start, key_end
                     nodes[2, node], nodes[3, node] = start + quoted, at - quoted

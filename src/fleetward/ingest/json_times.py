@@ -39,9 +39,8 @@ def read_times(
     if len(spelled):
         texts = scan.values[nodes[spelled]].to_arrow()
         try:
-            instant[spelled] = (
-                texts.cast(pa.string()).cast(pa.timestamp("us", "UTC")).cast(pa.int64()).to_numpy()
-            )
+            exact = texts.cast(pa.string()).cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
+            instant[spelled] = exact.to_numpy() // 1_000
         except pa.ArrowInvalid:
             for item, text in zip(spelled.tolist(), texts.to_pylist(), strict=True):
                 instant[item] = _read_iso(text, layout_of(record[item]).timezone, int(arrived[item]))

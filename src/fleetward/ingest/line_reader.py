@@ -18,7 +18,7 @@ from fleetward.ingest.batch import (
     out_of_range,
     read_texts,
 )
-from fleetward.ingest.lookup import FAILED, Lookup
+from fleetward.ingest.lookup import FAILED, NEW_NAMES, Lookup
 from fleetward.ingest.spans import excerpt
 from fleetward.telemetry import MetricKey, check_metric_name
 
@@ -51,8 +51,8 @@ class LineReader:
         self.metrics = Names[MetricKey](lambda key: check_metric_name(key.name))
         self._device_tag = device_tag
         self._stems = Names[tuple[str, str]](lambda _: None)  # a measurement and its other tags
-        self._series = Lookup(2, self._resolve_series)
-        self._fields = Lookup(1, self._resolve_field)
+        self._series = Lookup(2, self._resolve_series, NEW_NAMES)
+        self._fields = Lookup(1, self._resolve_field, NEW_NAMES)
 
     @property
     def is_full(self) -> bool:

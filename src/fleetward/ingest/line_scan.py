@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from fleetward.compiled import kernel
-from fleetward.ingest.spans import Bytes, Indexes, Instants, Spans
+from fleetward.ingest.spans import ITEMS, Bytes, Indexes, Instants, Spans
 
 SOUND, BAD_FIELDS, OPEN_QUOTE, BAD_TIME = range(4)
 UNTIMED = -(2**63)
@@ -36,11 +36,12 @@ def scan_lines(body: bytes) -> Lines:
     data = body.removeprefix(b"\xef\xbb\xbf")
     if not data.endswith(b"\n"):
         data += b"\n"  # every inner loop of the kernel stops at a newline
-    most_lines, most_fields = len(data) // 2 + 1, len(data) // 4 + 1
+    most_lines, most_fields = (min(len(data) // least, ITEMS.value) + 2 for least in (2, 4))
     series, fields = np.empty((2, most_lines), np.int32), np.empty((5, most_fields), np.int32)
     stamps, faults = np.empty(most_lines, np.int64), np.empty(most_lines, np.uint8)
     kinds = np.empty(most_fields, np.uint8)
-    lines, count = _scan(np.frombuffer(data, np.uint8), series, stamps, faults, fields, kinds)
+    lines, count = _scan(np.frombuffer(data, np.uint8), series, stamps, faults, fields, kinds, ITEMS.value)
+    ITEMS.check(lines + count)
     key_start, key_end, value_start, value_end, line = fields[:, :count]
     keys, values = Spans(data, key_start, key_end), Spans(data, value_start, value_end)
     return Lines(
@@ -50,12 +51,13 @@ def scan_lines(body: bytes) -> Lines:
 
 @kernel
 def _scan(
-    buffer: Bytes, series: Indexes, stamps: Instants, faults: Bytes, fields: Indexes, kinds: Bytes
+    buffer: Bytes, series: Indexes, stamps: Instants, faults: Bytes, fields: Indexes, kinds: Bytes, most: int
 ) -> tuple[int, int]:
+    """Returns the counts of lines and of fields, stopping once they are over `most` together."""
     line = field = 0
     one = np.uint64(1)  # unsigned positions spare Numba's check for negative indexes
     at, last = np.uint64(0), np.uint64(len(buffer) - 1)
-    while at < last:
+    while at < last and line + field <= most:
         while _IS_BLANK[buffer[at]]:
             at += one
         if buffer[at] != _NEWLINE and buffer[at] != _HASH:
@@ -99,6 +101,8 @@ def _scan(
                         at += one
                     fields[2, field], fields[3, field], kinds[field] = value, at, _WORD
                 field += 1
+                if line + field > most:
+                    return line, field
                 if buffer[at] != _COMMA:
                     break
                 at += one

@@ -9,6 +9,12 @@ from numpy.typing import NDArray
 from fleetward.compiled import kernel
 from fleetward.errors import FleetwardError
 from fleetward.ingest.spans import Bytes, Indexes, Spans
+from fleetward.limits import Limit
+
+# More than a batch of MQTT messages can hold, so only a request of one sender ever meets it.
+NEW_NAMES = Limit(
+    "ingest_new_names", 200_000, "devices, series or fields in a request that the server has not met"
+)
 
 UNRESOLVED = -2
 FAILED = -1
@@ -27,10 +33,12 @@ class Lookup:
     `resolve` is given `~id` of that item. If `resolve` raises, the row is FAILED and `errors` has the cause.
     """
 
-    def __init__(self, width: int, resolve: Callable[[int, int, bytes], Sequence[int]]) -> None:
+    def __init__(
+        self, width: int, resolve: Callable[[int, int, bytes], Sequence[int]], limit: Limit | None = None
+    ) -> None:
         self.errors: dict[int, FleetwardError] = {}
         self.columns = np.full((width, 64), UNRESOLVED, np.int32)
-        self._resolve = resolve
+        self._resolve, self._limit = resolve, limit
         self._seed = np.uint64(secrets.randbits(64))  # so that no sender can choose keys that collide
         self._entries = np.zeros((64, 4), np.int64)
         self._slots = np.full(128, -1, np.int32)
@@ -56,7 +64,11 @@ class Lookup:
         rows = self.columns.take(ids, axis=1)
         if not len(ids) or rows[0].min() != UNRESOLVED:
             return rows
-        for new in np.unique(ids[rows[0] == UNRESOLVED]).tolist():
+        unresolved = np.zeros(self._count, np.bool_)
+        unresolved[ids[rows[0] == UNRESOLVED]] = True
+        if self._limit:
+            self._limit.check(int(np.count_nonzero(unresolved)))
+        for new in np.flatnonzero(unresolved).tolist():
             _, scope, start, end = self._entries[new].tolist()
             try:
                 self.columns[:, new] = self._resolve(new, scope, self._keys[start:end].tobytes())

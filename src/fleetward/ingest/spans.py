@@ -8,6 +8,10 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from fleetward.limits import Limit
+
+ITEMS = Limit("ingest_items", 3_000_000, "rows and values together in a request of JSON or line protocol")
+
 Bytes = NDArray[np.uint8]
 Indexes = NDArray[np.int32]
 Instants = NDArray[np.int64]

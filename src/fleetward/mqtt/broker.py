@@ -11,14 +11,14 @@ from fleetward.access import Principal
 from fleetward.limits import Limit
 from fleetward.mqtt import tables
 from fleetward.mqtt.journal import Journal
-from fleetward.mqtt.packets import Message, Subscription
+from fleetward.mqtt.packets import SUBSCRIPTIONS, Message, Subscription
 from fleetward.mqtt.retained import Retained
 from fleetward.mqtt.rules import Rules, session_owner, session_realm
 from fleetward.mqtt.sessions import Delivery, Queues, Session
 from fleetward.mqtt.topics import FilterTree
 from fleetward.storage import Storage
 
-SUBSCRIPTIONS = Limit("mqtt_subscriptions", 1_000, "subscriptions in an MQTT session")
+DEVICE_SUBSCRIPTIONS = Limit("mqtt_device_subscriptions", 100, "subscriptions in a device's MQTT session")
 DEVICE_SESSIONS = Limit(
     "mqtt_device_sessions", 16, "MQTT sessions of one device, besides that under its own name"
 )
@@ -94,7 +94,7 @@ class Broker:
     def subscribe(self, session: Session, topic_filter: str, subscription: Subscription) -> bool:
         """Says whether it is new."""
         if new := topic_filter not in session.subscriptions:
-            SUBSCRIPTIONS.check(len(session.subscriptions) + 1)
+            (DEVICE_SUBSCRIPTIONS if session.device else SUBSCRIPTIONS).check(len(session.subscriptions) + 1)
         subscribers = self._subscribers.setdefault(topic_filter, {})
         self.generation += not subscribers
         subscribers[session] = session.subscriptions[topic_filter] = subscription

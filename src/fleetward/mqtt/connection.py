@@ -149,7 +149,7 @@ class Connection(asyncio.Protocol):
             )
         if departure in _WORTH_LOGGING:
             who = f"{self.conversation.peer.client_id!r} at " if self.conversation else ""
-            _complaints.say(f"MQTT client {who}{self.address} was disconnected: {text!r}")
+            self._hub.complaints.say(f"MQTT client {who}{self.address} was disconnected: {text!r}")
         self.departure = departure
         self.expect_within(0)
         if not self.transport.is_closing():
@@ -193,7 +193,7 @@ class Connection(asyncio.Protocol):
             self.end_turn()
 
 
-class _Complaints:
+class Complaints:
     """Logs at most a few lines a second, however many clients misbehave."""
 
     def __init__(self) -> None:
@@ -205,6 +205,3 @@ class _Complaints:
         self._said += 1
         if self._said <= 50:
             log.warning("%s", text)
-
-
-_complaints = _Complaints()

@@ -27,6 +27,9 @@ STORED: Literal[True] = True
 
 _WINDOW = 256
 _PACKETS_AT_A_STRETCH = 32
+# Refusing is slow work, so a turn with refusals is followed by a pause: a second for so many bytes.
+_PENALTY_BYTES = 250_000
+_LONGEST_PENALTY = 0.2
 _REASONS: list[tuple[type[FleetwardError], Reason]] = [
     (Forbidden, Reason.NOT_AUTHORIZED),
     (Unread, Reason.BAD_TOPIC),
@@ -50,7 +53,7 @@ class Conversation:
         principal = peer.principal
         self.connection, self.peer, self.session, self.will = connection, peer, session, connect.will
         self.sender = Sender(
-            principal.device or peer.client_id, principal.device, principal.may_create_devices
+            principal.device or connect.client_id, principal.device, principal.may_create_devices
         )
         self.may_report = rights_of(principal).report is not Reach.NONE
         self.cached_row: tuple[object, tuple[bool, int, int, bool]] = None, (False, 0, 0, False)
@@ -59,6 +62,7 @@ class Conversation:
         self._largest: int = connect.properties.get(Property.MAXIMUM_PACKET_SIZE, 1 << 30)
         self._explains = connect.properties.get(Property.REQUEST_PROBLEMS, 1) == 1
         self._serving = False
+        self._penalty = 0.0
         # Answers wait here until what they promise is durable.
         self._answers: list[bytes] = []
         self._kept: list[Future[None]] = []
@@ -94,6 +98,9 @@ class Conversation:
                     await asyncio.sleep(0)
         finally:
             await self._flush()
+        if self._penalty and not self.connection.departure:
+            await asyncio.sleep(min(self._penalty, _LONGEST_PENALTY))
+        self._penalty = 0
 
     async def _handle(self, packet: Packet) -> None:
         header, body, outcome = packet
@@ -179,6 +186,7 @@ class Conversation:
 
     async def _refuse(self, message: Message, error: FleetwardError, trespass: bool) -> None:
         """MQTT 3.1.1's PUBACK cannot say no, so there a refused message is kept or not acknowledged."""
+        self._penalty += message.size / _PENALTY_BYTES
         told = self._version == V5 and message.qos
         if trespass:
             if not told:
@@ -196,7 +204,11 @@ class Conversation:
     def _keep(self, message: Message, cause: FleetwardError) -> bool:
         intake = self._hub.intake
         owner = self.peer.principal.device or self._hub.rules.owner(message.topic)
-        share = owner if owner and is_device_name(owner) else self._hub.label(self.peer)
+        share = (
+            owner
+            if owner and is_device_name(owner)
+            else self.sender.name or f"key {self.peer.principal.credential}"
+        )
         sent = Sent(message.topic, message.payload, int(intake.arrivals(1)[0]), self.sender)
         if kept := intake.refused.keep(share, sent, cause):
             self._kept.append(kept)

@@ -14,7 +14,7 @@ from fleetward.ingest import Intake, Unread
 from fleetward.limits import Limit
 from fleetward.mqtt import packets
 from fleetward.mqtt.broker import LIFETIME, Broker
-from fleetward.mqtt.connection import Connection
+from fleetward.mqtt.connection import Complaints, Connection
 from fleetward.mqtt.conversation import Conversation
 from fleetward.mqtt.metrics import CONNECTIONS, DEPARTURES
 from fleetward.mqtt.packets import Connect
@@ -34,7 +34,6 @@ STRANGERS = Limit(
     "mqtt_unauthenticated", 10_000, "MQTT connections yet to authenticate; the oldest gives way"
 )
 
-_ASSIGNED = "auto-"
 _ABILITIES: Properties = {
     Property.MAXIMUM_QOS: 1,
     Property.MAXIMUM_PACKET_SIZE: packets.PACKET_SIZE.value,
@@ -52,6 +51,7 @@ class Hub:
     def __init__(self, storage: Storage, access: Access, fleet: Fleet, intake: Intake) -> None:
         self.clock, self.intake = storage.clock, intake
         self.listeners = Listeners()
+        self.complaints = Complaints()
         self.rules = Rules(intake)
         self.broker = Broker(storage, self.rules)
         self.pump = Pump(intake, self.rules, self.broker)
@@ -67,10 +67,6 @@ class Hub:
     @property
     def connection_count(self) -> int:
         return len(self._by_session)
-
-    def label(self, peer: Peer) -> str:
-        """What a sender's refused messages are listed under when no device is known."""
-        return f"key {peer.principal.credential}" if peer.client_id.startswith(_ASSIGNED) else peer.client_id
 
     def add(self, connection: Connection) -> None:
         self.connections.add(connection)
@@ -152,7 +148,7 @@ class Hub:
         connection.credential = principal.credential
         self._by_credential.setdefault(principal.credential, set()).add(connection)
         self._strangers.pop(connection, None)
-        client_id = connect.client_id or f"{_ASSIGNED}{uuid.uuid4().hex}"
+        client_id = connect.client_id or f"auto-{uuid.uuid4().hex}"
         self._check(principal, connect, connection.version)
 
         while (session := self.broker.find(principal, client_id)) and (old := self._by_session.get(session)):

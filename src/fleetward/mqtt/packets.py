@@ -13,6 +13,7 @@ from fleetward.mqtt.wire import (
     Property,
     ProtocolError,
     Reason,
+    check_size,
     encode_properties,
     malformed,
     sized,
@@ -21,6 +22,7 @@ from fleetward.mqtt.wire import (
 
 PACKET_SIZE = Limit("mqtt_packet_size", 1 << 20, "bytes in an MQTT packet")
 CONNECT_SIZE = Limit("mqtt_connect_size", 65_536, "bytes in an MQTT CONNECT, its will included")
+SUBSCRIPTIONS = Limit("mqtt_subscriptions", 1_000, "subscriptions in an MQTT session, or filters in a packet")
 
 PING = b"\xc0\x00"
 PONG = b"\xd0\x00"
@@ -114,8 +116,7 @@ def measure(buffer: bytes | bytearray, limit: Limit) -> tuple[int, int] | None:
         size |= (buffer[at] & 127) << 7 * (at - 1)
         if buffer[at] < 128:
             end = at + 1 + size
-            if end > limit.value:
-                raise ProtocolError(Reason.TOO_LARGE, limit.exceeded().message)
+            check_size(limit, end)
             return (at + 1, end) if end <= len(buffer) else None
     if len(buffer) >= 5:
         raise malformed("its length takes more than four bytes")
@@ -176,6 +177,7 @@ def read_subscribe(body: bytes, version: int) -> tuple[int, list[tuple[str, Subs
             raise malformed("a subscription's options are out of range")
         subscription = Subscription(min(options & 3, 1), bool(options & 4), bool(options & 8))
         wanted.append((topic_filter, subscription, options >> 4))
+        check_size(SUBSCRIPTIONS, len(wanted))
     return packet_id, wanted
 
 
@@ -184,6 +186,7 @@ def read_unsubscribe(body: bytes, version: int) -> tuple[int, list[str]]:
     packet_id, _, filters = _packet_id(cursor), cursor.properties(version), [cursor.text()]
     while cursor.left:
         filters.append(cursor.text())
+        check_size(SUBSCRIPTIONS, len(filters))
     return packet_id, filters
 
 

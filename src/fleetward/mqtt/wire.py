@@ -3,6 +3,10 @@
 from enum import IntEnum
 from typing import Any
 
+from fleetward.limits import Limit
+
+PROPERTIES_SIZE = Limit("mqtt_properties_size", 16_384, "bytes of properties in an MQTT 5 packet")
+
 V3, V5 = 4, 5
 
 
@@ -82,6 +86,11 @@ def malformed(text: str) -> ProtocolError:
     return ProtocolError(Reason.MALFORMED, f"malformed packet: {text}")
 
 
+def check_size(limit: Limit, amount: int) -> None:
+    if amount > limit.value:
+        raise ProtocolError(Reason.TOO_LARGE, limit.exceeded().message)
+
+
 class Cursor:
     def __init__(self, data: bytes) -> None:
         self._data = data
@@ -126,6 +135,7 @@ class Cursor:
         if version < V5:
             return found
         inner = Cursor(self.take(self.varint()))
+        check_size(PROPERTIES_SIZE, inner.left)
         while inner.left:
             try:
                 key = Property(code := inner.varint())

@@ -1,8 +1,7 @@
 """The durable log: opaque records, in order within each partition."""
 
-import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager
 from typing import Protocol
 
 from sqlalchemy import BigInteger, Column, Engine, Integer, LargeBinary, MetaData, Table, bindparam, select
@@ -35,8 +34,8 @@ _metadata = MetaData()
 _records = Table(
     "log_records",
     _metadata,
-    # The partition in the high bits and the offset in the low ones, which SQLite takes as the row id.
-    Column("position", BigInteger().with_variant(Integer, "sqlite"), primary_key=True, autoincrement=False),
+    # The partition in the high bits, and the offset in the low ones.
+    Column("position", BigInteger, primary_key=True, autoincrement=False),
     Column("record", LargeBinary, nullable=False),
 )
 _heads = Table(
@@ -56,12 +55,11 @@ _ADVANCE = Prepared(_heads.update().where(_heads.c.partition == bindparam("at"))
 
 
 class SqlLog:
-    """In a database that several processes may share. Appends take turns on the rows of the heads."""
+    """In a PostgreSQL database that several processes may share. Appends take turns on the rows of the heads."""
 
     def __init__(self, engine: Engine) -> None:
         _metadata.create_all(engine)
         self._engine = engine
-        self._writing = threading.Lock() if engine.dialect.name == "sqlite" else nullcontext()
         with engine.begin() as connection:
             if not connection.execute(select(_heads)).all():
                 connection.execute(
@@ -102,7 +100,7 @@ class SqlLog:
 
     @contextmanager
     def _transaction(self) -> Iterator[Reader]:
-        with self._writing, self._engine.begin() as connection:
+        with self._engine.begin() as connection:
             yield Reader(connection)
 
 
