@@ -147,6 +147,9 @@ class Block(BaseModel):
                     found |= {f"{name}_{choice}": value == choice for choice in schema["enum"]}
         return found
 
+    def has_timers(self) -> bool:
+        return self.timers
+
     def ports(self) -> tuple[Port, ...]:
         if self.named_inputs:
             return tuple(Port(name, self.inputs[0].type) for name in self.sources)

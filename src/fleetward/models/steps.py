@@ -82,7 +82,7 @@ def is_pulse(value: float) -> bool:
 @helper
 def same(one: float, other: float) -> bool:
     """Whether two values of any type are equal. No pulse repeats another."""
-    return one == other or (word(one) == word(other) and not is_pulse(one))
+    return not is_pulse(one) if word(one) == word(other) else one == other
 
 
 @helper

@@ -24,7 +24,6 @@ class Threshold(Block):
         Port("within", BOOLEAN, "Whether it is not."),
         Port("crossed", PULSE, "On each change between the two."),
     )
-    timers = True
 
     value: float = parameter("The limit.")
     direction: Literal["above", "above_or_equal", "below", "below_or_equal", "crossing"] = parameter(
@@ -37,17 +36,19 @@ class Threshold(Block):
         "How long a breach must last to count, with or without input.", None
     )
 
+    def has_timers(self) -> bool:
+        return self.duration is not None
+
     def state(self) -> dict[str, Any]:
         return {"side": _UNKNOWN, "counts_at": NEVER}
 
     def constants(self) -> dict[str, Any]:
-        return {
-            "sign": -1.0 if self.direction.startswith("below") else 1.0,
-            "value": self.value,
-            "inclusive": self.direction.endswith("equal"),
-            "hysteresis": self.hysteresis,
-            "duration": self.duration or 0,
-        }
+        """Every direction becomes "strictly above": mirrored if need be, and from the float just below."""
+        sign = -1.0 if self.direction.startswith("below") else 1.0
+        begins, ends = sign * self.value, sign * self.value - self.hysteresis
+        if self.direction.endswith("equal"):
+            begins, ends = math.nextafter(begins, -math.inf), math.nextafter(ends, -math.inf)
+        return {"sign": sign, "begins": begins, "ends": ends, "duration": self.duration or 0}
 
     @staticmethod
     def step(now: int, inputs: Fields, fresh: Fields, params: Fields, state: Fields, out: Fields) -> int:
@@ -57,18 +58,27 @@ class Threshold(Block):
                 return NEVER
         if math.isnan(inputs.value):
             return _NAN
-        beyond = params.sign * (inputs.value - params.value) + (state.side == 1) * params.hysteresis
-        breached, wake = beyond > 0 or (beyond == 0 and params.inclusive != 0), NEVER
+        breached, wake = (
+            params.sign * inputs.value > (params.ends if state.side == 1 else params.begins),
+            NEVER,
+        )
         if params.duration:
             state.counts_at = min(state.counts_at, now + params.duration) if breached else NEVER
             if breached and state.counts_at > now:
                 if state.side == _UNKNOWN:
                     return int(state.counts_at)
                 breached, wake = False, state.counts_at
-        if state.side == 1 - breached:
+        if breached:
+            out.breached, out.within = 1.0, 0.0
+            if state.side == 1:
+                return wake
+        else:
+            out.breached, out.within = 0.0, 1.0
+            if state.side == 0:
+                return wake
+        if state.side != _UNKNOWN:
             out.crossed = FIRE
         state.side = breached
-        out.breached, out.within = breached, not breached
         return wake
 
 

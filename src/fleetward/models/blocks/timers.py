@@ -167,7 +167,7 @@ class CronTimer(Block):
     starts = True
 
     schedule: str = parameter(
-        "Minute, hour, day, month and weekday, as in `0 6 * * 1-5`. With six fields, the first is the second.",
+        "Minute, hour, day, month and weekday, as in `0 6 * * 1-5`. A sixth field in front is the second.",
         max_length=500,
     )
     timezone: str = parameter("The zone of the schedule, such as Europe/Berlin.", "UTC")

@@ -73,7 +73,7 @@ def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype
     )
     signature = numba.int64(numba.int64, *map(numba.from_dtype, records))
     try:
-        return numba.cfunc(signature, cache=True, error_model="numpy")(definition.step)
+        return numba.cfunc(signature, cache=True, error_model="numpy", forceinline=True)(definition.step)
     except NumbaError as error:
         where = inspect.getsourcefile(definition)
         raise Invalid(f"the block {definition.type_name()} in {where} does not compile: {error}") from None

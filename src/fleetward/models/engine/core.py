@@ -20,6 +20,8 @@ from fleetward.readings import EMPTY, Kind, Readings
 
 _NO_ROWS = (EMPTY.device, EMPTY.metric, EMPTY.time, EMPTY.time, EMPTY.kind)
 _NO_DEVICE = 1 << 32
+#: About how many bytes of instances stay in the processor's nearest cache.
+_CACHED = 30_000
 #: The table of handles is swept once it has grown by this many, or by more where sweeping costs more.
 _SWEEP_AFTER = 50_000
 
@@ -75,6 +77,7 @@ class Core:
 
     def make_room(self, chain: Chain) -> None:
         """To be called when a chain may have new devices."""
+        self.run.large |= chain.rows.nbytes > _CACHED
         if chain.record.slots_size > len(self._seen):
             self._seen = np.empty(chain.record.slots_size, np.int64)
             self.run.seen, self.run.seen_size = self._seen.ctypes.data, len(self._seen)
@@ -109,7 +112,7 @@ class Core:
             self.run.free = entries[0] * WAITING.itemsize
 
     def feed(self, readings: Readings) -> None:
-        words = self._words(readings) if readings.kind.any() else readings.value.view(np.int64)
+        words = self._words(readings) if np.count_nonzero(readings.kind) else readings.value.view(np.int64)
         columns = [readings.device, readings.metric, readings.time, words, readings.kind]
         if not driver()(self._handle, int(Task.FEED), *map(np.ascontiguousarray, columns)):
             order = np.argsort(readings.time, kind="stable")

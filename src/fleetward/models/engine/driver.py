@@ -19,6 +19,7 @@ from fleetward.models.engine.records import (
     halves_at,
     instance_at,
     node_at,
+    prefetch,
     run_at,
     seldom_at,
     stamp,
@@ -33,6 +34,9 @@ from fleetward.readings import Kind
 _FEED, _FEED_SORTED, _POST, _REQUEUE, _ADVANCE = map(int, Task)
 _NUMBER, _EVENT = int(Kind.NUMBER), int(Kind.EVENT)
 _NODE_SIZE = NODE.itemsize
+#: How many readings or instances ahead memory is asked for, where it does not all fit in the cache.
+_AHEAD = 12
+_CACHE_LINE = 64
 
 #: For what is off the hot path: called, not copied into its callers.
 _apart = register_jitable(_nrt=False, error_model="numpy")
@@ -45,11 +49,39 @@ def _row(chain: Any, device: int) -> int:
 
 
 @helper
+def _fetch_row(chain: Any, row: int, shallow: bool) -> None:
+    prefetch(row)
+    prefetch(row + _CACHE_LINE)
+    end, row = row + (0 if shallow else min(chain.seldom, 2048)), row + 2 * _CACHE_LINE
+    while row < end:
+        prefetch(row)
+        prefetch(row + _CACHE_LINE)
+        row += 2 * _CACHE_LINE
+
+
+@helper
+def _fetch_ahead(run: Any, metric: int, nearest: int, near: int, far: int) -> None:
+    """Each of these devices is a step further on: from its slot, to its row, to its reorder buffer."""
+    address = words_at(run.routes)[metric] if metric < run.routes_size else 0
+    if address:
+        chain = chain_at(wire_at(address).chain)
+        row = _row(chain, near)
+        if row:
+            prefetch(chain.slots + 4 * far)
+            prefetch(chain.dues + WORD * halves_at(chain.slots)[near])
+            _fetch_row(chain, row, run.live != 0)
+        row = _row(chain, nearest)
+        if row:
+            prefetch(run.pool + instance_at(row).first)
+
+
+@helper
 def _schedule(run: Any, chain: Any, row: int) -> None:
     instance, work = instance_at(row), next_work(run, row)
     due = NEVER if work == NEVER else work - instance.skew + run.delay
+    if due < chain.due:
+        chain.due = due
     words_at(chain.dues)[instance.slot] = due
-    chain.due = min(chain.due, due)
 
 
 @helper
@@ -59,9 +91,9 @@ def _queue(run: Any, wire: int, row: int, time: int, value: int) -> None:
         call_back(run.grow_pool, (run.free,))
     instance, pool, entry = instance_at(row), run.pool, run.free
     waiting = waiting_at(pool + entry)
-    run.free = waiting.next
+    run.free, first = waiting.next, instance.first
     waiting.time, waiting.value, waiting.wire, waiting.next = time, value, wire, 0
-    if not instance.first:
+    if not first:
         instance.first = instance.last = entry
     elif waiting_at(pool + instance.last).time <= time:
         waiting_at(pool + instance.last).next = entry
@@ -207,6 +239,9 @@ def _advance(run: Any) -> None:
             for slot in range(chain.count):
                 if dues[slot] <= run.uptime:
                     row = chain.rows + slot * chain.row_size
+                    if run.large and slot + _AHEAD < chain.count:
+                        _fetch_row(chain, row + _AHEAD * chain.row_size, False)
+                        prefetch(run.pool + instance_at(row + _AHEAD // 2 * chain.row_size).first)
                     _catch_up(run, chain, row, run.uptime + instance_at(row).skew - run.delay)
                     _schedule(run, chain, row)
                 least = min(least, dues[slot])
@@ -242,6 +277,11 @@ def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: A
         if run.live:
             _advance(run)
         for at in range(len(time)):
+            if run.large and at + 2 * _AHEAD < len(time):
+                near, far = np.int64(device[at + _AHEAD]), np.int64(device[at + 2 * _AHEAD])
+                _fetch_ahead(
+                    run, np.int64(metric[at + _AHEAD]), np.int64(device[at + _AHEAD // 3]), near, far
+                )
             address = words_at(run.routes)[metric[at]] if metric[at] < run.routes_size else 0
             word = NAN_WORD if value[at] >= BOXED and kind[at] == _NUMBER else value[at]
             while address:

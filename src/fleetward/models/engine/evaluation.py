@@ -2,7 +2,8 @@
 
 At each instant the readings and timers that are due mark their blocks. Blocks lie in order, each after its
 sources, so one pass runs each marked block once and marks what its outputs feed. `row` is the address of
-the instance. The slow twin of this file and of `driver.py` is in the tests.
+the instance. Fields are read before anything is stored through them, so that no load waits for a
+store's address. The slow twin of this file and of `driver.py` is in the tests.
 """
 
 from typing import Any
@@ -53,10 +54,9 @@ def emit(run: Any, sink: int, device: int, now: int, value: int, time: int) -> N
 @helper
 def feed(wire: Any, row: int, value: int) -> None:
     """Hands a value to an input block, unless the device has left its selection."""
+    latch, fresh, target = wire.latch + (row & wire.in_row), wire.fresh, wire.target
     if bytes_at(row + wire.member)[0]:
-        words_at(wire.latch + (row & wire.in_row))[0] = value
-        bytes_at(wire.fresh)[0] = 1
-        node_at(wire.target).dirty = 1
+        words_at(latch)[0], bytes_at(fresh)[0], node_at(target).dirty = value, 1, 1
 
 
 @helper
@@ -77,19 +77,23 @@ def _recover(node: Any, row: int, bit: int) -> None:
 
 
 @helper
-def _carry(run: Any, wire: Any, row: int, now: int, value: int) -> None:
-    conversion = wire.conversion
-    latch = words_at(row + wire.latch)
+def _carry(run: Any, wire: Any, row: int, now: int) -> None:
+    conversion, source, latch = wire.conversion, words_at(wire.source), words_at(row + wire.latch)
+    fresh, target, value = bytes_at(wire.fresh), node_at(wire.target), source[0]
+    if value == SILENT_WORD:
+        return
+    if wire.last:
+        source[0] = SILENT_WORD
     if conversion == _COPY:
         pass
     elif conversion == _NUMBER:
         if value >= BOXED:
             if value != TRUE_WORD and value != FALSE_WORD:
-                _fail(run, node_at(wire.target), row, now, 1 << wire.port, value)
+                _fail(run, target, row, now, 1 << wire.port, value)
                 return
             value = ONE_WORD if value == TRUE_WORD else 0
         if instance_at(row).faults:
-            _recover(node_at(wire.target), row, 1 << wire.port)
+            _recover(target, row, 1 << wire.port)
     elif conversion <= _CHANGE:
         before, latch[0] = latch[0], value
         off = 0 if conversion == _RISE else FALSE_WORD
@@ -98,7 +102,7 @@ def _carry(run: Any, wire: Any, row: int, now: int, value: int) -> None:
         words_at(row + wire.fired)[0] = now
     elif conversion == _TRUTH:
         if value >= PROPERTIES:
-            node_at(wire.target).momentary |= 1 << wire.port
+            target.momentary |= 1 << wire.port
             words_at(row + wire.fired)[0] = now
         value = 0 if value << 1 == 0 or value == FALSE_WORD or value == wires.TEXT else ONE_WORD
     elif conversion == _BOX:
@@ -108,11 +112,9 @@ def _carry(run: Any, wire: Any, row: int, now: int, value: int) -> None:
         return
     else:
         instance_at(row).spoke = 1
-        emit(run, wire.sink, instance_at(row).device, now, value, words_at(wire.source)[1])
+        emit(run, wire.sink, instance_at(row).device, now, value, source[1])
         return
-    latch[0] = value
-    bytes_at(wire.fresh)[0] = 1
-    node_at(wire.target).dirty = 1
+    latch[0], fresh[0], target.dirty = value, 1, 1
 
 
 @helper
@@ -149,6 +151,7 @@ def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
     while address < end:
         node = node_at(address)
         if node.dirty:
+            at, last = node.wires, node.wires_end
             node.dirty = 0
             if node.step:
                 wake = _step(run, address, row, now)
@@ -162,14 +165,8 @@ def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
                         words_at(row + node.inputs)[port] = 0
                     node.momentary >>= 1
                     port += 1
-            at, last = node.wires, node.wires_end
             while at < last:
-                wire = wire_at(at)
-                value = words_at(wire.source)[0]
-                if value != SILENT_WORD:
-                    if wire.last:
-                        words_at(wire.source)[0] = SILENT_WORD
-                    _carry(run, wire, row, now, value)
+                _carry(run, wire_at(at), row, now)
                 at += _WIRE_SIZE
         address += _NODE_SIZE
     if rescheduled:
@@ -199,11 +196,13 @@ def evaluate_until(run: Any, chain: Any, row: int, limit: int) -> None:
             return
         streak += 1
         while instance.first:
-            waiting = waiting_at(run.pool + instance.first)
+            entry, free = instance.first, run.free
+            waiting = waiting_at(run.pool + entry)
             if waiting.time > now:
                 break
+            following = waiting.next
             feed(wire_at(waiting.wire), row, waiting.value)
-            instance.first, waiting.next, run.free = waiting.next, run.free, instance.first
+            instance.first, waiting.next, run.free = following, free, entry
             streak = 0
         _evaluate(run, chain, row, now)
         if streak == 1:

@@ -117,7 +117,7 @@ class Layout:
         stepped = [place for place in self.places if place.step]
         faults = {place.index: self._lay_lasting(place) for place in stepped}
         self.resettable = len(self._words)
-        self.timed = [place for place in stepped if place.block.timers or place.starts]
+        self.timed = [place for place in stepped if place.block.has_timers() or place.starts]
         for place in self.timed:
             place.wake = self._add(place, [NEVER])
         self.wakes = slice(self.resettable, len(self._words))

@@ -63,7 +63,8 @@ class Outlet:
         run.grow_effects = ctypes.cast(self._callback, ctypes.c_void_p).value
         #: When and why an input or a step last failed, by model, block, device and fault bit.
         self.causes: dict[tuple[str, str, int, int], tuple[int, str]] = {}
-        self.outputs: Counter[str] = Counter()
+        self._outputs: Counter[str] = Counter()
+        self._counts = np.zeros(0, np.int64)
         self.late: Counter[str] = Counter()
         self.resolve()
 
@@ -84,6 +85,8 @@ class Outlet:
 
     def resolve(self) -> None:
         """Looks up the metrics and devices that the sinks name."""
+        self._fold_counts()
+        self._counts = np.zeros(len(self._sinks), np.int64)
         self._uses = np.array([sink.use for sink in self._sinks], np.uint8)
         self._metrics = np.zeros(len(self._sinks), np.uint32)
         self._targets = np.full(len(self._sinks), _TRIGGER)
@@ -96,6 +99,20 @@ class Outlet:
                 if channel.device:
                     device = self._names.device_id(channel.device)
                     self._targets[index] = _UNREGISTERED if device is None else device
+        timed = [sink.block is not None and "time" in sink.block.sources for sink in self._sinks]
+        self._unusual = (
+            (self._uses != _Use.MEASUREMENT) | (self._targets != _TRIGGER) | np.array(timed, bool)
+        ).astype(np.int64)
+
+    @property
+    def outputs(self) -> Counter[str]:
+        self._fold_counts()
+        return self._outputs
+
+    def _fold_counts(self) -> None:
+        for index in np.flatnonzero(self._counts).tolist():
+            self._outputs[self._sinks[index].models[0]] += int(self._counts[index])
+        self._counts[:] = 0
 
     def _grow(self, capacity: int) -> int:
         self._run.capacity = max(4 * capacity, 1024)
@@ -106,7 +123,8 @@ class Outlet:
         return 0
 
     def _rows(self) -> list[NDArray[Any]]:
-        return [column[: self._run.emitted] for column in self._columns.values()]
+        end = self._run.emitted
+        return [column[:end] for column in self._columns.values()]
 
     def note_failures(self) -> None:
         rows = self._rows()
@@ -129,7 +147,21 @@ class Outlet:
         if not self._run.emitted:
             return _NOTHING
         rows = self._rows()
-        counts = np.bincount(rows[0])
+        counts = np.bincount(rows[0], minlength=len(self._counts))
+        if counts.dot(self._unusual):
+            return self._take_any(rows, counts)
+        self._counts += counts
+        self._run.emitted = 0
+        sinks, devices, time, values = (
+            rows[0].copy(),
+            rows[1].copy(),
+            rows[2].copy(),
+            rows[3].view(float).copy(),
+        )
+        readings = Readings(devices, self._metrics.take(sinks), time, values, np.zeros(len(time), np.uint8))
+        return Effects(readings, sinks, devices, time, self._table, [], [])
+
+    def _take_any(self, rows: list[NDArray[Any]], counts: NDArray[np.intp]) -> Effects:
         present = np.flatnonzero(counts)
         uses = set(self._uses[present].tolist())
         if _Use.FAULT in uses:
@@ -146,7 +178,7 @@ class Outlet:
                 if self._targets[index] != _TRIGGER:
                     rows, counts[index] = self._once(rows, index)
                     named = True
-                self.outputs[sink.models[0]] += int(counts[index])
+                self._counts[index] += counts[index]
         actions = []
         if max(uses) > _Use.EVENT:
             use = self._uses[rows[0]]

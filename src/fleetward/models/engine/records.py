@@ -59,7 +59,7 @@ CHAIN = _record(
 WAITING = _record("time value wire next")
 
 RUN = _record(
-    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named "
+    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named large "
     "pool free grow_pool emitted capacity grow_effects sinks devices evaluated values times"
 )
 
@@ -125,6 +125,19 @@ def _caller(count: int) -> Any:
         return numba.int64(numba.int64, numba.types.UniTuple(numba.int64, count)), generate
 
     return intrinsic(call)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(typing: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        byte, number = ir.IntType(8).as_pointer(), ir.IntType(32)
+        function = builder.module.declare_intrinsic(
+            "llvm.prefetch", [byte], ir.FunctionType(ir.VoidType(), [byte, number, number, number])
+        )
+        builder.call(function, [builder.inttoptr(arguments[0], byte), number(1), number(3), number(1)])
+        return context.get_dummy_value()
+
+    return numba.void(numba.int64), generate
 
 
 instance_at, seldom_at, node_at, wire_at, chain_at, waiting_at, run_at = map(
