@@ -73,7 +73,7 @@ class Rig(ServerThread):
 
     def crash(self, downtime=0):
         """Starts again from what was on disk, with no last checkpoint."""
-        with patch.object(self[Monitoring].engine, "close"):
+        with patch.object(self[Monitoring].engine, "checkpoint"):
             self.stop()
         self.clock.advance(downtime * times.SECOND)
         self.start()
@@ -115,13 +115,16 @@ class Rig(ServerThread):
 
         def quiet():
             engine.wake()
-            return all([partition.is_idle() for partition in engine.partitions()])  # noqa: C419
+            with engine.held() as pipeline:
+                assert pipeline, engine.error
+                pipeline.outflow.settle()
+                return pipeline.inbox.is_empty()
 
-        until(lambda: quiet() and quiet(), every=0.005)
+        until(quiet, every=0.005)
 
     def checkpoint(self):
         self.catch_up()
-        self[Monitoring].engine.close()
+        self[Monitoring].engine.checkpoint()
 
     def values(self, device, metric):
         """The time and value of each stored reading."""

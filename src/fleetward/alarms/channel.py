@@ -43,7 +43,7 @@ def _open(url: str) -> "Apprise":
     # The URL holds a secret, so no message repeats it.
     if not services.add(url) or len(services) != 1:
         raise Invalid(
-            "the URL is not one Apprise URL; use for example mailtos://user:password@example.com?to=ops@example.com, "
+            "the URL is not one Apprise URL; use for example mailtos://user:password@example.com, "
             "a Slack or Teams webhook address, or jsons://host/path for a webhook of your own"
         )
     return services

@@ -91,7 +91,7 @@ class Courier:
         self._storage.state.run(partial(_sent, route=route, items=due))
 
     def _sift(self, route: StoredRoute, now: int) -> dict[int, Item]:
-        """Returns what is to be sent, having dropped what the route does not want and put off what is muted."""
+        """Returns what is to be sent. It drops what the route does not want, and puts off what is muted."""
         query = (
             select(waiting, alarms.c.status)
             .outerjoin_from(waiting, alarms, alarms.c.id == waiting.c.alarm)
@@ -101,7 +101,11 @@ class Courier:
         )
         with self._storage.state.read() as db:
             rows = list(db.execute(query))
-        wanted = self._covers(route)
+        covered = self._covers(route)
+
+        def wanted(item: Item) -> bool:
+            return item.reason == Reason.ADDRESSED or covered(item)
+
         mutes = [
             (mute.until, self._covers(mute))
             for mute in self._mutes.all()
@@ -112,7 +116,9 @@ class Courier:
             item = Item(*values)
             # Only an alarm that still needs someone is worth a reminder, or a word after a mute.
             needs_someone = status == Status.RAISED
-            if ((item.reason == Reason.REMINDER or item.muted) and not needs_someone) or (item.reason != Reason.ADDRESSED and not wanted(item)):
+            if ((item.reason == Reason.REMINDER or item.muted) and not needs_someone) or (
+                item.reason != Reason.ADDRESSED and not wanted(item)
+            ):
                 unwanted.append(item_id)
             elif until := max((until for until, covers in mutes if covers(item)), default=0):
                 unwanted.append(item_id)

@@ -10,7 +10,7 @@ class Alarms(Area):
     """`where` takes `severity` (or worse), `name`, `model`, `device`, `group`, `query`, `start` and `end`."""
 
     def list(self, status: Sequence[str] = OPEN, limit: int = 100, offset: int = 0, **where: Any) -> Any:
-        """A page, `{"items": […], "total": …}`, the newest first. An empty `status` takes cleared ones too."""
+        """A page, `{"items": […], "total": …}`, the newest first. An empty `status` means any."""
         return self._call("GET", "/alarms", _parameters(status, where) | {"limit": limit, "offset": offset})
 
     def counts(self, status: Sequence[str] = OPEN, **where: Any) -> Any:
@@ -31,7 +31,7 @@ class Alarms(Area):
         return self._call("POST", path("alarms", alarm, "clear"), json={"note": note})
 
     def acknowledge_all(self, note: str = "", **alarms: Any) -> int:
-        """`alarms` takes `ids`, `severity`, `name`, `model` and `devices`, a selection. Returns how many changed."""
+        """`alarms` takes `ids`, `severity`, `name`, `model` and `devices`, a selection."""
         return int(
             self._call("POST", "/alarms/acknowledge", json={"alarms": alarms, "note": note})["changed"]
         )

@@ -5,11 +5,11 @@ kill, the actions up to that time are passed over.
 """
 
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import msgspec
 from pydantic import ValidationError
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, select
 
 from fleetward import models, times
 from fleetward.alarms import ALARM_TEXT, Alarms, Clear, Raise, Request, Severity
@@ -54,25 +54,6 @@ def alarm_request(action: models.RaiseAlarm | models.ClearAlarm, delayed: bool) 
         delayed,
         action.always_activate,
     )
-
-
-def batches(actions: Sequence[Action]) -> Iterator[Sequence[Action]]:
-    """What one instance did at one instant stays together, since it shares one mark."""
-    start = 0
-    for end in range(1, len(actions)):
-        last, this = actions[end - 1], actions[end]
-        if end - start >= ACTIONS_IN_A_COMMIT and (last.trigger, last.evaluated) != (
-            this.trigger,
-            this.evaluated,
-        ):
-            yield actions[start:end]
-            start = end
-    if actions:
-        yield actions[start:]
-
-
-def forget_marks(tx: Transaction, before: int) -> None:
-    tx.execute(delete(marks).where(marks.c.written_at < before))
 
 
 class Actions:
@@ -151,19 +132,18 @@ class Actions:
 
 def _unmarked(tx: Transaction, runs: Mapping[str, int], actions: Sequence[Action]) -> list[Action]:
     """Those that have not been carried out before. Their marks are moved on."""
-    before: dict[tuple[int, str, int], int | None] = {}
-    after: dict[tuple[int, str, int], int] = {}
+    moved: dict[tuple[int, str, int], int] = {}
     fresh = []
     for action in actions:
         key = run, block, device = runs[action.model], action.block, action.trigger
-        if key not in before:
-            found = tx.execute(_MARK, {"run": run, "block": block, "device": device}).fetchall()
-            before[key] = found[0][0] if found else None
-        if (mark := before[key]) is None or action.evaluated > mark:
-            after[key] = max(action.evaluated, after.get(key, action.evaluated))
+        if (mark := moved.get(key)) is None:
+            (mark,) = tx.execute(_MARK, {"run": run, "block": block, "device": device}).fetchone() or (None,)
+        if mark is None or action.evaluated > mark:
+            moved[key] = action.evaluated
             fresh.append(action)
-    rows = [dict(zip(marks.c.keys(), (*key, time, tx.now), strict=True)) for key, time in after.items()]
-    tx.upsert(marks, rows)
+    tx.upsert(
+        marks, [dict(zip(marks.c.keys(), (*key, time, tx.now), strict=True)) for key, time in moved.items()]
+    )
     return fresh
 
 

@@ -10,8 +10,8 @@ from fleetward import models
 from fleetward.models import Action, Effects, Model
 from fleetward.readings import Kind
 
-#: For each model and partition. Readings are kept apart from actions, so that they do not crowd them out.
-KEPT_LINES = 500
+#: For each model. Readings are kept apart from actions, so that they do not crowd them out.
+KEPT_LINES = 2_000
 
 
 class Line(NamedTuple):

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from fleetward.errors import Invalid
 from fleetward.fleet import Selection
 from fleetward.models import Model, upstream
+from fleetward.models.block import CrossDeviceBlock
 
 #: What a model writes of these comes back through the server, later, so no check for cycles can refuse it.
 INDIRECT = frozenset({"command", "shadow", "attribute"})
@@ -64,6 +65,12 @@ class Lineup:
     @cached_property
     def runs(self) -> dict[str, int]:
         return {name: each.run for name, each in self.running.items()}
+
+    @cached_property
+    def periods(self) -> frozenset[int]:
+        """Those at which cross-device blocks sum up."""
+        blocks = (node.block for each in self.running.values() for node in each.model.nodes)
+        return frozenset(block.period for block in blocks if isinstance(block, CrossDeviceBlock))
 
     @cached_property
     def parameterised(self) -> list[Model]:

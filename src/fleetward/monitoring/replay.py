@@ -8,10 +8,9 @@ from typing import NamedTuple
 from pyroaring import AbstractBitMap, BitMap
 
 from fleetward.alarms import AlarmFilter, Alarms, Step
-from fleetward.fleet import Fleet, id_array
+from fleetward.fleet import Fleet, id_array, id_set
 from fleetward.models import Effects, Model, Runner, Signal
 from fleetward.monitoring.lineup import documents_used, selections_of
-from fleetward.monitoring.members import in_partition
 from fleetward.monitoring.names import NO_METRIC, ServerNames
 from fleetward.monitoring.signals import alarm_signal, deliver, documents
 from fleetward.readings import EMPTY, Readings
@@ -67,11 +66,15 @@ class Replay:
     def members(self, model: str) -> BitMap:
         return BitMap().union(*(devices for (name, _), devices in self._members.items() if name == model))
 
+    def targets(self, model: Model) -> BitMap:
+        """The named devices that it writes to."""
+        return BitMap(filter(None, self._sources.fleet.names.ids_of(list(model.targets))))
+
     def shares(self) -> list[BitMap]:
         """Sets of devices that can run side by side."""
         everyone = BitMap().union(*self._members.values())
-        shares = [everyone] if self._crosses else [in_partition(everyone, each) for each in range(PARTITIONS)]
-        return [share for share in shares if share]
+        together = self._crosses or any(model.targets for model in self._models)
+        return [everyone] if everyone and together else _by_partition(everyone)
 
     def run(self, share: BitMap) -> Iterator[Stretch]:
         runner = self._runner(share)
@@ -132,13 +135,16 @@ class Replay:
 
     def _scan(self, devices: BitMap, metrics: frozenset[int]) -> Iterator[Readings]:
         """Consecutive slices of time, each with the readings of all the devices."""
-        parts = (
-            [part for each in range(PARTITIONS) if (part := in_partition(devices, each))] if metrics else []
-        )
+        parts = _by_partition(devices) if metrics else []
         scans = [
             filter(len, self._sources.telemetry.scan(part, metrics, self._start, self._end)) for part in parts
         ]
         return scans[0] if len(scans) == 1 else _merged(scans)
+
+
+def _by_partition(devices: AbstractBitMap) -> list[BitMap]:
+    ids = id_array(devices)
+    return [part for partition in range(PARTITIONS) if (part := id_set(ids[ids % PARTITIONS == partition]))]
 
 
 def _merged(scans: list[Iterator[Readings]]) -> Iterator[Readings]:

@@ -1,16 +1,15 @@
 from fleetward.alarms import Alarms
 from fleetward.commands import Commands
 from fleetward.fleet import Fleet
-from fleetward.models import Exchange
 from fleetward.monitoring.actions import Actions
 from fleetward.monitoring.admission import Admission
 from fleetward.monitoring.backtests.service import Backtests
-from fleetward.monitoring.checkpoints import Checkpoints
-from fleetward.monitoring.engine import Engine
-from fleetward.monitoring.inspection import Inspection
 from fleetward.monitoring.library import Library
 from fleetward.monitoring.lineup import Lineup
-from fleetward.monitoring.partition import Shared
+from fleetward.monitoring.live.checkpoints import Checkpoints
+from fleetward.monitoring.live.engine import Engine
+from fleetward.monitoring.live.inspection import Inspection
+from fleetward.monitoring.live.pipeline import Parts
 from fleetward.monitoring.recovery import Recovery
 from fleetward.monitoring.replay import Sources
 from fleetward.monitoring.signals import Signals
@@ -30,16 +29,15 @@ class Monitoring(Service):
         telemetry: Telemetry,
     ) -> None:
         self._storage = storage
-        shared = Shared(
+        parts = Parts(
             storage,
             fleet,
             telemetry,
             Signals(storage, fleet, alarms, commands, self._lineup),
             Actions(fleet, alarms, commands),
             Checkpoints(storage),
-            Exchange(),
         )
-        self.engine = Engine(shared, self._lineup, settings.workers)
+        self.engine = Engine(parts, self._lineup, settings.workers)
         self.library = Library(storage, Admission(fleet, alarms, telemetry), self.engine.wake)
         self.inspection = Inspection(storage, fleet, self.library, self.engine)
         sources = Sources(fleet, telemetry, alarms)

@@ -1,22 +1,26 @@
-"""Inputs that are not readings: alarms, commands, shadows and attributes.
+"""Inputs that are not readings: alarms, commands, shadows, attributes, and who belongs to a model.
 
-Each change is recorded in the transaction that makes it, so that a model gets it once across a restart.
+Each change is recorded in the transaction that makes it, so that models get it once, and at the same place
+among the readings, when they lag or replay the log.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from pyroaring import AbstractBitMap
-from sqlalchemy import bindparam, delete, select
+from pyroaring import AbstractBitMap, BitMap
+from sqlalchemy import bindparam, select
 
 from fleetward import alarms as alarm
 from fleetward.commands import Commands, CommandStatus, Delivery
 from fleetward.fleet import (
     Change,
+    DevicesCreated,
     DevicesImported,
     DevicesUpdated,
     Fleet,
+    GroupChanged,
+    ListChanged,
     ShadowDeleted,
     ShadowUpdated,
     slices,
@@ -25,24 +29,30 @@ from fleetward.models import Model, Runner, Signal
 from fleetward.models.paths import lookup
 from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.tables import signals
-from fleetward.storage import PARTITIONS, Prepared, Reader, Storage, Transaction
+from fleetward.storage import Prepared, Reader, Storage, Transaction
 
 SIGNALS_IN_A_READ = 5_000
 _DEVICES_IN_A_READ = 5_000
 
-_decode = msgspec.json.Decoder(Signal).decode
+_encode = msgspec.json.encode
+_signal = msgspec.json.Decoder(Signal).decode
+_names = msgspec.json.Decoder(set[str]).decode
 _AFTER = Prepared(
-    select(signals.c.id, signals.c.time, signals.c.content)
-    .where(signals.c.partition == bindparam("partition"), signals.c.id > bindparam("after"))
-    .order_by(signals.c.id)
-    .limit(SIGNALS_IN_A_READ)
+    select(signals).where(signals.c.id > bindparam("after")).order_by(signals.c.id).limit(SIGNALS_IN_A_READ)
 )
+
+
+class Regrouped(NamedTuple):
+    """These devices may have entered or left the selections of these models."""
+
+    models: set[str]
+    devices: BitMap
 
 
 class Recorded(NamedTuple):
     id: int
     arrival: int
-    signal: Signal
+    content: Signal | Regrouped
 
 
 def alarm_signal(record: alarm.Record, step: alarm.Step, derived: bool, time: int | None = None) -> Signal:
@@ -96,36 +106,70 @@ class Signals:
         self._state = storage.state
         self._fleet = fleet
         self._lineup = lineup
-        #: Whether a partition may have signals that it has not read.
-        self.unread = [True] * PARTITIONS
+        self._concerned: tuple[Lineup, dict[Hashable, list[str]]] = Lineup(), {}
+        self.unread = True
         fleet.on_change(self._fleet_changed)
         alarms.on_change(self._alarms_changed)
         commands.on_change(self._commands_changed)
 
-    def read(self, partition: int, after: int, anyway: bool = False) -> list[Recorded]:
-        if not (self.unread[partition] or anyway):
-            return []
-        self.unread[partition] = False
+    def read(self, after: int) -> list[Recorded]:
+        self.unread = False
         with self._state.read() as db:
-            rows = db.execute(_AFTER, {"partition": partition, "after": after}).fetchall()
-        return [Recorded(number, time, _decode(content)) for number, time, content in rows]
-
-    @staticmethod
-    def trim(tx: Transaction, partition: int, through: int) -> None:
-        tx.execute(delete(signals).where(signals.c.partition == partition, signals.c.id <= through))
+            rows = db.execute(_AFTER, {"after": after}).fetchall()
+        return [
+            Recorded(
+                number,
+                time,
+                Regrouped(_names(content), BitMap.deserialize(devices)) if devices else _signal(content),
+            )
+            for number, time, content, devices in rows
+        ]
 
     def _wanted(self, kind: str, name: str = "") -> bool:
         signalled = self._lineup().signalled
         return (kind, name) in signalled or (kind, "") in signalled
 
     def _fleet_changed(self, tx: Transaction, change: Change) -> None:
+        if not self._lineup().running:
+            return
+        if concerned := self._models_concerned(tx, change):
+            self._insert(tx, [(_encode(concerned).decode(), change.devices.serialize())])
+        devices, kinds = change.devices, ["attribute", "shadow"]
         if isinstance(change, ShadowUpdated | ShadowDeleted):
             kinds = [] if change.name else ["shadow"]
-        elif isinstance(change, DevicesUpdated):
-            kinds = ["attribute", "shadow"] if isinstance(change, DevicesImported) else ["attribute"]
-        else:
+        elif isinstance(change, DevicesCreated):
+            # The others are looked at when they join.
+            named = self._lineup().named_devices
+            devices = BitMap(
+                device for device, name in zip(devices, change.names, strict=True) if name in named
+            )
+        elif not isinstance(change, DevicesUpdated):
             return
-        self._record(tx, list(documents(self._fleet, filter(self._wanted, kinds), change.devices, tx)))
+        elif not isinstance(change, DevicesImported):
+            kinds = ["attribute"]
+        self._record(tx, list(documents(self._fleet, filter(self._wanted, kinds), devices, tx)))
+
+    def _models_concerned(self, tx: Transaction, change: Change) -> list[str]:
+        """The answer is the same for all changes of one sort, until a model or a group is edited."""
+        lineup = self._lineup()
+        if self._concerned[0] is not lineup or isinstance(change, GroupChanged):
+            self._concerned = lineup, {}
+            tx.on_rollback(self._concerned[1].clear)
+        if not change.devices:
+            return []
+        answers, affects = self._concerned[1], self._fleet.selections.affects
+        sort = (
+            change.parts,
+            getattr(change, "affected", None),
+            isinstance(change, ListChanged) and change.name,
+        )
+        if sort not in answers:
+            answers[sort] = [
+                name
+                for name, running in lineup.running.items()
+                if any(affects(tx, selection, change) for selection in running.selections.values())
+            ]
+        return answers[sort]
 
     def _alarms_changed(self, tx: Transaction, changes: Sequence[alarm.Change]) -> None:
         wanted = (change for change in changes if self._wanted("alarm", change.alarm.name))
@@ -145,18 +189,10 @@ class Signals:
         self._record(tx, found)
 
     def _record(self, tx: Transaction, found: list[Signal]) -> None:
-        if not found:
-            return
-        named = set(self._fleet.names.ids_of(list(self._lineup().named_devices)))
-        rows = [
-            (partition, number, tx.now, msgspec.json.encode(signal).decode())
-            for number, signal in enumerate(found, tx.next_id("model_signals", len(found)))
-            for partition in (range(PARTITIONS) if signal.device in named else [signal.device % PARTITIONS])
-        ]
-        tx.insert_rows(signals, rows)
+        if found:
+            self._insert(tx, [(_encode(signal).decode(), None) for signal in found])
 
-        def announce() -> None:
-            for partition, *_ in rows:
-                self.unread[partition] = True
-
-        tx.on_commit(announce)
+    def _insert(self, tx: Transaction, rows: Sequence[tuple[str, bytes | None]]) -> None:
+        first = tx.next_id("model_signals", len(rows))
+        tx.insert_rows(signals, [(number, tx.now, *row) for number, row in enumerate(rows, first)])
+        tx.on_commit(lambda: setattr(self, "unread", True))

@@ -1,4 +1,4 @@
-from sqlalchemy import BigInteger, Column, Integer, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text
 
 from fleetward.storage import Name, metadata
 
@@ -26,10 +26,10 @@ versions = Table(
     Column("content", Text, nullable=False),
 )
 
-checkpoints = Table(
-    "model_checkpoints",
+checkpoint = Table(
+    "model_checkpoint",
     metadata,
-    Column("partition", Integer, primary_key=True, autoincrement=False),
+    _key("piece"),
     Column("content", LargeBinary, nullable=False),
 )
 
@@ -45,14 +45,14 @@ marks = Table(
     sqlite_with_rowid=False,
 )
 
-# Changes to alarms, commands, shadows and attributes, kept until a checkpoint has them.
+# Changes to alarms, commands, shadows, attributes and membership, kept until a checkpoint has them.
 signals = Table(
     "model_signals",
     metadata,
-    _key("partition"),
     _key("id"),
     Column("time", BigInteger, nullable=False),
     Column("content", Text, nullable=False),
+    Column("devices", LargeBinary),  # set for a change of membership, whose content names the models
     sqlite_with_rowid=False,
 )
 

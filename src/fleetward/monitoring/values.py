@@ -66,7 +66,7 @@ class ModelStatistics(Value):
     failed: int = Field(0, description="Instances that are stopped now.")
     waiting: int = Field(0, description="Inputs in the reorder buffer.")
     dropped: int = Field(0, description="Actions that were not carried out; the outputs say why.")
-    lag: float = Field(0, description="Seconds by which the slowest worker is behind the log.")
+    lag: float = Field(0, description="Seconds by which the models are behind the log.")
     error: str | None = Field(None, description="Why the model is not running, if it should be.")
 
 

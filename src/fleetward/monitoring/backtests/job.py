@@ -85,7 +85,8 @@ class Job:
 
     def _run_share(self, index: int, side: int, model: Model, replay: Replay, share: BitMap) -> Tally:
         start, end = self._plan.start, self._plan.end
-        tally = Tally(model, replay.members(model.name) & share, start, end, len(self._plan.sides) > 1)
+        devices = replay.members(model.name) & share | replay.targets(model)
+        tally = Tally(model, devices, start, end, len(self._plan.sides) > 1)
         unwritten: list[Readings] = []
         for stretch in replay.run(share):
             if self.stop.is_set():

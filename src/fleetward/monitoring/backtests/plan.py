@@ -1,4 +1,4 @@
-"""What a backtest runs, fixed when it is asked for, so that later edits change neither it nor its drawings."""
+"""What a backtest runs, fixed when it is asked for, so that later edits do not change its drawings."""
 
 from collections.abc import Iterator
 from typing import Any

@@ -107,7 +107,7 @@ class BacktestAlarmPage(Value):
 
 
 class Trace(Value):
-    """Each point covers one or more values: the time of the first in milliseconds, the least and the greatest."""
+    """A point covers one or more values: the first's time in milliseconds, the least and the greatest."""
 
     name: str = Field(description="The metric.")
     device: str

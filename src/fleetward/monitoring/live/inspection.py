@@ -6,8 +6,9 @@ from fleetward import times
 from fleetward.errors import Conflict, NotFound, Unavailable
 from fleetward.fleet import Fleet
 from fleetward.models import Failure
-from fleetward.monitoring.engine import Engine
+from fleetward.monitoring.journal import Journal
 from fleetward.monitoring.library import Library
+from fleetward.monitoring.live.engine import Engine
 from fleetward.monitoring.values import (
     FailedInstance,
     InstanceProbe,
@@ -16,7 +17,7 @@ from fleetward.monitoring.values import (
     ModelStatistics,
     ModelSummary,
 )
-from fleetward.storage import PARTITIONS, Storage
+from fleetward.storage import Storage
 
 
 class Inspection:
@@ -51,12 +52,9 @@ class Inspection:
 
     def failures(self, name: str, limit: int) -> list[FailedInstance]:
         self._library.entry(name)
-        found = [
-            self._failure(failure)
-            for partition in self._engine.partitions()
-            if name in partition.lineup.running
-            for failure in partition.runner.failures(name, limit)
-        ]
+        with self._engine.held() as pipeline:
+            runners = pipeline.runners.each if pipeline and name in pipeline.lineup.running else []
+            found = [self._failure(failure) for runner in runners for failure in runner.failures(name, limit)]
         return sorted(found, key=lambda failure: failure.device)[:limit]
 
     def probe(self, name: str, device: str) -> InstanceProbe:
@@ -65,10 +63,10 @@ class Inspection:
                 f"the model {name} is a draft, so it has no instances; put it in test or production"
             )
         device_id = self._names.require(device)
-        with self._engine.partition(device_id % PARTITIONS) as partition:
-            if partition is None or name not in partition.lineup.running:
+        with self._engine.held() as pipeline:
+            if pipeline is None or name not in pipeline.lineup.running:
                 raise Unavailable(self._library.broken.get(name) or f"the model {name} is still starting")
-            if (probe := partition.runner.probe(name, device_id)) is None:
+            if (probe := pipeline.runners.of(device_id).probe(name, device_id)) is None:
                 raise NotFound(f"{device!r} is not among the devices of the model {name}")
         failures = [self._failure(failure) for failure in probe.failures]
         return InstanceProbe(device=device, clock=probe.clock, wires=probe.wires, failures=failures)
@@ -77,14 +75,12 @@ class Inspection:
         """The newest first."""
         self._library.entry(name)
         wanted = None if device is None else self._names.require(device)
-        lines = [
-            line
-            for partition in self._engine.partitions()
-            if (journal := partition.journals.get(name))
-            for line in (*(journal.readings if readings else ()), *journal.actions)
-            if wanted in (None, line.device)
-        ]
-        newest = sorted(lines, key=lambda line: line.time)[::-1][:limit]
+        with self._engine.held() as pipeline:
+            journal = (pipeline and pipeline.outflow.journals.get(name)) or Journal()
+            lines = [*(journal.readings if readings else ()), *journal.actions]
+        # Each worker reports what all instances alike send to a named device.
+        distinct = {repr(line): line for line in lines if wanted in (None, line.device)}
+        newest = sorted(distinct.values(), key=lambda line: line.time)[::-1][:limit]
         return [
             KeptOutput(**line._asdict() | {"device": self._names.name_of(line.device) or ""})
             for line in newest
@@ -92,13 +88,14 @@ class Inspection:
 
     def _statistics(self, names: list[str]) -> dict[str, ModelStatistics]:
         totals: dict[str, Counter[str]] = {name: Counter() for name in names}
-        lag = 0
-        for partition in self._engine.partitions() if names else ():
-            lag = max(lag, partition.lag(self._clock()))
-            for name in totals.keys() & partition.lineup.running.keys():
-                totals[name].update(
-                    dict(partition.runner.counters(name)), dropped=partition.journals[name].dropped
-                )
+        now, lag = self._clock(), 0
+        with self._engine.held() as pipeline:
+            if pipeline:
+                lag = max(now - (pipeline.inbox.oldest_unread() or now), 0)
+                for name in totals.keys() & pipeline.lineup.running.keys():
+                    totals[name]["dropped"] = pipeline.outflow.journals[name].dropped
+                    for runner in pipeline.runners.each:
+                        totals[name].update(dict(runner.counters(name)))
         return {
             name: ModelStatistics(
                 **counts, lag=lag / times.SECOND, error=self._library.broken.get(name) or self._engine.error

@@ -1,4 +1,4 @@
-"""Takes one partition's effects to where they last: the log, the state, or a model's journal."""
+"""Takes effects to where they last: the log, the state, or a model's journal."""
 
 import time
 from concurrent.futures import Future
@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from fleetward.models import Effects
-from fleetward.monitoring.actions import Actions, Dropped, batches
+from fleetward.models import Action, Effects
+from fleetward.monitoring.actions import ACTIONS_IN_A_COMMIT, Actions, Dropped
 from fleetward.monitoring.journal import Journal, rows_of
 from fleetward.monitoring.late import LateRanges
 from fleetward.monitoring.lineup import Lineup
@@ -16,7 +16,7 @@ from fleetward.readings import Readings
 from fleetward.storage import Origin, Storage
 from fleetward.telemetry import Telemetry
 
-#: Derived readings are gathered, since each append costs a sync. All partitions flush on the same beat.
+#: Derived readings are gathered, since each append costs a sync.
 _BEAT_SECONDS = 0.25
 _ROWS_IN_AN_APPEND = 200_000
 
@@ -36,30 +36,37 @@ class Outflow:
         self._acting: Future[Dropped] | None = None
         self.journals: dict[str, Journal] = {}
 
-    def add(self, lineup: Lineup, effects: Effects) -> None:
-        readings, actions = effects.readings, effects.actions
-        if lineup.tested:
-            for action in actions:
+    def add(self, lineup: Lineup, taken: list[Effects]) -> None:
+        actions: list[Action] = []
+        for effects in taken:
+            for action in effects.actions:
                 if action.model in lineup.tested:
                     self.journals[action.model].add_action(action)
-            actions = [action for action in actions if action.model not in lineup.tested]
-            if len(readings) and (apart := rows_of(effects, lineup.tested)).any():
-                for name in {effects.outputs[output].model for output in np.unique(effects.output[apart])}:
-                    self.journals[name].add_readings(lineup.running[name].model, effects)
-                readings = readings[~apart]
-        for batch in batches(actions):
+                else:
+                    actions.append(action)
+            for late in effects.late:
+                if late.model in lineup.alarming:
+                    self._late.add(lineup.runs[late.model], late)
+            if len(effects.readings):
+                self._add_readings(lineup, effects)
+        for start in range(0, len(actions), ACTIONS_IN_A_COMMIT):
             self._finish_actions()
+            batch = actions[start : start + ACTIONS_IN_A_COMMIT]
             self._acting = self._storage.state.submit(
                 partial(self._actions.apply, lineup=lineup, actions=batch)
             )
-        for late in effects.late:
-            if late.model in lineup.alarming:
-                self._late.add(lineup.runs[late.model], late)
+        if self._rows >= _ROWS_IN_AN_APPEND:
+            self._flush()
+
+    def _add_readings(self, lineup: Lineup, effects: Effects) -> None:
+        readings = effects.readings
+        if lineup.tested and (apart := rows_of(effects, lineup.tested)).any():
+            for name in {effects.outputs[output].model for output in np.unique(effects.output[apart])}:
+                self.journals[name].add_readings(lineup.running[name].model, effects)
+            readings = readings[~apart]
         if len(readings):
             self._readings.append(readings)
             self._rows += len(readings)
-        if self._rows >= _ROWS_IN_AN_APPEND:
-            self._flush()
 
     def keep_up(self) -> None:
         if self._acting and self._acting.done():

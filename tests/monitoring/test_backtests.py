@@ -1,0 +1,180 @@
+import threading
+
+import pyarrow as pa
+import pytest
+
+from fleetward import times
+from fleetward.errors import Conflict, Invalid, NotFound
+from fleetward.monitoring import Monitoring
+from fleetward.telemetry import Telemetry
+from tests.monitoring.rig import START, block, iso, model, offset, too_hot
+from tests.support import until
+
+
+def load(rig, metric="t", **devices):
+    """One reading a minute for each device, from an hour ago."""
+    rows = [
+        {
+            "device": device,
+            "time": times.to_datetime((START - 3600 + 60 * minute) * times.SECOND),
+            metric: float(value),
+        }
+        for device, values in devices.items()
+        for minute, value in enumerate(values)
+    ]
+    rig.api.telemetry.load(pa.Table.from_pylist(rows))
+
+
+COPY = {"keep": block("write_measurement", "t", metric="copy")}
+
+
+def test_a_backtest_reports_each_device_and_changes_nothing(rig):
+    load(rig, calm=[10, 10, 10], twice=[90, 10, 90], once=[10, 90, 10])
+    rig.send("text", at=-5, t="n/a")
+    document = too_hot(**COPY, stop=block("send_command", {"create": "over.breached"}, name="stop"))
+    done = rig.models.backtest(document=document, start=iso(-3600))
+    assert done["totals"] == {
+        "readings": 10,
+        "devices": 4,
+        "outputs": 9,
+        "actions": 3,
+        "alarms": 3,
+        "alarm_seconds": 60 + 60 + 3480,
+        "alarmed_devices": 2,
+        "failed_devices": 1,
+    }
+    devices = rig.models.backtest_devices(done["id"])["items"]
+    assert [(each["device"], each["outcome"]["alarms"]) for each in devices] == [
+        ("text", 0),
+        ("twice", 2),
+        ("once", 1),
+        ("calm", 0),
+    ]
+    assert "'n/a'" in devices[0]["outcome"]["failure"]
+    alarms = rig.models.backtest_alarms(done["id"], "twice")["items"]
+    assert [(offset(each["raised_at"]), offset(each["cleared_at"])) for each in alarms] == [
+        (-3600, -3540),
+        (-3480, None),
+    ]
+    assert rig.raised() == rig.api.commands.list() == rig.models.list() == []
+    assert [each["name"] for each in rig.api.telemetry.metrics()] == ["t"]
+
+
+def test_two_versions_are_compared_device_by_device(rig):
+    load(rig, same=[95, 10], fewer=[85, 10], later=[85, 95, 10])
+    rig.models.save(too_hot(limit=80, **COPY))
+    rig.models.save(too_hot(limit=90, **COPY))
+    done = rig.models.backtest("hot", against=1, start=iso(-3600))
+    assert (done["totals"]["alarms"], done["against_totals"]["alarms"], done["differing_devices"]) == (
+        2,
+        3,
+        2,
+    )
+    devices = rig.models.backtest_devices(done["id"])["items"]
+    assert [(each["device"], each["differs"]) for each in devices] == [
+        ("later", True),
+        ("fewer", True),
+        ("same", False),
+    ]
+    doubled = too_hot(
+        limit=90,
+        twice=block("expression", {"t": "t"}, expression="t * 2"),
+        keep=block("write_measurement", "twice", metric="copy"),
+    )
+    assert rig.models.backtest(document=doubled, against=2, start=iso(-3600))["differing_devices"] == 3
+
+
+def test_a_drawing_keeps_the_extremes_and_can_be_zoomed(rig):
+    load(rig, a=[1, 99, 3, 4, -5, 6], b=[0])
+    done = rig.models.backtest(
+        document=too_hot(**COPY), start=iso(-3600), end=iso(-3240), devices={"device": "a"}
+    )
+    drawing = rig.models.backtest_series(done["id"], "a", points=2)
+    assert [(each["name"], each["block"], each["min"], each["max"]) for each in drawing["traces"]] == [
+        ("t", None, [1, -5], [99, 6]),
+        ("copy", "keep", [1, -5], [99, 6]),
+    ]
+    assert [offset(each["raised_at"]) for each in drawing["alarms"]] == [-3540]
+    zoomed = rig.models.backtest_series(done["id"], "a", iso(-3480), iso(-3360))
+    assert zoomed["traces"][1]["max"] == [3, 4]
+    with pytest.raises(NotFound, match="not among"):
+        rig.models.backtest_series(done["id"], "b")
+
+
+def test_derived_readings_are_written_with_their_windows_warmed_up(rig):
+    load(rig, a=[10, 20, 30, 40])
+    smooth = block("average", "t", window="2m")
+    rig.models.save(
+        model(
+            "smooth",
+            t=block("measurement", metric="t"),
+            smooth=smooth,
+            keep=block("write_measurement", "smooth", metric="s"),
+        )
+    )
+    rig.run(too_hot(limit=0, metric="s"))
+    rig.models.backtest("smooth", start=iso(-3480), end=iso(-3419), write=True)
+    rig.wait()
+    assert rig.values("a", "s") == [(-3480, 15), (-3420, 25)]
+    assert rig.raised() == []
+
+
+def test_a_backtest_hears_chained_models_named_devices_peers_and_recorded_alarms(rig):
+    load(rig, **{f"p{number}": [number] * 3 for number in range(9)})
+    load(rig, "outside", weather=[100, 200])
+    rig.run(model("first", t=block("measurement", metric="t"), **COPY))
+    rig.alarms.create("p3", "leak")
+    rig.tick(1)
+    document = model(
+        "second",
+        "thingName:p*",
+        t=block("measurement", metric="copy"),
+        outside=block("measurement", metric="outside", device="weather"),
+        excess=block("difference", {"value1": "outside", "value2": "t"}),
+        keep=block("write_measurement", "excess.signed", metric="excess"),
+        peers=block("group_statistics", "t", period="30m"),
+        mean=block("write_measurement", "peers.average", metric="mean"),
+        leak=block("alarm", name="leak"),
+        warn=block("raise_alarm", {"create": "leak"}, name="flood"),
+    )
+    done = rig.models.backtest(document=document, start=iso(-3600))
+    drawing = rig.models.backtest_series(done["id"], "p3")
+    traces = {each["name"]: each["max"] for each in drawing["traces"]}
+    assert traces["excess"] == [97, 197, 197] and set(traces["mean"]) == {4}
+    assert [(each["name"], offset(each["raised_at"])) for each in drawing["alarms"]] == [("flood", 0)]
+
+
+def test_a_backtest_shows_progress_can_be_canceled_and_outlasts_a_restart(rig, monkeypatch):
+    load(rig, a=[90] * 30)
+    scan, go_on = Telemetry.scan, threading.Event()
+
+    def stalling(*arguments):
+        yield from scan(*arguments)
+        assert go_on.wait(120)
+
+    monkeypatch.setattr(Telemetry, "scan", stalling)
+    canceled, interrupted = (
+        rig.models.start_backtest(document=too_hot(), start=iso(-3600))["id"] for _ in range(2)
+    )
+    assert until(lambda: rig.models.get_backtest(canceled)["progress"]) == pytest.approx(29 / 60)
+    assert rig.models.cancel_backtest(canceled)["status"] == "canceled"
+    with pytest.raises(Conflict, match="no report"):
+        rig.models.backtest_devices(canceled)
+    for job in rig[Monitoring].backtests._jobs.values():
+        job.stop.set()
+    go_on.set()
+    rig.restart()
+    assert rig.models.wait_for_backtest(interrupted)["totals"]["alarms"] == 1
+    assert [each["status"] for each in rig.models.backtests("hot")] == ["done", "canceled"]
+
+
+def test_a_backtest_that_cannot_run_is_refused_at_once(rig):
+    for request, cause in [
+        ({"document": too_hot(), "start": iso(10)}, "in the past"),
+        ({"document": model("empty", over=block("threshold", "t")), "start": iso(-10)}, "cannot run"),
+        ({"document": too_hot(), "start": iso(-10), "devices": {"group": "missing"}}, "missing"),
+        ({"model": "nothing", "start": iso(-10)}, "no model"),
+    ]:
+        with pytest.raises((Invalid, NotFound), match=cause):
+            rig.models.start_backtest(**request)
+    assert rig.models.backtests() == []
