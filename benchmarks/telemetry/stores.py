@@ -40,24 +40,16 @@ class Http:
         return data
 
 
-def lines(batch):
-    def text(column):
-        return column.cast(pa.string())
-
-    milliseconds = pc.divide(batch["time"].cast(pa.int64()), MILLISECOND)
-    parts = (
-        "m,device=",
-        text(batch["device"]),
-        " rotations=",
-        text(batch["rotations"]),
-        ",total=",
-        text(batch["total"]),
-    )
-    joined = pc.binary_join_element_wise(*parts, " ", text(milliseconds), "\n", "")
+def lines(batch, metrics=METRICS):
+    parts = ["m,device=", batch["device"]]
+    for metric in metrics:
+        parts += f"{' ' if metric == metrics[0] else ','}{metric}=", batch[metric]
+    parts += " ", pc.divide(batch["time"].cast(pa.int64()), MILLISECOND), "\n"
+    joined = pc.binary_join_element_wise(*(pc.cast(part, pa.string()) for part in parts), "")
     return joined.buffers()[2][: pc.sum(pc.binary_length(joined)).as_py()].to_pybytes()
 
 
-def json_lines(batches, names):
+def json_lines(batches, names, metrics=METRICS):
     """VictoriaMetrics' own import format: a line for each series."""
     table = pa.Table.from_batches(batches)
     times = (table["time"].cast(pa.int64()).to_numpy()[:: len(names)] // MILLISECOND).tolist()
@@ -69,19 +61,21 @@ def json_lines(batches, names):
                 "timestamps": times,
             }
         )
-        for metric in METRICS
+        for metric in metrics
         for name, values in zip(names, table[metric].to_numpy().reshape(-1, len(names)).T, strict=True)
     )
-
-
-def folder_bytes(folder):
-    return sum(file.stat().st_size for file in Path(folder).rglob("*") if file.is_file())
 
 
 class Fleetward:
     def __init__(self, server):
         self.server, self.telemetry = server, server.client().telemetry
-        self.http = Http(server.http_port, {"Authorization": f"Bearer {server.key}"})
+        self.http = Http(
+            server.http_port, {"Authorization": f"Bearer {server.key}", "Content-Type": "application/json"}
+        )
+
+    def restarted(self):
+        self.server.restart()
+        return Fleetward(self.server)
 
     def settle(self):
         until(lambda: not self.telemetry.usage()["busy"], timeout=600, every=0.05)

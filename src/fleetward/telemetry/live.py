@@ -9,40 +9,26 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
-from typing import Any
 
 import msgspec
-import numpy as np
 
 from fleetward.errors import FleetwardError
+from fleetward.telemetry.following import follow
 from fleetward.telemetry.history import History
-from fleetward.telemetry.plain import plain_series
+from fleetward.telemetry.plain import plain_answer
 from fleetward.telemetry.queries import SeriesQuery
-from fleetward.telemetry.runs import Columns
-from fleetward.telemetry.series import POINTS, Answer, Question, SeriesReader
+from fleetward.telemetry.series import Answer, Question, SeriesReader
 from fleetward.telemetry.sources import Wanted
-from fleetward.telemetry.tiers import BEGINNING, END
-from fleetward.times import MILLISECOND
+from fleetward.telemetry.tiers import END
 
 _log = logging.getLogger(__name__)
 
-_SECONDS_BETWEEN_UPDATES = 0.05
+SECONDS_BETWEEN_UPDATES = 0.05
 # How often a quiet query is resolved again, to notice new members and a range that has moved.
-_SECONDS_BETWEEN_CHECKS = 1.0
+SECONDS_BETWEEN_CHECKS = 1.0
 # A costly query rests this many times as long as it ran.
 _REST = 3
 _MOST_WAITING = 8
-
-
-def plain_answer(question: Question, answer: Answer) -> dict[str, Any]:
-    series = [
-        plain_series(metric, question.by, label, columns) for (metric, label), columns in answer.items()
-    ]
-    start, end = (
-        None if edge in (BEGINNING, END) else edge // MILLISECOND for edge in (question.start, question.end)
-    )
-    return {"series": series, "every": question.every, "from": start, "to": end}
 
 
 class Viewer:
@@ -83,7 +69,7 @@ class _Watch:
     def due_at(self) -> float:
         with self.lock:
             urgent = self.changed_from < END or any(viewer.wants_answer for viewer in self.viewers)
-        return max(self.resting_until, 0 if urgent else self.checked_at + _SECONDS_BETWEEN_CHECKS)
+        return max(self.resting_until, 0 if urgent else self.checked_at + SECONDS_BETWEEN_CHECKS)
 
     def refresh(self, reader: SeriesReader) -> None:
         try:
@@ -101,26 +87,8 @@ class _Watch:
         self.question = question
         with self.lock:
             start, self.changed_from = self.changed_from, END
-        if before is None or not _alike(before, question):
-            self.answer = reader.answer(question)
-            return self._message("answer", self.answer)
-        if question.end != before.end:
-            start = min(start, before.end)
-        whole = question.every == "all" or question.limit is not None
-        if start >= question.end and not (whole and question.start != before.start):
-            return None
-        start = max(start, question.start)
-        if whole:
-            start = BEGINNING
-        elif question.step:
-            start = question.step.floor(start, question.zone)
-        fresh = reader.answer(replace(question, start=max(start, question.start)))
-        oldest = question.step.floor(question.start, question.zone) if question.step else question.start
-        self.answer, changes = _spliced(self.answer, fresh, oldest, start)
-        POINTS.check(sum(len(columns["time"]) for columns in self.answer.values()))
-        if changes is None:
-            return self._message("answer", self.answer)
-        return self._message("update", changes) if changes else None
+        self.answer, news = follow(reader, before, self.answer, question, start)
+        return self._message(*news) if news else None
 
     def _message(self, kind: str, answer: Answer) -> bytes:
         assert self.question is not None
@@ -198,14 +166,14 @@ class Live:
                         self._history.catch_up()
                 except Exception:
                     _log.exception("live queries could not read the log")
-                soonest = time.monotonic() + _SECONDS_BETWEEN_CHECKS
+                soonest = time.monotonic() + SECONDS_BETWEEN_CHECKS
                 for watch in self._watches.values():
                     if (due_at := watch.due_at()) <= time.monotonic():
                         watch.resting_until = float("inf")
                         pool.submit(self._refresh, watch)
                     else:
                         soonest = min(soonest, due_at)
-                self._closed.wait(_SECONDS_BETWEEN_UPDATES / 2)
+                self._closed.wait(SECONDS_BETWEEN_UPDATES / 2)
                 self._woken.wait(soonest - time.monotonic())
 
     def _refresh(self, watch: _Watch) -> None:
@@ -214,54 +182,7 @@ class Live:
             watch.refresh(self._reader)
         except Exception:
             _log.exception("a live query failed")
-            watch.question, began = None, began - _SECONDS_BETWEEN_CHECKS
+            watch.question, began = None, began - SECONDS_BETWEEN_CHECKS
         watch.checked_at = time.monotonic()
-        watch.resting_until = began + max(_SECONDS_BETWEEN_UPDATES, (1 + _REST) * (watch.checked_at - began))
+        watch.resting_until = began + max(SECONDS_BETWEEN_UPDATES, (1 + _REST) * (watch.checked_at - began))
         self.wake()
-
-
-def _alike(one: Question, other: Question) -> bool:
-    """Whether they differ at most in their range."""
-    return (one.metrics, one.devices, one.step, len(one.layers)) == (
-        other.metrics,
-        other.devices,
-        other.step,
-        len(other.layers),
-    ) and all(
-        a.labels == b.labels and a.wanted == b.wanted and np.array_equal(a.rows, b.rows)
-        for a, b in zip(one.layers, other.layers, strict=True)
-    )
-
-
-def _spliced(old: Answer, fresh: Answer, oldest: int, start: int) -> tuple[Answer, Answer | None]:
-    """`old` from `oldest` to `start`, then `fresh`; and the points that changed, or None if some have gone."""
-    answer: Answer = {}
-    changes: Answer = {}
-    lost = False
-    for key in {**old, **fresh}:
-        before = old.get(key) or _rows(fresh[key], slice(0))
-        after = fresh.get(key) or _rows(before, slice(0))
-        first, cut = before["time"].searchsorted((oldest, start)).tolist()
-        replaced = _rows(before, slice(cut if start == BEGINNING else max(first, cut), None))
-        lost = lost or not np.isin(replaced["time"], after["time"]).all()
-        if (changed := _changed(replaced, after)).any():
-            changes[key] = _rows(after, changed)
-        if cut > first or key in fresh:
-            answer[key] = {name: np.concatenate([before[name][first:cut], after[name]]) for name in after}
-    return answer, None if lost else changes
-
-
-def _rows(columns: Columns, rows: Any) -> Columns:
-    return {name: column[rows] for name, column in columns.items()}
-
-
-def _changed(before: Columns, after: Columns) -> Any:
-    if not len(before["time"]):
-        return np.ones(len(after["time"]), np.bool_)
-    match = np.minimum(before["time"].searchsorted(after["time"]), len(before["time"]) - 1)
-    changed = np.zeros(len(match), np.bool_)
-    for name, new in after.items():
-        old = before[name][match]
-        changed |= (old != new) & ((old == old) | (new == new))
-    # Raw readings of several devices can share an instant, and an update replaces all of them.
-    return np.isin(after["time"], after["time"][changed])

@@ -1,26 +1,13 @@
-"""Readings and answers as the plain values that JSON holds."""
+"""Answers as the plain values that JSON holds."""
 
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from fleetward.readings import Kind
 from fleetward.telemetry.runs import Columns, Ints
+from fleetward.telemetry.series import Answer, Question
+from fleetward.telemetry.tiers import BEGINNING, END
 from fleetward.times import MILLISECOND
-
-
-def plain_values(columns: Columns) -> NDArray[Any]:
-    """The readings as they were sent: floats, or objects if some are not."""
-    if "kind" not in columns or not columns["kind"].any():
-        return columns["value"]  # type: ignore[no-any-return]
-    kind, values = columns["kind"], columns["value"].astype(object)
-    flags = kind == Kind.BOOLEAN
-    values[flags] = (columns["value"][flags] != 0).tolist()
-    if len(rows := np.flatnonzero(kind >= Kind.TEXT)):
-        texts = zip(kind[rows].tolist(), columns["text"].take(rows).to_pylist(), strict=True)
-        values[rows] = np.array([int(text) if each == Kind.INTEGER else text for each, text in texts], object)
-    return values  # type: ignore[no-any-return]
 
 
 def digits_of(value: Any) -> str | None:
@@ -33,7 +20,14 @@ def milliseconds(time: Ints) -> list[Any]:
     return (time / MILLISECOND if rest.any() else whole).tolist()  # type: ignore[no-any-return]
 
 
-def plain_series(metric: str, by: str | None, label: str | None, columns: Columns) -> dict[str, Any]:
+def plain_answer(question: Question, answer: Answer) -> dict[str, Any]:
+    series = [_series(metric, question.by, label, columns) for (metric, label), columns in answer.items()]
+    start = None if question.start == BEGINNING else question.start // MILLISECOND
+    end = None if question.end == END else question.end // MILLISECOND
+    return {"series": series, "every": question.every, "from": start, "to": end}
+
+
+def _series(metric: str, by: str | None, label: str | None, columns: Columns) -> dict[str, Any]:
     series: dict[str, Any] = (
         {"device": label} if by == "device" else {"group": label} if by == "group" else {}
     )

@@ -21,7 +21,7 @@ from fleetward.telemetry.view import View
 #: A roll-up takes about as much room as eight readings, so it pays only where it stands for many.
 READINGS_THAT_PAY = 20
 
-_DEVICES_AT_ONCE = 4096
+DEVICES_AT_ONCE = 4096
 _NO_EDGES = np.zeros(0, np.int64)
 
 #: Writes a run as a segment of a tier, and returns the manifest that lists it.
@@ -63,11 +63,11 @@ def _first_stretch(due: Periods) -> Period:
     start, end, devices = due.items[0]
     for following in due.items[1:]:
         if following.start != end or devices.union_cardinality(following.devices) > max(
-            len(devices), _DEVICES_AT_ONCE
+            len(devices), DEVICES_AT_ONCE
         ):
             break
         end, devices = following.end, devices | following.devices
-    return Period(start, end, devices[:_DEVICES_AT_ONCE])
+    return Period(start, end, devices[:DEVICES_AT_ONCE])
 
 
 def _thinned(shelf: Shelf, start: int, end: int, needed_before: int) -> Shelf:

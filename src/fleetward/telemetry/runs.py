@@ -104,6 +104,19 @@ class Run(Part):
 NO_ROWS = Run.of(np.zeros(0, np.int64), np.zeros(1, np.int64), {"time": np.zeros(0, np.int64)})
 
 
+def plain_values(columns: Columns) -> NDArray[Any]:
+    """The readings as they were sent: floats, or objects if some are not."""
+    if "kind" not in columns or not columns["kind"].any():
+        return columns["value"]  # type: ignore[no-any-return]
+    kind, values = columns["kind"], columns["value"].astype(object)
+    flags = kind == Kind.BOOLEAN
+    values[flags] = (columns["value"][flags] != 0).tolist()
+    if len(rows := np.flatnonzero(kind >= Kind.TEXT)):
+        texts = zip(kind[rows].tolist(), columns["text"].take(rows).to_pylist(), strict=True)
+        values[rows] = np.array([int(text) if each == Kind.INTEGER else text for each, text in texts], object)
+    return values  # type: ignore[no-any-return]
+
+
 def sort(readings: Readings) -> Run:
     """Of several readings for one series and instant, keeps the last."""
     columns: Columns = {"time": readings.time, "value": readings.value}

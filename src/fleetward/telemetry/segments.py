@@ -7,13 +7,15 @@ coded column.
 
 import base64
 import uuid
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from fleetward.errors import NotFound, Unavailable
 from fleetward.storage import ObjectStore
 from fleetward.telemetry import coding
 from fleetward.telemetry.cache import Cache
@@ -68,7 +70,7 @@ class SegmentStore:
     def index(self, segment: Segment) -> _Index:
         index: _Index | None = self._cache.get(segment.key)
         if index is None:
-            with self._objects.open(segment.key) as file:
+            with self._open(segment) as file:
                 index = _read_index(pq.read_metadata(file))
             size = index.pieces.keys.nbytes * (len(index.pieces) + 2 * len(index.codings))
             size += _BYTES_FOR_A_COLUMN_CHUNK * len(index.positions) * len(index.blocks)
@@ -83,7 +85,7 @@ class SegmentStore:
             name: self._cache.get((segment.key, block, name)) for name in names if name in index.positions
         }
         if missing := [name for name, column in columns.items() if column is None]:
-            with self._objects.open(segment.key) as file:
+            with self._open(segment) as file:
                 reader = pq.ParquetReader()
                 reader.open(file, metadata=index.footer, pre_buffer=False, page_checksum_verification=True)
                 table = reader.read_row_group(
@@ -93,6 +95,14 @@ class SegmentStore:
                 columns[name] = _decode(name, table[name], index, slice(*index.blocks[block : block + 2]))
                 self._cache.put((segment.key, block, name), columns[name], columns[name].nbytes)
         return columns
+
+    @contextmanager
+    def _open(self, segment: Segment) -> Iterator[BinaryIO]:
+        try:
+            with self._objects.open(segment.key) as file:
+                yield file
+        except (NotFound, OSError, pa.ArrowException) as error:
+            raise Unavailable(f"cannot read {segment.key} ({error}); restore it from a backup") from error
 
 
 class SegmentSource:

@@ -18,9 +18,8 @@ from fleetward.telemetry.buckets import Step
 from fleetward.telemetry.cells import Aggregate
 from fleetward.telemetry.history import History
 from fleetward.telemetry.metrics import Metrics
-from fleetward.telemetry.plain import plain_values
 from fleetward.telemetry.queries import Devices, SeriesParameters
-from fleetward.telemetry.runs import Columns, Ints, Run, bitmap, devices_of, merge, metrics_of
+from fleetward.telemetry.runs import Columns, Ints, Run, bitmap, devices_of, merge, metrics_of, plain_values
 from fleetward.telemetry.sources import Wanted
 from fleetward.telemetry.tiers import BEGINNING, END
 

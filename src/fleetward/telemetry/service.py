@@ -55,14 +55,14 @@ class Telemetry(Service):
         self.series = SeriesReader(self._history, self.metrics, fleet, storage.clock)
         self.live = Live(self._history, self.series)
         self._loader = Loader(storage, fleet, self.metrics, self._history, self.check_time)
-        self._upkeep = Upkeep(self._history, storage.clock, lambda: self.retention)
+        self.upkeep = Upkeep(self._history, storage.clock, lambda: self.retention)
         fleet.on_delete(self._history.listing.note_departed)
 
     def start(self) -> None:
         self.open()
         self._storage.feed.listen(self.live.wake)
-        self._storage.worker("telemetry-flush", self._upkeep.follow, 0.25)
-        self._storage.worker("telemetry-upkeep", self._upkeep.step, 0.25)
+        self._storage.worker("telemetry-flush", self.upkeep.follow, 0.25)
+        self._storage.worker("telemetry-upkeep", self.upkeep.step, 0.25)
         self._storage.worker("telemetry-sweep", self._history.listing.sweeper.sweep, 5)
         self.live.start()
 
@@ -166,7 +166,7 @@ class Telemetry(Service):
             ]
             rows, size = sum(segment.rows for segment in found), sum(segment.size for segment in found)
             tiers.append(TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=len(found)))
-        return Usage(tiers=tiers, busy=self._upkeep.is_busy())
+        return Usage(tiers=tiers, busy=self.upkeep.is_busy())
 
     def flush(self) -> None:
         """Moves all that is in the log into segments now."""
@@ -176,7 +176,7 @@ class Telemetry(Service):
     def tidy(self) -> bool:
         """Does one step of the background work now. Returns whether there was any."""
         self._history.listing.sweeper.sweep()
-        return self._upkeep.step(at_once=True)
+        return self.upkeep.step(at_once=True)
 
 
 def _wanted(devices: AbstractBitMap, metrics: MetricIds) -> Wanted:
