@@ -46,5 +46,5 @@ def test_routes_are_tried_and_mutes_come_and_go(cli, webhook):
 
 def test_only_an_admin_points_a_route_somewhere(server, webhook):
     key = server[Storage].state.run(lambda tx: server[Access].issue_key(tx, "ops", Role.OPERATOR))
-    with server.client(key.token) as operator, pytest.raises(Forbidden):
+    with server.client(key) as operator, pytest.raises(Forbidden):
         operator.notifications.save_route("hook", webhook.url())

@@ -145,8 +145,7 @@ def test_mail_arrives_with_what_a_device_wrote_as_plain_text(any_storage, alarms
     ((recipients, mail),) = mailbox
     assert recipients == ["ops@example.com"] and mail["Bcc"] is None
     assert mail["Subject"] == "[major] Hot Bcc: x@example.com on d1"
-    html = mail.get_body(["html"]).get_content()
-    assert "&lt;b&gt;81" in html and "<b>" not in html
+    assert mail.get_content_type() == "text/plain" and "<b>81 °C</b>" in mail.get_content()
 
 
 def test_a_routes_url_is_kept_secret_and_outlasts_an_edit(any_storage, alarms, webhook):

@@ -1,5 +1,3 @@
-from contextlib import suppress
-
 import pytest
 
 from fleetward.errors import Conflict, Invalid, NotFound
@@ -96,7 +94,7 @@ def test_the_servers_downtime_is_not_a_devices_silence(rig):
 def test_a_reading_dated_next_year_does_not_hold_up_the_others(rig):
     rig.run(too_hot())
     rig.send("a", at=20 * 3600, t=10)
-    with suppress(Invalid):
+    with pytest.raises(Invalid, match="check the device's clock"):
         rig.send("a", at=365 * 86400, t=10)
     rig.wait()
     rig.send("a", t=90)

@@ -101,11 +101,7 @@ class Courier:
         )
         with self._storage.state.read() as db:
             rows = list(db.execute(query))
-        covered = self._covers(route)
-
-        def wanted(item: Item) -> bool:
-            return item.reason == Reason.ADDRESSED or covered(item)
-
+        wanted = self._covers(route)
         mutes = [
             (mute.until, self._covers(mute))
             for mute in self._mutes.all()
@@ -116,9 +112,8 @@ class Courier:
             item = Item(*values)
             # Only an alarm that still needs someone is worth a reminder, or a word after a mute.
             needs_someone = status == Status.RAISED
-            if ((item.reason == Reason.REMINDER or item.muted) and not needs_someone) or (
-                item.reason != Reason.ADDRESSED and not wanted(item)
-            ):
+            moot = (item.reason == Reason.REMINDER or item.muted) and not needs_someone
+            if moot or not (item.reason == Reason.ADDRESSED or wanted(item)):
                 unwanted.append(item_id)
             elif until := max((until for until, covers in mutes if covers(item)), default=0):
                 unwanted.append(item_id)
