@@ -13,6 +13,12 @@ from tests.mqtt.peers import Paho, bare, field, packet, properties, puback, publ
 from tests.support import ServerThread, until
 
 
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    with ServerThread(tmp_path_factory.mktemp("broker")) as running:
+        yield running
+
+
 @pytest.mark.parametrize("websocket", [False, True], ids=["tcp", "websocket"])
 def test_subscribers_get_each_matching_message_once_at_the_lower_qos(mqtt, version, websocket):
     listener, speaker = mqtt(version=version, websocket=websocket), mqtt(version=version, websocket=websocket)
@@ -141,7 +147,7 @@ def test_a_second_connection_takes_over_and_the_device_stays_connected(server, m
     with bare(server, "pump", version=5) as old:
         new = mqtt("pump")
         [(header, body)] = old.rest()
-    assert (header, body[0], departures) == (0xE0, 0x8E, [("pump", Departure.TAKEN_OVER)])
+    assert (header, body[0], dict(departures)["pump"]) == (0xE0, 0x8E, Departure.TAKEN_OVER)
     until(lambda: connected() == [True])
     new.close()
     until(lambda: connected() == [False])

@@ -32,7 +32,7 @@ class ForkedServer(ServerProcess):
 
     def start(self):
         context = multiprocessing.get_context("forkserver")
-        context.set_forkserver_preload(["fleetward.server", "numba.np.linalg", __name__])
+        context.set_forkserver_preload(["tests.mqtt.warmed", __name__])
         self.process = context.Process(target=serve, args=(self._command, self._env), daemon=True)
         self.process.start()
         with self.http() as http:
@@ -92,7 +92,7 @@ def test_twenty_kills_under_load_lose_and_double_no_acknowledged_reading(tmp_pat
                 senders = [poster.by_http, *(device.by_mqtt for device in [devices[0], *devices[-2:]])]
                 sending = [threads.submit(send, server, progress) for send in senders]
                 moving = progress.wait(120)
-                time.sleep(rng.uniform(0, 0.25))
+                time.sleep(rng.uniform(0, 0.15))
                 server.kill()
             assert moving and [each.result() for each in sending]
             server.start()

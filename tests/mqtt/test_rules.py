@@ -39,7 +39,7 @@ def test_who_may_publish_and_subscribe_where(server, client, mqtt, own):
         "devices/own/time": "",
         "$aws/things/own/test": "da",
         "$aws/things/other/test": "a",
-        "$aws/things/own/jobs/notify": "",
+        "$aws/things/own/unrouted": "",
         "free/topic": "a",
         "secret/x": "",
     }

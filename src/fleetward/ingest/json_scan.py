@@ -34,7 +34,7 @@ _IS_SPACE, _ENDS_WORD, _IS_ESCAPE, _IS_HEX = (
 class Scan:
     records: Spans
     message: Indexes  # of each record; a malformed payload has one record, without nodes
-    fault: Indexes  # of each record: SOUND, a limit that it is over, or the position in `data` where the JSON goes wrong
+    fault: Indexes  # of each record: SOUND, a limit that it is over, or where in `data` it goes wrong
     keys: Spans
     values: Spans
     kind: Bytes

@@ -55,7 +55,7 @@ _ADVANCE = Prepared(_heads.update().where(_heads.c.partition == bindparam("at"))
 
 
 class SqlLog:
-    """In a PostgreSQL database that several processes may share. Appends take turns on the rows of the heads."""
+    """In a PostgreSQL database that several processes may share. Appends take turns on the heads."""
 
     def __init__(self, engine: Engine) -> None:
         _metadata.create_all(engine)
