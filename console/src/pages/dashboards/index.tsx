@@ -1,5 +1,16 @@
-import { PageHeader } from "@/components/layout";
+import { lazy } from "react";
+import { Route, Switch } from "wouter";
+import { DashboardPage } from "./DashboardPage";
+
+const DashboardList = lazy(() => import("./DashboardList"));
 
 export default function Dashboards() {
-  return <PageHeader title="Dashboards" />;
+  return (
+    <Switch>
+      <Route path="/dashboards/:name">{({ name }) => <DashboardPage key={name} name={name} />}</Route>
+      <Route>
+        <DashboardList />
+      </Route>
+    </Switch>
+  );
 }
