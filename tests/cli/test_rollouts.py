@@ -131,6 +131,10 @@ def test_an_artifact_is_uploaded_rolled_out_and_rolled_back(cli, client, server,
         with server.http() as http:
             return http.get(client.rollouts.next_update(device)["document"]["artifact"]["url"]).text
 
+    (factory := tmp_path / "fw-0.9.bin").write_text("as shipped")
+    client.artifacts.upload(factory)
+    assert "10 devices" in cli("rollout", "baseline", "firmware:0.9", "--query", "*").out
+    assert [each["version"] for each in client.rollouts.installed_on("d0")] == ["0.9"]
     release(1, "--all-at-once")
     assert len(finish(client, ALL)) == 10
     release(2, "--watch", "temperature")

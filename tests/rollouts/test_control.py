@@ -83,6 +83,9 @@ def test_a_cancellation_holds_at_once_and_is_finished_after_a_restart(world, mon
     assert world.counts() == counts
     with pytest.raises(Conflict, match="it is canceled"):
         world.control("resume", "r")
+    if not force:
+        world.control("cancel", "r", force=True)
+        assert world.counts() == {"canceled": 10}
 
 
 def test_resuming_tells_every_queued_device_once(world, monkeypatch):

@@ -23,6 +23,15 @@ def test_a_device_of_another_type_is_never_offered_the_artifact(world):
         release(world, "2", details={"device_types": ["boiler"]})
 
 
+def test_types_that_differ_in_case_are_different_types(world):
+    world.register("upper", type="Pump")
+    world.register("lower", type="pump")
+    for version, (device, kind) in enumerate([("upper", "Pump"), ("lower", "pump")]):
+        release(world, str(version), details={"device_types": [kind]})
+        assert [each.device for each in world.finish(["upper", "lower"])] == [device]
+        assert world.progress(f"v{version}").status == "completed"
+
+
 def test_a_device_back_from_a_month_offline_installs_only_the_latest(world):
     world.seed(1)
     for version in ("9", "10", "8"):

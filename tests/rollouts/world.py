@@ -18,7 +18,7 @@ class World:
         self.fleet = Fleet(self.storage)
         self.artifacts = Artifacts(self.storage, Settings())
         self.rollouts = Rollouts(self.storage, self.fleet, self.artifacts)
-        self.rollouts.on_notices(self.notices.extend)
+        self.rollouts.on_notices(self.notices.extend, lambda device: True)
         self.fleet.start()
         self.artifacts.start()
 

@@ -8,7 +8,9 @@ from pydantic import Field
 from fleetward.access import Principal
 from fleetward.api.auth import Operator, Sender, Viewer
 from fleetward.errors import Forbidden
+from fleetward.fleet import Selection
 from fleetward.rollouts import Execution, Report, Rollouts, Status
+from fleetward.rollouts.artifacts import Artifact
 from fleetward.storage import Storage
 from fleetward.values import Value
 
@@ -24,6 +26,15 @@ class ExecutionPage(Value):
 
 class ExecutionCancellation(Value):
     force: bool = Field(False, description="Cancel it although it is in progress.")
+
+
+class Baseline(Value):
+    artifact: str
+    selection: Selection
+
+
+class BaselineCount(Value):
+    count: int = Field(description="The selected devices that the artifact fits.")
 
 
 class Offer(Value):
@@ -54,6 +65,16 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
     ) -> ExecutionPage:
         """Every attempt, the newest first."""
         return _page(rollouts.reports.executions_of(device, status or (), after, limit + 1), limit)
+
+    @routes.get("/devices/{device}/installed")
+    def list_installed_artifacts(device: str, _: Viewer) -> list[Artifact]:
+        """One for each part, as far as the server knows."""
+        return rollouts.installed_on(device)
+
+    @routes.post("/baselines")
+    def set_baseline(baseline: Baseline, _: Operator) -> BaselineCount:
+        """Records that devices run an artifact which no rollout gave them. Nothing is sent to them."""
+        return BaselineCount(count=rollouts.set_baseline(baseline.artifact, baseline.selection))
 
     @routes.get("/devices/{device}/updates/next")
     def get_next_update(device: str, principal: Sender, request: Request) -> Offer | None:

@@ -38,7 +38,7 @@ class JobTopics:
         gateway.on_connect(self._connected)
         gateway.on_subscribe(self._subscribed)
         gateway.on_disconnect(self._disconnected)
-        rollouts.on_notices(self._notify)
+        rollouts.on_notices(self._notify, self._is_heard)
 
     async def _answer(self, request: Request) -> None:
         thing, payload, token = request.parts[0], request.payload or b"{}", None
@@ -51,6 +51,10 @@ class JobTopics:
         if token is not None:
             reply["clientToken"] = token
         request.reply(f"{request.topic}/{outcome}", self._stamped(reply))
+
+    def _is_heard(self, thing: str) -> bool:
+        topic = f"$aws/things/{thing}/jobs/notify"
+        return self._gateway.has_subscriber(f"{topic}-next") or self._gateway.has_subscriber(topic)
 
     def _notify(self, notices: list[Notice]) -> None:
         for notice in notices:
@@ -73,8 +77,7 @@ class JobTopics:
 
     def _connected(self, peer: Peer) -> None:
         """A device that resumes a session hears what is pending now, in place of what it missed."""
-        topic = f"$aws/things/{peer.device}/jobs/notify"
-        if (thing := peer.device) and any(map(self._gateway.has_subscriber, (topic, f"{topic}-next"))):
+        if (thing := peer.device) and self._is_heard(thing):
             self._listen(peer, thing)
             self._storage.state.submit(lambda tx: self._catch_up(tx, thing))
 

@@ -6,7 +6,7 @@ import typer
 
 from fleetward.cli import rollout_create
 from fleetward.cli import rollout_plan as options
-from fleetward.cli.selection import Devices
+from fleetward.cli.selection import Devices, Exclude, Group, Include, Query, print_count, selection
 from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_table, say, warn
 from fleetward.errors import Invalid
 
@@ -147,6 +147,22 @@ def roll_back(
     counts = rollouts.get(name)["counts"]
     confirm(f"Roll back {counts['succeeded'] + counts['in_progress'] + counts['timed_out']:,} devices", yes)
     _report(rollouts.roll_back(name, fallback), as_json)
+
+
+@app.command()
+def baseline(
+    artifact: Annotated[
+        str, typer.Argument(help="An uploaded artifact: a hash, `part:version` or a file name.")
+    ],
+    query: Query = None,
+    group: Group = None,
+    include: Include = None,
+    exclude: Exclude = None,
+    as_json: AsJson = False,
+) -> None:
+    """Record that devices run an artifact already, so that a roll-back can return them to it."""
+    recorded = connect().rollouts.set_baseline(artifact, selection(query, group, include, exclude))
+    print_count("Recorded it for", recorded["count"], as_json)
 
 
 @app.command()

@@ -105,6 +105,13 @@ class Rollouts(Area):
                 return rollout
         raise TimeoutError(f"rollout {name} is still going after {timeout} seconds")
 
+    def set_baseline(self, artifact: str, selection: Json | str) -> Any:
+        """Records that the devices run this artifact already."""
+        return self._call("POST", "/baselines", json={"artifact": artifact, "selection": selection})
+
+    def installed_on(self, device: str) -> Any:
+        return self._call("GET", path("devices", device, "installed"))
+
     def next_update(self, device: str) -> Any:
         """Asks as the device would: its next execution and document, or None."""
         return self._call("GET", path("devices", device, "updates", "next"))

@@ -82,7 +82,9 @@ class Catalog:
         tx.execute(insert(history).values(id=tx.next_id("rollout_history"), **line))
 
     def history(self, db: Reader, rollout: Rollout) -> list[Happening]:
-        lines = select(*history.c["time", "actor", "text"]).where(history.c.rollout_id == rollout.id)
+        lines = select(history.c.time, history.c.actor, history.c.text).where(
+            history.c.rollout_id == rollout.id
+        )
         return [
             Happening(time=time, actor=actor, text=text)
             for time, actor, text in db.execute(lines.order_by(history.c.id))

@@ -57,7 +57,12 @@ class Control:
     def cancel(
         self, tx: Transaction, name: str, reason: str | None = None, force: bool = False, actor: str = ""
     ) -> Rollout:
-        return self._lifecycle.cancel(tx, self._catalog.get(tx, name), reason, actor, forced=force)
+        rollout = self._catalog.get(tx, name)
+        if force and rollout.status == RolloutStatus.CANCELED and not rollout.forced:
+            return self._lifecycle.act(
+                tx, rollout, Action.FORCE, "Canceled what was in progress", actor, forced=True
+            )
+        return self._lifecycle.cancel(tx, rollout, reason, actor, forced=force)
 
     def delete(self, tx: Transaction, name: str, force: bool = False, actor: str = "") -> None:
         rollout = self._catalog.get(tx, name)

@@ -3,7 +3,7 @@
 import json
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
+from functools import cache, partial
 
 from pyroaring import AbstractBitMap, BitMap
 
@@ -12,10 +12,11 @@ from fleetward.errors import NotFound
 from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger, pacing
 from fleetward.rollouts.artifacts import Artifacts
+from fleetward.rollouts.by_device import Ids
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.installed import Installed, superseded_by
-from fleetward.rollouts.ledger import Ids, Row
+from fleetward.rollouts.ledger import Row
 from fleetward.rollouts.notices import Notices
 from fleetward.rollouts.states import EXECUTION, PENDING, UNFINISHED, Event, Status
 from fleetward.rollouts.targets import Targets
@@ -66,7 +67,7 @@ class Executions:
         if event in (Event.PROGRESS, Event.SUCCEED, Event.FAIL):
             rows = [row if row.started_at is not None else self._started(tx, rollout, row) for row in rows]
         moved = [_moved(rollout, row, event, reason, tx.now) for row in rows]
-        with self._notices.around(tx, (row.device_id for row in rows)):
+        with self._notices.around(tx, rows):
             ledger.replace(tx, rollout, rows, moved)
             if event != Event.PROGRESS:
                 self._ended(tx, rollout, moved)
@@ -104,7 +105,7 @@ class Executions:
         REACHED.remove(tx, rollout.id, BitMap(row.device_id for row in rows))
 
     def erase(self, tx: Transaction, rows: Sequence[Row]) -> None:
-        with self._notices.around(tx, (row.device_id for row in rows if row.status in PENDING)):
+        with self._notices.around(tx, [row for row in rows if row.status in PENDING]):
             ledger.remove(tx, rows)
 
     def _queue(
@@ -129,7 +130,7 @@ class Executions:
                 row = row._replace(status=Status.SKIPPED.value, reason=needless[device])
             rows.append(row)
         queued = [device for device in names if device not in needless]
-        with self._notices.around(tx, queued):
+        with self._notices.around(tx, rows):
             ledger.add(tx, rollout, rows)
             self._notices.vouch(rows)
             for other, outdated in self._installed.outdated(tx, rollout, queued):
@@ -150,12 +151,10 @@ class Executions:
             return dict.fromkeys(devices, rollout.plan.artifact)
         undone = ledger.latest(tx, self._catalog.get(tx, rollout.rolls_back).id, devices)
         types = self._fleet.devices.types_of(devices, tx)
-        had = {device: row.previous_artifact for device, row in undone.items()}
-        return {
-            device: self._usable((had.get(device), rollout.fallback), types.get(device)) for device in devices
-        }
+        had, usable = {device: row.previous_artifact for device, row in undone.items()}, cache(self._usable)
+        return {device: usable((had.get(device), rollout.fallback), types.get(device)) for device in devices}
 
-    def _usable(self, choices: Iterable[str | None], device_type: str | None) -> str | None:
+    def _usable(self, choices: tuple[str | None, ...], device_type: str | None) -> str | None:
         for sha256 in filter(None, choices):
             try:
                 if self._artifacts.get(sha256).fits(device_type):

@@ -3,17 +3,22 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete, func, select
 
 from fleetward.errors import Conflict
 from fleetward.rollouts import ledger
 from fleetward.rollouts.artifacts import Artifact, Artifacts
+from fleetward.rollouts.by_device import ByDevice, Ids
 from fleetward.rollouts.catalog import Catalog
-from fleetward.rollouts.ledger import Ids, Row
+from fleetward.rollouts.ledger import Row
 from fleetward.rollouts.states import PENDING, Status
 from fleetward.rollouts.tables import executions, installed, one_of
 from fleetward.rollouts.values import Rollout
 from fleetward.storage import Reader, Transaction
+
+_PART = installed.c.part == bindparam("part")
+_READ = ByDevice(select(installed.c.device_id, installed.c.sha256).where(_PART), installed.c.device_id)
+_CLEAR = ByDevice(delete(installed).where(_PART), installed.c.device_id)
 
 
 def superseded_by(rollout: Rollout) -> str:
@@ -30,13 +35,14 @@ class Installed:
         return self._artifacts.get(rollout.plan.artifact) if rollout.plan.artifact else None
 
     def on(self, db: Reader, devices: Ids, part: str) -> dict[int, str]:
-        found = select(*installed.c["device_id", "sha256"]).where(installed.c.device_id.in_(list(devices)))
-        return dict(db.execute(found.where(installed.c.part == part)).tuples().all())
+        return dict(list(_READ(db, devices, part=part)))
+
+    def of(self, db: Reader, device: int) -> list[Artifact]:
+        found = select(installed.c.sha256).where(installed.c.device_id == device).order_by(installed.c.part)
+        return [self._artifacts.get(sha256) for (sha256,) in db.execute(found)]
 
     def record(self, tx: Transaction, devices: Ids, part: str, sha256: str | None) -> None:
-        tx.execute(
-            delete(installed).where(installed.c.device_id.in_(list(devices)), installed.c.part == part)
-        )
+        _CLEAR(tx, devices, part=part)
         if sha256 and devices:
             tx.insert_rows(installed, [(device, part, sha256) for device in devices])
 

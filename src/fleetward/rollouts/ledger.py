@@ -2,16 +2,16 @@
 
 import json
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, NamedTuple
 
 import msgspec
-from pyroaring import AbstractBitMap
-from sqlalchemy import ColumnElement, Select, Table, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, delete, insert, select, update
 
 from fleetward.errors import Invalid, NotFound
 from fleetward.limits import Limit
 from fleetward.rollouts import tables
+from fleetward.rollouts.by_device import ByDevice, Ids
 from fleetward.rollouts.states import PENDING, Status
 from fleetward.rollouts.tables import executions
 from fleetward.rollouts.values import Counts, Execution, Rollout
@@ -21,8 +21,6 @@ from fleetward.times import MINUTE, SECOND
 #: The most executions that one transaction handles in bulk, so that others are not kept waiting.
 SLICE = 1000
 DETAILS_SIZE = Limit("execution_details", 16_384, "bytes of details in a device's report")
-
-Ids = Collection[int] | AbstractBitMap
 
 
 class Row(NamedTuple):
@@ -94,19 +92,9 @@ _COUNTS = Prepared(
 )
 
 
-class _ByDevice:
-    """One query in two forms: a prepared one for a single device, and one for a slice."""
-
-    def __init__(self, rows: Select[Any]) -> None:
-        self._one = Prepared(rows.where(executions.c.device_id == bindparam("device")))
-        self._many = rows.where(executions.c.device_id.in_(bindparam("devices", expanding=True)))
-
-    def __call__(self, db: Reader, devices: Ids, **parameters: Any) -> list[Row]:
-        if len(devices) == 1:
-            found = db.execute(self._one, {"device": next(iter(devices)), **parameters})
-        else:
-            found = db.execute(self._many, {"devices": list(devices), **parameters}) if devices else ()
-        return list(map(Row._make, found))
+def _by_device(*conditions: ColumnElement[bool]) -> Callable[..., list[Row]]:
+    query = ByDevice(_ROWS.where(*conditions), executions.c.device_id)
+    return lambda db, devices, **parameters: list(map(Row._make, query(db, devices, **parameters)))
 
 
 class _Tally:
@@ -125,9 +113,9 @@ class _Tally:
                 tx.execute(self._start, row)
 
 
-pending = _ByDevice(_ROWS.where(tables.one_of(executions.c.status, PENDING)))
-skipped = _ByDevice(_ROWS.where(tables.one_of(executions.c.status, [Status.SKIPPED])))
-_attempts = _ByDevice(_ROWS.where(executions.c.rollout_id == bindparam("rollout")))
+pending = _by_device(tables.one_of(executions.c.status, PENDING))
+skipped = _by_device(tables.one_of(executions.c.status, [Status.SKIPPED]))
+_attempts = _by_device(executions.c.rollout_id == bindparam("rollout"))
 _counts, _timeline = _Tally(tables.counts), _Tally(tables.timeline)
 
 

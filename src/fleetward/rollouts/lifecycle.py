@@ -119,7 +119,7 @@ class Lifecycle:
         else:
             rows = ledger.where(tx, ledger.of(rollout, *(PENDING if rollout.forced else [Status.QUEUED])))
         pending = [row for row in rows if row.status in PENDING]
-        with self._notices.around(tx, (row.device_id for row in pending), flipped):
+        with self._notices.around(tx, pending, flipped):
             if rollout.status not in UNFINISHED:
                 self._executions.move(tx, rollout, pending, Event.FORCE_CANCEL, CANCELED)
             if rollout.status == RolloutStatus.DELETING:

@@ -1,15 +1,16 @@
 """Works out, inside the transaction, whose list of pending executions has changed and must be told."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from pyroaring import BitMap
 
 from fleetward.rollouts import ledger
+from fleetward.rollouts.by_device import Ids
 from fleetward.rollouts.catalog import Catalog
-from fleetward.rollouts.ledger import Ids, Row
+from fleetward.rollouts.ledger import Row
 from fleetward.rollouts.states import Status
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Execution, Rollout
@@ -37,7 +38,8 @@ class Notices:
     """Only the writer's thread uses it, so one transaction's work is under way at a time."""
 
     def __init__(self, catalog: Catalog, targets: Targets) -> None:
-        self.listeners: list[Callable[[list[Notice]], None]] = []
+        self._listeners: list[Callable[[list[Notice]], None]] = []
+        self._audiences: list[Callable[[str], bool]] = []
         self._catalog = catalog
         self._targets = targets
         self._gathering = False
@@ -45,18 +47,22 @@ class Notices:
         self._before: dict[int, list[Row]] = {}
         self._vouched: set[int] = set()
 
+    def listen(self, listener: Callable[[list[Notice]], None], hears: Callable[[str], bool]) -> None:
+        """`hears` says whether anyone would get a device's notice, which saves working it out."""
+        self._listeners.append(listener)
+        self._audiences.append(hears)
+
     @contextmanager
-    def around(
-        self, tx: Transaction, devices: Iterable[int] = (), flipped: int | None = None
-    ) -> Iterator[None]:
-        """Encloses changes to these devices' executions. When nested, only the net change is told.
+    def around(self, tx: Transaction, rows: Sequence[Row] = (), flipped: int | None = None) -> Iterator[None]:
+        """Encloses changes to these executions. When nested, only the net change is told.
 
         `flipped` is a rollout that has just begun or ceased to offer what it has queued.
         """
         outermost = not self._gathering
         self._gathering = True
         try:
-            if fresh := BitMap(devices) - self._touched:
+            heard = BitMap([row.device_id for hears in self._audiences for row in rows if hears(row.device)])
+            if fresh := heard - self._touched:
                 self._touched |= fresh
                 self._before |= _by_device(self._offered(tx, fresh, {}, flipped))
             yield
@@ -98,7 +104,7 @@ class Notices:
             if list_changed or next_changed:
                 notices.append(Notice((now or was)[0].device, list_changed, next_changed, now, rollouts))
         if notices:
-            tx.on_commit(lambda: [listener(notices) for listener in self.listeners])
+            tx.on_commit(lambda: [listener(notices) for listener in self._listeners])
 
 
 def _by_device(rows: list[Row]) -> dict[int, list[Row]]:

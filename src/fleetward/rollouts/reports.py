@@ -109,7 +109,7 @@ class Reports:
         with self._state.read() as db:
             rollout = self._catalog.get(db, name)
             own = timeline.c.rollout_id == rollout.id
-            rows = list(db.execute(select(*timeline.c["time", "status", "amount"]).where(own)))
+            rows = list(db.execute(select(timeline.c.time, timeline.c.status, timeline.c.amount).where(own)))
         first = rollout.created_at - rollout.created_at % SECOND
         last = max([rollout.finished_at or self._clock(), *(time for time, _, _ in rows)])
         step = ((last - first) // (TIMELINE_POINTS * SECOND) + 1) * SECOND

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from fleetward.fleet import Fleet, id_set, slices
+from fleetward.fleet import Fleet, Selection, id_set, slices
 from fleetward.rollouts import ledger
-from fleetward.rollouts.artifacts import Artifacts
+from fleetward.rollouts.artifacts import Artifact, Artifacts
 from fleetward.rollouts.attendance import Attendance
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.checkpoints import Checkpoints
@@ -38,12 +38,13 @@ class Rollouts(Service):
 
     def __init__(self, storage: Storage, fleet: Fleet, artifacts: Artifacts) -> None:
         self._storage = storage
+        self._fleet = fleet
         self._artifacts = artifacts
         self._catalog = catalog = Catalog()
         self._installed = installed = Installed(catalog, artifacts)
         self.templates = Templates(storage)
         self.attendance = attendance = Attendance(fleet, storage.clock())
-        targets = Targets(storage, fleet, artifacts)
+        self._targets = targets = Targets(storage, fleet, artifacts)
         notices = Notices(catalog, targets)
         executions = Executions(fleet, artifacts, catalog, targets, installed, notices)
         self._lifecycle = lifecycle = Lifecycle(fleet, artifacts, catalog, targets, executions, notices)
@@ -70,7 +71,7 @@ class Rollouts(Service):
         self.cohort, self.not_started = self.reports.cohort, self.reports.not_started
 
         # Listeners run on the writer's thread, and must be quick.
-        self.on_check_in, self.on_notices = attendance.listeners.append, notices.listeners.append
+        self.on_check_in, self.on_notices = attendance.listeners.append, notices.listen
         self.on_finished, self.on_status = executions.listeners.append, lifecycle.listeners.append
         self.on_delete = lifecycle.deletion_hooks.append
 
@@ -120,3 +121,15 @@ class Rollouts(Service):
         artifact = self._artifacts.get(sha256)
         for some in slices(id_set(devices), ledger.SLICE):
             self._installed.record(tx, some, artifact.part, artifact.sha256)
+
+    def set_baseline(self, artifact: str, selection: Selection) -> int:
+        """`record_installed` for a selection, a slice at a time. Returns how many devices it fits."""
+        found = self._artifacts.get(artifact)
+        devices = self._targets.fitting(self._fleet.selections.resolve(selection), found.device_types)
+        for some in slices(devices, ledger.SLICE):
+            self._storage.state.run(partial(self.record_installed, devices=some, sha256=found.sha256))
+        return len(devices)
+
+    def installed_on(self, device: str) -> list[Artifact]:
+        with self._storage.state.read() as db:
+            return self._installed.of(db, self._fleet.names.require(device))

@@ -81,6 +81,8 @@ class Action(StrEnum):
     COMPLETE = "complete"
     REOPEN = "reopen"
     CANCEL = "cancel"
+    #: Extends a cancellation to what is in progress.
+    FORCE = "force"
     DELETE = "delete"
 
 
@@ -96,7 +98,7 @@ ROLLOUT: dict[RolloutStatus, dict[Action, RolloutStatus]] = {
     RolloutStatus.RUNNING: {**_UNFINISHED, **_COMPLETE, Action.CLOSE: RolloutStatus.SCHEDULED},
     RolloutStatus.PAUSED: {**_UNFINISHED, Action.RESUME: RolloutStatus.RUNNING},
     RolloutStatus.COMPLETED: {Action.REOPEN: RolloutStatus.RUNNING, Action.DELETE: RolloutStatus.DELETING},
-    RolloutStatus.CANCELED: {Action.DELETE: RolloutStatus.DELETING},
+    RolloutStatus.CANCELED: {Action.FORCE: RolloutStatus.CANCELED, Action.DELETE: RolloutStatus.DELETING},
     RolloutStatus.DELETING: {Action.DELETE: RolloutStatus.DELETING},
 }
 

@@ -4,6 +4,7 @@ Each round reads without holding the writer, and writes only what it found to do
 Every write checks its grounds again, so rounds may overlap with anything, also with each other.
 """
 
+import logging
 from collections.abc import Callable
 from functools import partial
 from itertools import islice
@@ -24,6 +25,8 @@ from fleetward.rollouts.tables import executions, rollouts
 from fleetward.rollouts.targets import Roster, Targets
 from fleetward.rollouts.values import Rollout
 from fleetward.storage import Storage, Transaction
+
+log = logging.getLogger(__name__)
 
 #: How many slices one rollout may release before the others have their turn.
 SLICES_IN_A_ROUND = 10
@@ -63,7 +66,13 @@ class Upkeep:
         if overdue:
             self._state.run(self._time_out)
         self._dropped = {rollout.id: self._dropped.get(rollout.id, BitMap()) for rollout in unfinished}
-        return any([unswept, overdue, *[self.tend(rollout, SLICES_IN_A_ROUND) for rollout in unfinished]])
+        busy = bool(unswept or overdue)
+        for rollout in unfinished:
+            try:
+                busy |= self.tend(rollout, SLICES_IN_A_ROUND)
+            except Exception:  # one rollout's trouble must not stop the others
+                log.exception("rollout %s could not go on, and will be tried again", rollout.name)
+        return busy
 
     def tend(self, rollout: Rollout, most_slices: int) -> bool:
         now = self._clock()
