@@ -24,13 +24,15 @@ from tests.support import KEY_ID, KEY_SECRET, ServerProcess, free_port, until
 TIME_LIMIT = 600
 HASHED = 3
 METHOD = """
-`python -m benchmarks.downloads`: {devices:,} devices of one rollout each download a {megabytes} MB artifact by their own
-link, all at once, over loopback, in one run. nginx sends the same file with `sendfile` and a worker for each core. The
-client counts every download's bytes, and hashes {hashed} of them. Meanwhile one device publishes a reading at QoS 1
-every 10 ms; the times are to its acknowledgement, which follows the sync to disk.
+`python -m benchmarks.downloads`: {devices:,} devices of one rollout each download a {megabytes} MB artifact
+by their own link, all at once, over loopback, in one run. nginx sends the same file with `sendfile` and a
+worker for each core. The client counts every download's bytes, and hashes {hashed} of them. Meanwhile one
+device publishes a reading at QoS 1 every 10 ms; the times are to its acknowledgement, which follows the
+sync to disk.
 """
 NGINX = """
-daemon off; worker_processes auto; pid {folder}/nginx.pid; error_log {folder}/nginx.log; worker_rlimit_nofile 8192;
+daemon off; worker_processes auto; pid {folder}/nginx.pid; error_log {folder}/nginx.log;
+worker_rlimit_nofile 8192;
 events {{ worker_connections 4096; }}
 http {{
     access_log off; sendfile on; send_timeout 600;

@@ -7,16 +7,20 @@ from benchmarks.gates import errors, speed
 from benchmarks.harness import publish
 
 METHOD = """
-`python -m benchmarks.gates {part}` runs the server's gate code on seeded rollouts with the default waves and
-gates, and `--watch` on the metric. {fleets} Devices drop out, reconnect and raise alarms at their own rates, 3% are
-dead, and 1% of all installs fail. A fault begins up to 10 minutes after the install; a shift is up or down, in
-standard deviations (SD) of the device's own readings. A rollout is *held* if it has neither halted nor completed after
-12 hours. AWS's abort criteria are applied to the same installs over the whole fleet: 10% failed, after 10 have finished.
+`python -m benchmarks.gates {part}` runs the server's gate code on seeded rollouts with the default waves
+and gates, and `--watch` on the metric. {fleets} Devices drop out, reconnect and raise alarms at their own
+rates, 3% are dead, and 1% of all installs fail. A fault begins up to 10 minutes after the install; a shift
+is up or down, in standard deviations (SD) of the device's own readings. A rollout is *held* if it has
+neither halted nor completed after 12 hours. AWS's abort criteria are applied to the same installs over the
+whole fleet: 10% failed, after 10 have finished.
 """
-SYNTHETIC = "Each device has its own level, scale, daily cycle, drift and heavy-tailed noise, and reports every 1 or 5 minutes."
+SYNTHETIC = (
+    "Each device has its own level, scale, daily cycle, drift and heavy-tailed noise, "
+    "and reports every 1 or 5 minutes."
+)
 RECORDED = (
-    "There is one fleet for each numeric metric of the CSV files in the folder, and each device replays that metric "
-    "from its own random minute. The files here were {files}."
+    "There is one fleet for each numeric metric of the CSV files in the folder, and each device replays "
+    "that metric from its own random minute. The files here were {files}."
 )
 SIZES = ("5000", "200", "50")
 

@@ -22,10 +22,11 @@ from fleetward.times import HOUR, MINUTE, SECOND
 from tests.support import ManualClock
 
 METHOD = """
-`python -m benchmarks.gates speed`: a rollout of which half the devices have been updated, with the four default gates
-and one metric. Each device has a reading every 5 minutes for the last 2 hours, and one an hour for the day before. A
-review reads every execution, samples up to 2,500 devices on each side, queries their stored telemetry, judges and
-commits. The times are of single reviews, after the same code has run once on a small rollout.
+`python -m benchmarks.gates speed`: a rollout of which half the devices have been updated, with the four
+default gates and one metric. Each device has a reading every 5 minutes for the last 2 hours, and one an
+hour for the day before. A review reads every execution, samples up to 2,500 devices on each side, queries
+their stored telemetry, judges and commits. The times are of single reviews, after the same code has run
+once on a small rollout.
 """
 
 
@@ -34,7 +35,7 @@ def measure(count):
     with tempfile.TemporaryDirectory() as folder, closing(Storage(Path(folder), clock=clock)) as storage:
         fleet, artifacts = Fleet(storage), Artifacts(storage, Settings(data=folder))
         telemetry, rollouts = Telemetry(storage, fleet), Rollouts(storage, fleet, artifacts)
-        gates = Gates(storage, fleet, Alarms(storage, fleet), telemetry, artifacts, rollouts)
+        gates = Gates(storage, fleet, Alarms(storage, fleet), telemetry, rollouts)
         for service in (fleet, telemetry):
             service.start()
         names = [f"device{number}" for number in range(count)]

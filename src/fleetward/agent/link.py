@@ -89,7 +89,7 @@ class Link:
         while True:
             self._await_connection()
             token = secrets.token_hex(8)
-            self._replies[token] = replies = queue.SimpleQueue()
+            replies = self._replies.setdefault(token, queue.SimpleQueue())
             self._client.publish(topic, json.dumps({**body, "clientToken": token}))
             try:
                 reply = replies.get(timeout=REPLY_TIMEOUT)

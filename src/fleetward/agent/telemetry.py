@@ -91,5 +91,5 @@ class Telemetry:
         """Milliseconds, different for each line: readings that share an instant would replace each other."""
         with self._lock:
             now = time.time_ns() // 1000
-            self._last_stamp = now + (now == self._last_stamp)
+            self._last_stamp = self._last_stamp + 1 if 0 <= self._last_stamp - now < 1000 else now
             return self._last_stamp / 1000

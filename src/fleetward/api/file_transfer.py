@@ -19,7 +19,7 @@ from fleetward.rollouts.artifacts import Artifact, Artifacts
 #: A slow receiver holds about this much of the server's memory.
 CHUNK = 128 * 1024
 #: What all downloads together may send in one turn of the event loop, which ingest shares.
-BYTES_PER_TURN = 1024 * 1024
+BYTES_PER_TURN = 512 * 1024
 
 _RANGE = re.compile(r"bytes=([0-9]{0,19})-([0-9]{0,19})", re.IGNORECASE)
 
@@ -127,9 +127,9 @@ def _read_cached(file: BinaryIO, offset: int, size: int) -> bytearray | None:
     return buffer
 
 
-def _read(file: BinaryIO, offset: int, size: int) -> bytes:
+def _read(file: BinaryIO, offset: int, size: int) -> bytearray:
     file.seek(offset)
-    return file.read(size)
+    return bytearray(file.read(size))
 
 
 async def _disconnection(receive: Receive) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from pyroaring import BitMap
+from pyroaring import AbstractBitMap
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from fleetward.errors import FleetwardError, NotFound
@@ -14,7 +14,9 @@ from fleetward.rollouts import Execution, Report, Rollouts, Status
 from fleetward.storage import Prepared, Transaction
 
 _STANDING = Prepared(
-    select(controllers.c["working_on", "wants_attributes"]).where(controllers.c.device_id == bindparam("id"))
+    select(controllers.c.working_on, controllers.c.wants_attributes).where(
+        controllers.c.device_id == bindparam("id")
+    )
 )
 _PENDING = (Status.QUEUED, Status.IN_PROGRESS)
 _STOPPED = (Status.CANCELED, Status.TIMED_OUT)
@@ -151,7 +153,7 @@ def _note(tx: Transaction, id: int, **values: Any) -> None:
         )
 
 
-def _forget(tx: Transaction, ids: BitMap, _names: list[str]) -> None:
+def _forget(tx: Transaction, ids: AbstractBitMap, _names: list[str]) -> None:
     tx.execute(
         Prepared(delete(controllers).where(controllers.c.device_id == bindparam("id"))),
         [{"id": id} for id in ids],

@@ -12,7 +12,7 @@ Worse = Literal["higher", "lower", "either"]
 class Watch(Value):
     """A metric that must not get worse. Also read from text: `temperature`, or `temperature:higher`."""
 
-    metric: Annotated[str, Field(min_length=1, max_length=256)]
+    metric: Annotated[str, Field(min_length=1, max_length=256, pattern=r"^[^\x00-\x1f]*$")]
     worse: Worse = "either"
 
     @model_validator(mode="before")

@@ -23,7 +23,10 @@ def tiny_fleet():
     return fleets.synthetic(30, np.random.default_rng(0))
 
 
-def rollout(fleet, release=Release(), seed=0, **settings):  # noqa: B008
+HARMLESS = Release()
+
+
+def rollout(fleet, release=HARMLESS, seed=0, **settings):
     return Rollout(
         fleet, release, np.random.default_rng(seed), GateSettings(**settings) if settings else None
     )

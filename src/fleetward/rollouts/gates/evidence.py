@@ -38,8 +38,9 @@ class Contact:
 class Evidence(Protocol):
     """`devices` is always sorted."""
 
-    #: Connections and check-ins before this time are unknown.
-    since: int
+    @property
+    def since(self) -> int:
+        """Connections and check-ins before this time are unknown."""
 
     def grid(self, metric: str, devices: Devices, start: int, every: int, buckets: int) -> Grid: ...
 

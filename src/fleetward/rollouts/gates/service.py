@@ -3,36 +3,39 @@
 import logging
 import threading
 import time
-from dataclasses import replace
-from functools import partial
-
-import numpy as np
-from pyroaring import BitMap
+from dataclasses import dataclass, replace
 
 from fleetward.alarms import Alarms, Severity
 from fleetward.errors import Conflict, NotFound
 from fleetward.fleet import Change, DevicesCreated, Fleet, PresenceChanged
-from fleetward.rollouts.artifacts import Artifacts
-from fleetward.rollouts.gate_settings import GateSettings, Watch
 from fleetward.rollouts.gates import comparison, inspection, records, watched
 from fleetward.rollouts.gates.contacts import Contacts, Sign
-from fleetward.rollouts.gates.evidence import Trial
 from fleetward.rollouts.gates.judgement import judge
 from fleetward.rollouts.gates.records import Record
 from fleetward.rollouts.gates.sources import LiveEvidence
+from fleetward.rollouts.gates.trials import Trials, settings_of
 from fleetward.rollouts.gates.verdicts import Comparison, GateReport, Override, Verdict
 from fleetward.rollouts.gates.watched import Watched
 from fleetward.rollouts.service import Rollouts
-from fleetward.rollouts.states import FAILURES, UNFINISHED, Phase, RolloutStatus, Status
-from fleetward.rollouts.values import Rollout
+from fleetward.rollouts.states import UNFINISHED, Phase, RolloutStatus
+from fleetward.rollouts.values import Rollout, WaveState
 from fleetward.storage import Service, Storage, Transaction
 from fleetward.telemetry import Telemetry
 from fleetward.times import MINUTE, SECOND
 
 log = logging.getLogger(__name__)
 
-#: After each review a rollout rests this many times as long as the review took, and at most a minute.
-REST = 30
+#: After each review a rollout rests this many times as long as the review took, up to so many seconds.
+REST, LONGEST_REST = 30, 15
+
+
+@dataclass(frozen=True)
+class _Rest:
+    """It ends early when a look is due, or the rollout changes."""
+
+    until: float
+    next_look_at: int | None
+    wave: WaveState | None
 
 
 class Gates(Service):
@@ -42,15 +45,15 @@ class Gates(Service):
         fleet: Fleet,
         alarms: Alarms,
         telemetry: Telemetry,
-        artifacts: Artifacts,
         rollouts: Rollouts,
     ) -> None:
         self._storage, self._fleet, self._alarms = storage, fleet, alarms
-        self._artifacts, self._rollouts = artifacts, rollouts
+        self._rollouts = rollouts
         self._contacts = contacts = Contacts(storage.clock())
         self._evidence = LiveEvidence(telemetry, alarms, contacts)
+        self._trials = Trials(storage, fleet, rollouts, self._evidence)
         self._lock = threading.Lock()
-        self._rests: dict[int, float] = {}
+        self._rests: dict[int, _Rest] = {}
         fleet.listen(self._on_fleet_change)
         rollouts.on_check_in(lambda device, now: contacts.note(device, Sign.CHECK_IN, now))
         rollouts.on_status(self._on_status)
@@ -70,7 +73,7 @@ class Gates(Service):
             record = self._load(rollout)
             if record.report and not _is_watched(rollout):
                 return record.report
-            trial = self._trial(rollout, record)
+            trial = self._trials.of(rollout, record.report)
             now, looked = self._storage.clock(), False
             self._contacts.absorb()
             while _is_watched(rollout) and (due := inspection.next_due(trial, record.ledger, now)):
@@ -94,7 +97,7 @@ class Gates(Service):
                 raise Conflict(f"rollout {name} is {rollout.status}, so its gates hold nothing back")
             if not rollout.halted and wave.phase in (Phase.APPROVAL, Phase.PASSED):
                 raise Conflict(f"wave {wave.index + 1} of {name} has passed its gates")
-            trial = self._trial(rollout, record)
+            trial = self._trials.of(rollout, record.report)
             verdict = judge(trial, record.ledger, self._storage.clock())
             made = Override(
                 time=verdict.judged_at,
@@ -133,7 +136,7 @@ class Gates(Service):
             )
         if not 0 <= wave < len(rollout.plan.waves):
             raise NotFound(f"the waves of {name} are numbered from 0 to {len(rollout.plan.waves) - 1}")
-        trial = self._trial(rollout, self._load(rollout))
+        trial = self._trials.of(rollout, self._load(rollout).report)
         return comparison.compare(trial, self._evidence, metric, wave, self._storage.clock())
 
     def watched(self) -> list[Watched]:
@@ -145,21 +148,26 @@ class Gates(Service):
 
     def _step(self) -> None:
         self._contacts.absorb()
-        active = [rollout for rollout in self._rollouts.gated() if _is_watched(rollout)]
-        self._rests = {rollout.id: self._rests.get(rollout.id, 0) for rollout in active}
-        for rollout in active:
-            began, work = time.monotonic(), time.thread_time()
-            if began < self._rests[rollout.id]:
-                continue
-            try:
-                self.review(rollout.name)
-            except (NotFound, Conflict):
-                pass  # it was changed meanwhile, and the next review sees that
-            except Exception:
-                # Its wave stays held, and the other rollouts are still watched.
-                log.exception("the gates of %s could not be reviewed", rollout.name)
-                work -= 1
-            self._rests[rollout.id] = began + min(REST * (time.thread_time() - work), 60)
+        rests, self._rests = self._rests, {}
+        for rollout in filter(_is_watched, self._rollouts.gated()):
+            rest = rests.get(rollout.id)
+            look_is_due = rest and rest.next_look_at and rest.next_look_at <= self._storage.clock()
+            if not rest or look_is_due or rest.wave != rollout.wave or rest.until <= time.monotonic():
+                rest = self._review_in_background(rollout)
+            self._rests[rollout.id] = rest
+
+    def _review_in_background(self, rollout: Rollout) -> _Rest:
+        began = time.thread_time()
+        try:
+            next_look_at = self.review(rollout.name).verdict.next_look_at
+        except (NotFound, Conflict):  # it was changed meanwhile
+            return _Rest(0, None, None)
+        except Exception:
+            # Its wave stays held, and the other rollouts are still watched.
+            log.exception("the gates of %s could not be reviewed", rollout.name)
+            return _Rest(time.monotonic() + LONGEST_REST, None, rollout.wave)
+        pause = min(REST * (time.thread_time() - began), LONGEST_REST)
+        return _Rest(time.monotonic() + pause, next_look_at, rollout.wave)
 
     def _act(self, tx: Transaction, rollout: Rollout, record: Record, report: GateReport) -> None:
         name, verdict = rollout.name, report.verdict
@@ -177,65 +185,16 @@ class Gates(Service):
         records.save(tx, record, report)
 
     def _halt(self, tx: Transaction, rollout: Rollout, verdict: Verdict) -> None:
-        roll_back = _settings(rollout).roll_back and rollout.plan.artifact is not None
+        roll_back = settings_of(rollout).roll_back and rollout.plan.artifact is not None
         self._rollouts.halt(tx, rollout.name, verdict.summary, roll_back)
-        sequel = "The updated devices are being rolled back." if roll_back else "It is paused."
+        sequel = "Any device that has it is being rolled back." if roll_back else "It is paused."
         title = f"Rollout {rollout.name} was halted in wave {verdict.wave + 1}"
         self._alarms.notify(tx, title, f"{verdict.summary}\n{sequel}", Severity.CRITICAL)
 
     def _load(self, rollout: Rollout) -> Record:
-        _settings(rollout)
+        settings_of(rollout)
         with self._storage.state.read() as db:
             return records.load(db, rollout.id)
-
-    def _trial(self, rollout: Rollout, record: Record) -> Trial:
-        # In this order, a device that starts in between is in both, and is then dropped from the first.
-        waiting, cohort = self._rollouts.not_started(rollout.name), self._rollouts.cohort(rollout.name)
-        waiting = waiting[~np.isin(waiting, cohort.device)]
-        phase = rollout.wave.phase if rollout.wave else None
-        kept = np.isin(cohort.status, (Status.IN_PROGRESS, Status.SUCCEEDED, *FAILURES))
-        report = record.report
-        # The tests share the error budget, so they are fixed from the first device's start.
-        if report and (report.verdict.started or report.verdict.wave):
-            watch = report.watched
-        else:
-            watch = self._choose_metrics(rollout, np.concatenate([cohort.device, waiting]))
-        return Trial(
-            settings=_settings(rollout),
-            watch=watch,
-            soaks=tuple(round(wave.soak * SECOND) for wave in rollout.plan.waves),
-            wave=rollout.wave_index,
-            soaked=phase == Phase.CHECKING,
-            passed=phase in (Phase.APPROVAL, Phase.PASSED),
-            continuous=rollout.plan.continuous,
-            device=cohort.device[kept],
-            device_wave=cohort.wave[kept],
-            started_at=cohort.started_at[kept],
-            finished_at=cohort.finished_at[kept],
-            succeeded=cohort.status[kept] == Status.SUCCEEDED,
-            failed=np.isin(cohort.status[kept], FAILURES),
-            waiting=waiting,
-            waived=frozenset(gate for made in (report.overrides if report else ()) for gate in made.gates),
-        )
-
-    def _choose_metrics(self, rollout: Rollout, devices: np.ndarray) -> tuple[Watch, ...]:
-        """Those asked for and those remembered. A metric is only remembered for, and recalled from, a type
-        whose devices have sent it, so that a misspelt name does not hold up later rollouts."""
-        settings = _settings(rollout)
-        remembered = {entry.device_type or "": entry.watch for entry in self.watched()}
-        chosen = {watch.metric: watch for watch in settings.watch}
-        if not settings.remembered or not (chosen or remembered):
-            return tuple(chosen.values())
-        for kind, members in self._fleet.selections.split(BitMap(devices.tolist()), "type").items():
-            sample = np.random.default_rng(0).permutation(np.array(members.to_array(), np.uint32))[:1000]
-            known = remembered.get(kind, ())
-            new = [w for w in settings.watch if w not in known and self._evidence.have_sent(w.metric, sample)]
-            if new:
-                self._storage.state.run(partial(watched.add, device_type=kind, watches=new))
-            for watch in known:
-                if watch.metric not in chosen and self._evidence.have_sent(watch.metric, sample):
-                    chosen[watch.metric] = watch
-        return tuple(chosen.values())
 
     def _on_fleet_change(self, change: Change) -> None:
         if isinstance(change, PresenceChanged):
@@ -253,15 +212,9 @@ class Gates(Service):
             self._storage.state.submit(lambda tx: records.forget(tx, rollout.id))
 
 
-def _settings(rollout: Rollout) -> GateSettings:
-    if rollout.plan.gates is None:
-        raise NotFound(f"rollout {rollout.name} has no gates")
-    return rollout.plan.gates
-
-
 def _is_watched(rollout: Rollout) -> bool:
     """A halted rollout keeps the verdict that halted it."""
-    return rollout.status in UNFINISHED and not rollout.halted
+    return rollout.status in UNFINISHED and not rollout.halted and not rollout.rolled_back_by
 
 
 def _needs_action(rollout: Rollout, record: Record, verdict: Verdict) -> bool:

@@ -55,7 +55,8 @@ def life(evidence: Evidence, devices: Devices, look: Look) -> Life:
 
 
 def _quiet_at_end(heard: Mask) -> Times:
-    return np.where(heard.any(axis=1), heard[:, ::-1].argmax(axis=1), heard.shape[1])
+    quiet: Times = np.where(heard.any(axis=1), heard[:, ::-1].argmax(axis=1), heard.shape[1])
+    return quiet
 
 
 def reconnects(evidence: Evidence, devices: Devices, look: Look) -> Floats:

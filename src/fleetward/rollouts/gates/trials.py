@@ -1,0 +1,79 @@
+"""Reads a rollout into the form in which the gates see it."""
+
+from functools import partial
+
+import numpy as np
+from pyroaring import BitMap
+
+from fleetward.errors import NotFound
+from fleetward.fleet import Fleet, id_array
+from fleetward.rollouts.gate_settings import GateSettings, Watch
+from fleetward.rollouts.gates import watched
+from fleetward.rollouts.gates.evidence import Devices, Trial
+from fleetward.rollouts.gates.sources import LiveEvidence
+from fleetward.rollouts.gates.verdicts import GateReport
+from fleetward.rollouts.service import Rollouts
+from fleetward.rollouts.states import FAILURES, Phase, Status
+from fleetward.rollouts.values import Rollout
+from fleetward.storage import Storage
+from fleetward.times import SECOND
+
+
+def settings_of(rollout: Rollout) -> GateSettings:
+    if rollout.plan.gates is None:
+        raise NotFound(f"rollout {rollout.name} has no gates")
+    return rollout.plan.gates
+
+
+class Trials:
+    def __init__(self, storage: Storage, fleet: Fleet, rollouts: Rollouts, evidence: LiveEvidence) -> None:
+        self._storage, self._fleet, self._rollouts, self._evidence = storage, fleet, rollouts, evidence
+
+    def of(self, rollout: Rollout, report: GateReport | None) -> Trial:
+        # In this order, a device that starts in between is in both, and is then dropped from the first.
+        waiting, cohort = self._rollouts.not_started(rollout.name), self._rollouts.cohort(rollout.name)
+        waiting = waiting[~np.isin(waiting, cohort.device)]
+        phase = rollout.wave.phase if rollout.wave else None
+        kept = np.isin(cohort.status, (Status.IN_PROGRESS, Status.SUCCEEDED, *FAILURES))
+        # The tests share the error budget, so they are fixed from the first device's start.
+        if report and (report.verdict.started or report.verdict.wave):
+            watch = report.watched
+        else:
+            watch = self._choose_metrics(rollout, np.concatenate([cohort.device, waiting]))
+        return Trial(
+            settings=settings_of(rollout),
+            watch=watch,
+            soaks=tuple(round(wave.soak * SECOND) for wave in rollout.plan.waves),
+            wave=rollout.wave_index,
+            soaked=phase == Phase.CHECKING,
+            passed=phase in (Phase.APPROVAL, Phase.PASSED),
+            continuous=rollout.plan.continuous,
+            device=cohort.device[kept],
+            device_wave=cohort.wave[kept],
+            started_at=cohort.started_at[kept],
+            finished_at=cohort.finished_at[kept],
+            succeeded=cohort.status[kept] == Status.SUCCEEDED,
+            failed=np.isin(cohort.status[kept], FAILURES),
+            waiting=waiting,
+            waived=frozenset(gate for made in (report.overrides if report else ()) for gate in made.gates),
+        )
+
+    def _choose_metrics(self, rollout: Rollout, devices: Devices) -> tuple[Watch, ...]:
+        """Those asked for and those remembered. A metric is only remembered for, and recalled from, a type
+        whose devices have sent it, so that a misspelt name does not hold up later rollouts."""
+        settings = settings_of(rollout)
+        with self._storage.state.read() as db:
+            remembered = {entry.device_type or "": entry.watch for entry in watched.read(db)}
+        chosen = {watch.metric: watch for watch in settings.watch}
+        if not settings.remembered or not (chosen or remembered):
+            return tuple(chosen.values())
+        for kind, members in self._fleet.selections.split(BitMap(devices.tolist()), "type").items():
+            sample = np.random.default_rng(0).permutation(id_array(members))[:1000]
+            known = remembered.get(kind, ())
+            new = [w for w in settings.watch if w not in known and self._evidence.have_sent(w.metric, sample)]
+            if new:
+                self._storage.state.run(partial(watched.add, device_type=kind, watches=new))
+            for watch in known:
+                if watch.metric not in chosen and self._evidence.have_sent(watch.metric, sample):
+                    chosen[watch.metric] = watch
+        return tuple(chosen.values())
