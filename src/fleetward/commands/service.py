@@ -215,7 +215,8 @@ class Commands(Service):
                 .where(deliveries.c.command.in_(list(counts)))
                 .group_by(*keys)
             )
-            for command, stored, count in db.execute(tally):
+            tallied: Iterable[Any] = db.execute(tally)
+            for command, stored, count in tallied:
                 status = CommandStatus("expired" if command in expired and stored in _UNANSWERED else stored)
                 counts[command][status] = counts[command].get(status, 0) + count
         return [_command(row, counts[row[0]]) for row in rows]

@@ -12,6 +12,7 @@ from fleetward.fleet.values import Group
 from fleetward.storage import Prepared, Reader, Transaction
 
 _STAMP = Prepared(select(group_stamp.c.stamp))
+_DEFINITIONS = Prepared(select(groups))
 _members = Lookup(select(group_members), group_members.c.name)
 
 
@@ -23,7 +24,7 @@ class GroupStore:
     def tree(self, db: Reader) -> GroupTree:
         for (stamp,) in db.execute(_STAMP):
             if (tree := self._trees.get(stamp)) is None:
-                rows = db.execute(select(groups.c.name, groups.c.definition))
+                rows = db.execute(_DEFINITIONS)
                 tree = GroupTree({name: Group.model_validate(load(definition)) for name, definition in rows})
                 self._remember(stamp, tree)
             return tree
