@@ -9,6 +9,7 @@ from platformdirs import user_cache_path
 
 from benchmarks.harness import alternate, publish
 from benchmarks.models.with_fleetward import Workload
+from benchmarks.models.workloads import SAMPLE
 
 #: Seconds of data, by workload and number of devices.
 SECONDS = {("edge", 1_000): 4_000, ("edge", 100_000): 40, ("ten", 1_000): 2_000, ("ten", 100_000): 20}
@@ -66,14 +67,19 @@ def compare(work, devices):
     if work == "edge":
         runs["Bytewax"] = lambda: peer("bytewax")
     workload.run(live=True)
-    rounds = 5 if devices <= 1_000 else 1  # csp takes minutes to build the larger graphs
+    rounds = 3 if devices <= SAMPLE else 1
+    sampled = (
+        f"csp takes minutes to build a graph this large, so its rate is that on {SAMPLE:,} of the devices. "
+    )
     times = alternate({name: agreeing(digests, run) for name, run in runs.items()}, rounds)
     publish(
         f"Models: {TITLES[work]}, {devices:,} devices",
         f"`python -m benchmarks.models {work} {devices}`. {DESCRIPTIONS[work]} One worker takes "
-        f"{workload.count:,} readings from memory, with the devices in random order. Live, they also pass the "
-        "reorder buffer and the devices' clocks. csp runs its C++ nodes alone, without the time to build and "
-        f"start its graph. All give the same outputs. {f'Median of {rounds} runs' if rounds > 1 else 'One run'}.",
+        f"{workload.count:,} readings from memory, with the devices in random order, in batches of "
+        f"{len(workload.deliveries[0][0]):,}. Live, they also pass the reorder buffer and the devices' clocks. "
+        "csp runs its C++ nodes alone, without the time to build and start its graph. "
+        f"{sampled if devices > SAMPLE else ''}All give the same outputs. "
+        + (f"Median of {rounds} runs." if rounds > 1 else "One run."),
         ["Engine", "Million readings a second", "Against csp"],
         [
             [name, f"{workload.count / took / 1e6:.2f}", f"{times['csp'] / took:.2f}x"]

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import csp
 import numpy as np
-from workloads import AFTER, START, digest, signals
+from workloads import AFTER, SAMPLE, START, digest, signals
 
 work, devices, seconds = sys.argv[1], int(sys.argv[2]), int(sys.argv[3])
 inputs = [np.ascontiguousarray(each.T) for each in signals(devices, seconds, 1 if work == "edge" else 2)]
@@ -39,7 +39,7 @@ def ten(temperature, pressure):
 @csp.graph
 def fleet():
     mark(csp.curve(bool, [(timedelta(0), True), (timedelta(seconds=seconds + AFTER), True)]))
-    for device in range(devices):
+    for device in range(min(devices, SAMPLE)):
         curves = [csp.curve(float, (instants, each[device])) for each in inputs]
         for index, output in enumerate((edge if work == "edge" else ten)(*curves)):
             csp.add_graph_output(f"{index} {device}", output)
@@ -54,4 +54,7 @@ rows = np.array(
         for second, value in zip(times.astype(np.int64) // 10**9 - START, values, strict=True)
     ]
 )
-print(marks[1] - marks[0], digest(*rows[(rows[:, 0] == 1) | (rows[:, 2] < seconds)].T))
+print(
+    (marks[1] - marks[0]) * devices / min(devices, SAMPLE),
+    digest(*rows[(rows[:, 0] == 1) | (rows[:, 2] < seconds)].T),
+)

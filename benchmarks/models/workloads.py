@@ -7,6 +7,8 @@ import numpy as np
 START = 1_780_000_000
 #: After the last reading, time runs on for this many seconds, so that the timers fire.
 AFTER = 5
+#: csp takes minutes to build a graph for more devices than this. It runs these, and outputs are compared on them.
+SAMPLE = 10_000
 
 
 def signals(devices, seconds, count):
@@ -20,6 +22,6 @@ def signals(devices, seconds, count):
 
 
 def digest(output, device, second, value):
-    """Of all outputs, in any order."""
-    rows = np.column_stack([output, device, second, np.round(value, 6)]).astype(np.float64)
+    """Of the sample's outputs, in any order."""
+    rows = np.column_stack([output, device, second, np.round(value, 6)]).astype(np.float64)[device < SAMPLE]
     return f"{len(rows)} {hashlib.sha256(rows[np.lexsort(rows.T)].tobytes()).hexdigest()[:16]}"

@@ -1,11 +1,12 @@
 name: unusual-temperature
-description: Needs no limit. It raises an alarm when a machine strays far from its own last week.
+description: Needs no limit. It raises an alarm when a machine strays far from its own past.
 parameters:
   sigmas: {type: number, default: 3}
+  memory: {type: duration, default: 7d}
 blocks:
   temperature: {type: measurement, metric: value}
   smooth: {type: average, window: 1h, inputs: {value: temperature}}
-  score: {type: z_score, window: 7d, warm_up: 3d, inputs: {value: smooth}}
+  score: {type: z_score, window: $memory, warm_up: 3d, inputs: {value: smooth}}
   size: {type: expression, expression: abs(score), inputs: {score: score}}
   unusual: {type: threshold, value: $sigmas, hysteresis: 1, duration: 30m, inputs: {value: size}}
   keep: {type: write_measurement, metric: score, inputs: {value: score}}

@@ -23,7 +23,7 @@ MAX_PORTS = 16
 
 
 def snake_case(name: str) -> str:
-    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 
 
 class Category(StrEnum):
@@ -109,6 +109,8 @@ class Block(BaseModel):
     timers: ClassVar[bool] = False
     #: Whether `step` also runs, with nothing fresh, when an instance starts or its model is edited.
     starts: ClassVar[bool] = False
+    #: Whether the first field of `state` is when a silence will have lasted too long. Downtime puts it off.
+    times_silence: ClassVar[bool] = False
     #: Parameters that shape the graph, and so cannot differ between devices.
     fixed: ClassVar[tuple[str, ...]] = ()
 

@@ -16,7 +16,10 @@ from fleetward.models.wires import ANY, BOOLEAN, FLOAT, PULSE, Wire
 
 
 class MissingData(Block):
-    """Turns true when no input has come for a while, also for a device that has never sent one."""
+    """Turns true when no input has come for a while, also for a device that has never sent one.
+
+    Time for which the server was down does not count.
+    """
 
     inputs = (
         Port("value", ANY, "What should keep coming."),
@@ -28,6 +31,7 @@ class MissingData(Block):
     )
     timers = True
     starts = True
+    times_silence = True
 
     duration: block.Duration = parameter("How long a silence may last.")
     ignore_repeats: bool = parameter(

@@ -11,7 +11,16 @@ from fleetward.models.engine.graph import Graph
 from fleetward.models.engine.handles import Handles
 from fleetward.models.engine.layout import Layout, Place
 from fleetward.models.engine.outlet import Outlet
-from fleetward.models.engine.records import CHAIN, INSTANCE, NODE, PARAMETER_FAULT, WORD, structure
+from fleetward.models.engine.records import (
+    CHAIN,
+    INSTANCE,
+    NODE,
+    PARAMETER_FAULT,
+    SELDOM,
+    WORD,
+    offset,
+    structure,
+)
 from fleetward.models.model import Model
 from fleetward.models.steps import EARLIEST, NEVER
 
@@ -37,6 +46,7 @@ class Chain:
         record.template, record.row_size = layout.template.ctypes.data, layout.template.nbytes
         record.wakes = record.resettable = layout.resettable * WORD
         record.seldom, record.due = layout.seldom * WORD, NEVER
+        record.times_silence = any(place.block.times_silence for place in layout.places)
         record.late_sink = outlet.for_late(tuple(self.models))
 
     @property
@@ -119,6 +129,10 @@ class Chain:
             heads["wake"][slots] = self.rows[slots, self.layout.wakes].min(axis=1, initial=NEVER)
             heads["faults"][slots] = np.count_nonzero(self.rows[slots, self.layout.faults], axis=1)
             self._dues[slots] = self.record.due = EARLIEST
+
+    def excuse(self, downtime: int) -> None:
+        if self.record.times_silence:
+            self.rows[:, self.layout.seldom + offset(SELDOM, "excused") // WORD] += downtime
 
     def set_parameters(self, model: str, device: int, values: Mapping[str, Any]) -> list[Place]:
         """Returns the blocks whose params changed, which the caller must `wake`."""

@@ -126,6 +126,25 @@ def _restart(run: Any, chain: Any, row: int, time: int) -> None:
         waiting.time, entry = min(waiting.time, time), waiting.next
 
 
+@_apart
+def _excuse(run: Any, chain: Any, row: int, time: int) -> None:
+    """A reading after the server's downtime takes the clock over it. That stretch is nobody's silence."""
+    instance, seldom = instance_at(row), seldom_at(row + chain.seldom)
+    jump = time - run.uptime - instance.skew
+    if jump > run.delay:
+        _catch_up(run, chain, row, instance.newest)
+        shift = min(jump, seldom.excused)
+        seldom.excused -= shift
+        instance.wake = NEVER
+        for timer in range(chain.timer_count):
+            node = node_at(words_at(chain.timers)[timer])
+            overdue, wake = words_at(row + node.state), words_at(row + node.wake)
+            if node.silence and EARLIEST < overdue[0] < NEVER:
+                overdue[0] += shift
+                wake[0] = overdue[0]
+            instance.wake = min(instance.wake, wake[0])
+
+
 @helper
 def _date_own(run: Any, wire: Any, chain: Any, row: int, time: int) -> int:
     """When a device's own reading counts, or NEVER if it is late. It moves the device's clock."""
@@ -140,6 +159,8 @@ def _date_own(run: Any, wire: Any, chain: Any, row: int, time: int) -> int:
         if instance.newest == EARLIEST and not instance.spoke:  # noqa: SIM102
             if time <= instance.evaluated or time < seldom_at(row + chain.seldom).began:
                 _restart(run, chain, row, time)
+        if chain.times_silence and seldom_at(row + chain.seldom).excused:
+            _excuse(run, chain, row, time)
         instance.newest = time
         if run.live:
             instance.skew = time - run.uptime

@@ -72,6 +72,7 @@ class Graph:
             "fault": place.fault * WORD,
             "member": place.member,
             "starts": place.starts,
+            "silence": place.block.times_silence,
             "sink": outlet.for_faults(place.model.name, place.node.name),
         }
         _fill(self.nodes[place.index], fields)

@@ -128,7 +128,7 @@ class Layout:
                 if port.type in (PULSE, BOOLEAN) and port.name in place.node.sources:
                     place.fired[port.name] = self._add(place, [EARLIEST])
         self.seldom = len(self._words)
-        self._words += [EARLIEST] * (SELDOM.itemsize // WORD)
+        self._words += [0 if name == "excused" else EARLIEST for name in SELDOM.names or ()]
         for place in self.places:
             place.fault = self._add(place, [faults.get(place.index, 0)])
         self.faults = slice(len(self._words) - len(self.places), len(self._words))

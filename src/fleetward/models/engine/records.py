@@ -29,13 +29,14 @@ INSTANCE = _record(
     ("faults", np.int32),
     ("spoke", np.int32),
 )
-#: Seldom read, so kept apart from the head: when the instance began, and its last timestamp from the future.
-SELDOM = _record("began future")
+#: Seldom read, so kept apart from the head: when the instance began, its last timestamp from the future,
+#: and the server's downtime that its clock has yet to jump over.
+SELDOM = _record("began future excused")
 
 #: One block of a chain. `inputs`, `state`, `wake`, `fault` and `member` are offsets into a row, and so is
 #: `params` if `own_params` is all ones. `fresh` and `out` are empty between evaluations.
 NODE = _record(
-    "dirty step inputs state params own_params wake wires wires_end momentary fault member starts sink",
+    "dirty step inputs state params own_params wake wires wires_end momentary fault member starts silence sink",
     ("fresh", np.int64, MAX_PORTS // WORD),
     ("out", np.int64, MAX_PORTS),
 )
@@ -52,7 +53,7 @@ WIRE = _record(
 #: `dues` holds for each instance the uptime at which it next has work; `due` is at most the least of them.
 CHAIN = _record(
     "nodes nodes_end rows row_size count slots slots_size dues due wakes timers timer_count "
-    "template resettable seldom evaluations late_sink next"
+    "template resettable seldom times_silence evaluations late_sink next"
 )
 
 #: A reading in a reorder buffer. `next` is an offset into the pool, 0 at the end.

@@ -182,6 +182,9 @@ class Runner:
     def _pass(self, now: int) -> None:
         if now > self.now:
             self._run.uptime += min(now - self.now, self._longest_gap)
+            if now - self.now > self._longest_gap:
+                for chain in self._core.chains:
+                    chain.excuse(now - self.now - self._longest_gap)
             self._run.arrival = self.now = now
         if self._run.live:
             for each in self._rounds.values():
