@@ -27,8 +27,10 @@ from fleetward.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
 
-#: Seconds between checkpoints. They bound the replay after a kill, not what is lost: nothing is.
-CHECKPOINT_INTERVAL = 30
+#: The least and most seconds between checkpoints. They bound the replay after a kill; nothing is lost.
+CHECKPOINT_INTERVALS = 30, 300
+#: Models pause for a checkpoint, so within those bounds it takes this share of their time.
+CHECKPOINT_SHARE = 0.001
 #: The log slows senders when it holds many rows that no checkpoint covers.
 CHECKPOINT_ROWS = 6_000_000
 #: Between ticks the clock runs on, so that timers fire on time. It stops if the ticks do.
@@ -102,7 +104,8 @@ class Pipeline:
         checkpoint = Checkpoint(self.inbox.offsets, self._logged, self.inbox.signal, runs, states)
         self._saving = self._parts.checkpoints.save(checkpoint)
         self._rows_unsaved = 0
-        self._save_at = began + max(CHECKPOINT_INTERVAL, 20 * (time.monotonic() - began))
+        least, most = CHECKPOINT_INTERVALS
+        self._save_at = began + min(max((time.monotonic() - began) / CHECKPOINT_SHARE, least), most)
         return self._saving
 
     def _restore(self, saved: Checkpoint, lineup: Lineup) -> None:

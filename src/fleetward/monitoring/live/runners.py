@@ -22,6 +22,7 @@ Result = TypeVar("Result")
 
 #: Less than this is done sooner on the spot than handed to other threads.
 _ROWS_WORTH_SHARING = 5_000
+_BYTES_WORTH_SHARING = 4 << 20
 
 
 class Runners:
@@ -29,6 +30,7 @@ class Runners:
         exchange = Exchange()
         self._names = names
         self._pool = pool
+        self._saved_bytes = 0
         self._named = np.empty(0, np.uint32)
         self.each = [Runner(names, now, exchange=exchange) for _ in range(count)]
 
@@ -75,7 +77,11 @@ class Runners:
         return [effects for runner in self.each if (effects := runner.take())]
 
     def snapshot(self) -> list[bytes]:
-        return self._on_each(lambda index: self.each[index].snapshot(), side_by_side=True)
+        states = self._on_each(
+            lambda index: self.each[index].snapshot(), self._saved_bytes >= _BYTES_WORTH_SHARING
+        )
+        self._saved_bytes = sum(map(len, states))
+        return states
 
     def restore(self, states: list[bytes]) -> None:
         for index, runner in enumerate(self.each):
