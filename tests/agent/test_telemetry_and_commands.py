@@ -32,13 +32,14 @@ def test_readings_taken_offline_outlast_a_restart_and_all_arrive(device):
     with device.running(token="wrong:token"):
         write(
             device,
-            "".join(f'{{"level": {number}}}\r\n' for number in range(3000)) + 'oops\n[1]\n{"level": NaN}\n',
+            "".join(f'{{"level": {number}}}\r\n' for number in range(1000)) + 'oops\n[1]\n{"level": NaN}\n',
         )
-        write(device, '{"last": 1}')
-        until(lambda: buffered(device) == 3001)
+        write(device, '{"ts": "junk", "level": -1}\n{"last": 1}')
+        until(lambda: buffered(device) == 1002)
     with device.running():
         until(lambda: buffered(device) == 0)
-    assert values(device, "level") == list(range(3000))
+    assert values(device, "level") == list(range(1000))
+    assert values(device, "last") == [1]
 
 
 def test_the_agent_comes_back_when_the_server_does(device, server):

@@ -173,3 +173,25 @@ def test_a_job_without_a_hook_is_rejected(device):
     device.offer(document={"operation": "dance"})
     with device.running():
         assert device.outcome() == ("rejected", "this device has no job hook")
+
+
+def test_a_roll_back_installs_the_earlier_artifact_or_else_runs_the_hook(device, client):
+    device.hook("install", 'echo "$FLEETWARD_OPERATION $(cat "$1")" >> told')
+    device.hook("roll-back", "echo undone >> told")
+
+    def finish(rollout):
+        assert client.rollouts.wait(rollout["name"], timeout=60)["counts"]["succeeded"] == 1
+
+    def install(name):
+        (device.folder / name).write_text(name)
+        artifact = client.artifacts.upload(device.folder / name, part=device.name)["sha256"]
+        finish(client.rollouts.create(name, {"device": device.name}, artifact=artifact, all_at_once=True))
+
+    with device.running():
+        install("first")
+        finish(client.rollouts.roll_back("first"))
+        install("second")
+        install("third")
+        finish(client.rollouts.roll_back("third"))
+    told = (device.folder / "told").read_text().splitlines()
+    assert told == ["install first", "undone", "install second", "install third", "roll_back second"]

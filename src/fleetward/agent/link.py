@@ -11,7 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from paho.mqtt.client import Client, MQTTMessage
-from paho.mqtt.enums import CallbackAPIVersion
+from paho.mqtt.enums import CallbackAPIVersion, MQTTErrorCode
 
 from fleetward.agent.config import Config
 
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 LONGEST_RETRY = 120
 REPLY_TIMEOUT = 30
+IN_FLIGHT = 200
 
 Message = dict[str, Any]
 
@@ -51,6 +52,7 @@ class Link:
         # Each device waits its own time, so that a fleet does not come back all at once.
         jitter = random.uniform(1, 2)
         client.reconnect_delay_set(config.first_retry * jitter, LONGEST_RETRY * jitter / 2)  # type: ignore[arg-type]
+        client.max_inflight_messages_set(IN_FLIGHT)
         client.on_connect = self._on_connect
         client.on_connect_fail = lambda *_: log.warning("cannot reach %s:%d", config.host, config.port)
         client.on_disconnect = self._on_disconnect
@@ -74,15 +76,15 @@ class Link:
         if self.stopping.wait(seconds):
             raise Stopping
 
-    def publish(self, topic: str, payload: bytes) -> None:
-        """Returns once the server has acknowledged the message, however long that takes."""
+    def publish(self, topic: str, *payloads: bytes) -> None:
+        """Returns once the server has acknowledged each message, however long that takes."""
         self._await_connection()
-        sent = self._client.publish(topic, payload, qos=1)
-        # paho keeps the message and sends it again after a reconnection, even if this attempt failed.
-        sent.rc = type(sent.rc)(0)
-        while not sent.is_published():
-            sent.wait_for_publish(0.5)
-            self.pause(0)
+        for sent in [self._client.publish(topic, payload, qos=1) for payload in payloads]:
+            # paho keeps the message and sends it again after a reconnection, even if this attempt failed.
+            sent.rc = MQTTErrorCode.MQTT_ERR_SUCCESS
+            while not sent.is_published():
+                sent.wait_for_publish(0.5)
+                self.pause(0)
 
     def request(self, topic: str, body: Message) -> Message:
         """Asks again until the server answers."""

@@ -48,10 +48,10 @@ class Store:
             log.warning("the telemetry buffer is full: dropped its %d oldest messages", len(dropped))
 
     def oldest(self) -> tuple[int, list[bytes]]:
-        """About one message's worth of lines, and the id of the last."""
+        """As many lines as are sent at once, and the id of the last."""
         last, lines, size = 0, [], 0
         with self._lock:
-            for last, line in self._db.execute("SELECT id, line FROM buffer ORDER BY id LIMIT 1000"):  # noqa: B007
+            for last, line in self._db.execute("SELECT id, line FROM buffer ORDER BY id LIMIT 200"):  # noqa: B007
                 lines.append(line)
                 size += len(line)
                 if size >= BATCH_BYTES:

@@ -36,7 +36,8 @@ class Telemetry:
             self._waiting.clear()
             last, lines = self._store.oldest()
             if lines:
-                self._link.publish(f"devices/{self._config.device}/telemetry", b"[%b]" % b",".join(lines))
+                # A message each, since the server refuses a whole message for one bad reading.
+                self._link.publish(f"devices/{self._config.device}/telemetry", *lines)
                 self._store.discard(last)
             while not lines and not self._waiting.wait(0.5):
                 self._link.pause(0)

@@ -41,7 +41,7 @@ class SigningKeys:
         if name == SERVER_KEY:
             raise Conflict("the server's own key stays; to distrust it, leave it off your devices")
         forget = delete(signing_keys).where(signing_keys.c.name == name)
-        if not self._storage.state.run(lambda tx: tx.execute(forget).rowcount):
+        if not name.isprintable() or not self._storage.state.run(lambda tx: tx.execute(forget).rowcount):
             raise NotFound(f"no signing key is named {name!r}")
 
     def vouch(self, sha256: str, signature: str | None) -> tuple[str, str]:
