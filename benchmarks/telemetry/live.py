@@ -78,10 +78,11 @@ def main():
         delays = uvloop.run(measure(ours.server, machines.names))
     publish(
         "Telemetry: live push",
-        f"`python -m benchmarks.telemetry live`. {DEVICES} devices each send a reading a second (QoS 1, through one MQTT "
-        f"connection) for {SECONDS} s, of which the first {WARM_UP} are left out. Of {VIEWERS} WebSocket viewers, half "
-        "watch the whole fleet and half a different device each: two metrics, six hours by the minute. The time runs "
-        "from publishing a reading until a viewer has parsed an update that counts it; drawing is not included.",
+        f"`python -m benchmarks.telemetry live`. {DEVICES} devices each send a reading a second (QoS 1, "
+        f"through one MQTT connection) for {SECONDS} s, of which the first {WARM_UP} are left out. Of "
+        f"{VIEWERS} WebSocket viewers, half watch the whole fleet and half a different device each: two "
+        "metrics, six hours by the minute. The time runs from publishing a reading until a viewer has "
+        "parsed an update that counts it; drawing is not included.",
         ["Readings seen", "Median", "99th percentile", "Longest"],
         [[f"{len(delays):,}", *(f"{delay:.0f} ms" for delay in np.percentile(delays, [50, 99, 100]))]],
     )

@@ -53,10 +53,11 @@ def main():
     best = max(theirs.values())
     publish(
         "Telemetry: bulk load",
-        f"`python -m benchmarks.telemetry load`. A day of 200 devices, once a second: {count:,} values. {DESCRIPTION} "
-        "Each input is ready in memory, and is timed until queries can see all of it. Fleetward's is Arrow through "
-        "`client.telemetry.load`, in order of time with the devices mixed, and is synced to disk. The native blocks are "
-        f"VictoriaMetrics' own export, already sorted and compressed. Medians of {ROUNDS}; the two text formats ran once.",
+        f"`python -m benchmarks.telemetry load`. A day of 200 devices, once a second: {count:,} values. "
+        f"{DESCRIPTION} Each input is ready in memory, and is timed until queries can see all of it. "
+        "Fleetward's is Arrow through `client.telemetry.load`, in order of time with the devices mixed, and "
+        "is synced to disk. The native blocks are VictoriaMetrics' own export, already sorted and "
+        f"compressed. Medians of {ROUNDS}; the two text formats ran once.",
         ["Load", "Million values a second", "Against VictoriaMetrics' fastest"],
         [
             ["Fleetward, Arrow", f"{rate['stored'] / 1e6:.1f}", f"{rate['stored'] / best:.2f}x"],
@@ -72,8 +73,8 @@ def main():
     rolled = sum(tier["bytes"] for tier in tiers.values())
     publish(
         "Telemetry: disk",
-        "`python -m benchmarks.telemetry load`. The files that hold the same day; VictoriaMetrics' after a forced merge, "
-        "and without its index.",
+        "`python -m benchmarks.telemetry load`. The files that hold the same day; VictoriaMetrics' after a "
+        "forced merge, and without its index.",
         ["Store", "Bytes for each reading"],
         [
             ["Fleetward, raw readings", f"{raw / (warm + count):.3f}"],

@@ -8,8 +8,8 @@ from fleetward.times import DAY, SECOND, parse_instant
 START = parse_instant("2025-01-01")
 METRICS = ("rotations", "total")
 DESCRIPTION = (
-    "Each device sends `rotations` (its own level of 20 to 30, a daily wave of ±2 and normal noise of 0.3, with two "
-    "decimals) and `total`, their running sum."
+    "Each device sends `rotations` (its own level of 20 to 30, a daily wave of ±2 and normal noise of 0.3, "
+    "with two decimals) and `total`, their running sum."
 )
 
 

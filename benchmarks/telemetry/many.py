@@ -46,14 +46,16 @@ def main():
     files, size = (sum(tier[name] for tier in tiers.values()) for name in ("segments", "bytes"))
     publish(
         "Telemetry: many small series",
-        f"`python -m benchmarks.telemetry many`. {DEVICES:,} devices with a reading a minute for {MINUTES} minutes, sent "
-        "minute by minute through `POST /api/v1/telemetry` as fast as the server takes them. Each query is asked once.",
+        f"`python -m benchmarks.telemetry many`. {DEVICES:,} devices with a reading a minute for {MINUTES} "
+        "minutes, sent minute by minute through `POST /api/v1/telemetry` as fast as the server takes them. "
+        "Each query is asked once.",
         ["Measure", "Result"],
         [
             ["Sending, with the registration of the devices", f"{sending:.0f} s"],
             [
                 "Segments",
-                f"{files} files for {tiers['raw']['rows']:,} readings (the rest are still in the log), at {size / tiers['raw']['rows']:.2f} bytes each",
+                f"{files} files for {tiers['raw']['rows']:,} readings (the rest are still in the log), at "
+                f"{size / tiers['raw']['rows']:.2f} bytes each",
             ],
             ["All devices together, by the minute", by_minute],
             ["The top ten devices, by the hour", top],

@@ -75,7 +75,9 @@ class Fleetward:
 
     def restarted(self):
         self.server.restart()
-        return Fleetward(self.server)
+        restarted = Fleetward(self.server)
+        restarted.settle()
+        return restarted
 
     def settle(self):
         until(lambda: not self.telemetry.usage()["busy"], timeout=600, every=0.05)
@@ -117,7 +119,8 @@ class Victoria:
 
     def averages(self, device, start, end, step):
         # Its windows are open at the start and closed at the end, so they are moved by a millisecond.
-        window = f'avg_over_time(m_rotations{{device{"=" if device else "!="}"{device or ""}"}}[{step // SECOND}s])'
+        series = f'm_rotations{{device="{device}"}}' if device else "m_rotations"
+        window = f"avg_over_time({series}[{step // SECOND}s])"
         first, last = ((edge - MILLISECOND) / SECOND for edge in (start + step, end))
         parameters = {
             "query": window if device else f"avg({window})",
@@ -169,7 +172,8 @@ def influx():
     with tempfile.TemporaryDirectory() as folder:
         settings = Path(folder, "influxdb.conf")
         settings.write_text(
-            f'reporting-enabled = false\nreporting-disabled = true\nbind-address = "127.0.0.1:{free_port()}"\n'
+            "reporting-enabled = false\nreporting-disabled = true\n"
+            f'bind-address = "127.0.0.1:{free_port()}"\n'
             f'[meta]\ndir = "{folder}/meta"\n[data]\ndir = "{folder}/data"\nwal-dir = "{folder}/wal"\n'
             "query-log-enabled = false\n[monitor]\nstore-enabled = false\n"
             f'[http]\nbind-address = "127.0.0.1:{port}"\nlog-enabled = false\n'

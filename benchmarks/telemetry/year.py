@@ -93,20 +93,22 @@ def query(folder):
     raw, total = tiers["raw"]["bytes"], sum(tier["bytes"] for tier in tiers.values())
     publish(
         "Telemetry: a year",
-        "`python -m benchmarks.telemetry.year load FOLDER`, then `query FOLDER`. The fleet of the bulk load, for "
-        f"{len(loaded['sums'])} days: {values // 2:,} rows of two values, made on the fly and sent as Arrow. The load shared "
-        "the machine with other work, so its processor time says more than its wall time. Queries are `every=auto` at "
-        "1,000 points (average, minimum and maximum) over HTTP, in this order after a restart. Each day's count and sum "
-        "are checked against what was sent.",
+        "`python -m benchmarks.telemetry.year load FOLDER`, then `query FOLDER`. The fleet of the bulk "
+        f"load, for {len(loaded['sums'])} days: {values // 2:,} rows of two values, made on the fly and sent "
+        "as Arrow. The load shared the machine with other work, so its processor time says more than its "
+        "wall time. Queries are `every=auto` at 1,000 points (average, minimum and maximum) over HTTP, in "
+        "this order after a restart. Each day's count and sum are checked against what was sent.",
         ["Measure", "Result"],
         [
             [
                 "Load, until all is rolled up",
-                f"{loaded['wall']:,.0f} s of wall time; {loaded['cpu']:,.0f} s of processor time in the server and {loaded['sender']:,.0f} s in the sender",
+                f"{loaded['wall']:,.0f} s of wall time; {loaded['cpu']:,.0f} s of processor time in the "
+                f"server and {loaded['sender']:,.0f} s in the sender",
             ],
             [
                 "Disk",
-                f"{total / 1e9:.1f} GB in {sum(tier['segments'] for tier in tiers.values()):,} files: {raw / values:.2f} bytes a value, and {total / raw - 1:.0%} more for roll-ups",
+                f"{total / 1e9:.1f} GB in {sum(tier['segments'] for tier in tiers.values()):,} files: "
+                f"{raw / values:.2f} bytes a value, and {total / raw - 1:.0%} more for roll-ups",
             ],
             ["Peak memory", f"{loaded['peak']:,.0f} MB while loading, {peak:,.0f} MB while querying"],
             ["Restart", f"{restart:.1f} s until ready, and {first:.2f} s for the first query"],

@@ -1,7 +1,9 @@
 """The HTTP API through the Python client."""
 
 import io
+import re
 from datetime import UTC, datetime
+from pathlib import Path
 
 import pandas
 import polars
@@ -42,18 +44,32 @@ def plant(tmp_path_factory):
         seconds = range(0, 180, 30)
         for name, base in zip("abc", (10, 20, 30), strict=True):
             speed = [base + second // 60 for second in seconds]
-            client.telemetry.load({"device": [name] * 6, "time": stamps(seconds), "speed": speed, "total": list(seconds)})
+            client.telemetry.load(
+                {"device": [name] * 6, "time": stamps(seconds), "speed": speed, "total": list(seconds)}
+            )
         client.telemetry.load({"device": ["c"], "time": stamps([0]), "flow l/s": [1.5]})
         yield server, client.telemetry
 
 
 def test_the_documented_query(plant):
-    parameters = {"metric": "speed", "device": "a", "from": "2026-03-01T00:00:30Z", "to": "2026-03-01T00:02:00Z"}
+    parameters = {
+        "metric": "speed",
+        "device": "a",
+        "from": "2026-03-01T00:00:30Z",
+        "to": "2026-03-01T00:02:00Z",
+    }
     with plant[0].http() as http:
         answer = http.get("/api/v1/series", params=parameters | {"every": "1m", "agg": "avg,count"}).json()
         raw = http.get("/api/v1/series", params=parameters | {"every": "raw"}).json()
     assert answer["series"] == [
-        {"device": "a", "metric": "speed", "label": "a", "time": [MS, MS + 60_000], "avg": [10, 11], "count": [1, 2]}
+        {
+            "device": "a",
+            "metric": "speed",
+            "label": "a",
+            "time": [MS, MS + 60_000],
+            "avg": [10, 11],
+            "count": [1, 2],
+        }
     ]
     assert raw["series"][0]["time"] == [MS + 30_000, MS + 60_000, MS + 90_000]
     assert raw["series"][0]["value"] == [10, 11, 11]
@@ -84,7 +100,10 @@ def test_devices_together_or_apart(plant, options, expected):
 
 def test_several_metrics_and_increase_summed_over_series(plant):
     found = plant[1].series(["total", "speed", "unknown"], query="*", every="1m", agg="increase")
-    assert [(series["metric"], series["increase"]) for series in found] == [("total", [90, 180, 180]), ("speed", [0, 3, 3])]
+    assert [(series["metric"], series["increase"]) for series in found] == [
+        ("total", [90, 180, 180]),
+        ("speed", [0, 3, 3]),
+    ]
 
 
 def test_an_automatic_step_fits_the_points_and_keeps_peaks(plant):
@@ -99,7 +118,14 @@ def test_raw_readings_of_a_group_are_one_series_in_order_of_time(plant):
 
 
 def test_tables_go_into_pandas_and_polars(plant):
-    table = plant[1].query("speed", query="*", by="type", every="1d", agg=["count", "max"], start=datetime(2026, 3, 1, tzinfo=UTC))
+    table = plant[1].query(
+        "speed",
+        query="*",
+        by="type",
+        every="1d",
+        agg=["count", "max"],
+        start=datetime(2026, 3, 1, tzinfo=UTC),
+    )
     assert table.to_pandas()["max"].tolist() == [32, 22]
     assert polars.DataFrame(table).row(0) == ("fan", "speed", datetime(2026, 3, 1, tzinfo=UTC), 6, 32)
     assert len(plant[1].query("unknown", device="a")) == 0
@@ -108,25 +134,40 @@ def test_tables_go_into_pandas_and_polars(plant):
 def test_aggregates_download_as_csv_and_parquet(plant):
     parameters = {"metric": "speed", "device": "a", "every": "2m", "agg": "count,max"}
     with plant[0].http() as http:
-        csv, parquet = (http.get("/api/v1/series", params=parameters | {"format": kind}) for kind in ("csv", "parquet"))
-    assert csv.text.splitlines()[:2] == ["device,metric,time,count,max", "a,speed,2026-03-01T00:00:00Z,4,11.0"]
+        csv, parquet = (
+            http.get("/api/v1/series", params=parameters | {"format": kind}) for kind in ("csv", "parquet")
+        )
+    assert csv.text.splitlines()[:2] == [
+        "device,metric,time,count,max",
+        "a,speed,2026-03-01T00:00:00Z,4,11.0",
+    ]
     assert pq.read_table(io.BytesIO(parquet.content))["max"].to_pylist() == [11, 12]
 
 
 def test_latest_readings_and_their_ranking(plant):
-    assert [(row["metric"], row["value"]) for row in plant[1].latest(device="a")] == [("speed", 12), ("total", 150)]
+    assert [(row["metric"], row["value"]) for row in plant[1].latest(device="a")] == [
+        ("speed", 12),
+        ("total", 150),
+    ]
     assert [row["device"] for row in plant[1].latest("speed", query="*", top=2)] == ["c", "b"]
     with plant[0].http() as http:
         first = http.get("/api/v1/latest", params={"query": "*", "metric": "speed", "limit": 2}).json()
-        rest = http.get("/api/v1/latest", params={"query": "*", "metric": "speed", "after": first["next"]}).json()
-    assert ([row["device"] for row in first["readings"] + rest["readings"]], rest["next"]) == (["a", "b", "c"], None)
+        rest = http.get(
+            "/api/v1/latest", params={"query": "*", "metric": "speed", "after": first["next"]}
+        ).json()
+    assert ([row["device"] for row in first["readings"] + rest["readings"]], rest["next"]) == (
+        ["a", "b", "c"],
+        None,
+    )
 
 
 def test_metrics_are_listed_with_units(plant):
     plant[1].describe("flow l/s", unit="l/s", label="Coolant")
     plant[1].describe("flow l/s", label="Coolant flow")
     assert [metric["name"] for metric in plant[1].metrics(device="a")] == ["speed", "total"]
-    assert [(metric["unit"], metric["label"]) for metric in plant[1].metrics(search="coolant")] == [("l/s", "Coolant flow")]
+    assert [(metric["unit"], metric["label"]) for metric in plant[1].metrics(search="coolant")] == [
+        ("l/s", "Coolant flow")
+    ]
     with pytest.raises(NotFound):
         plant[1].describe("flow", unit="x")
 
@@ -160,19 +201,35 @@ def test_too_many_buckets_are_refused(client):
 
 
 def test_data_frames_load(client):
-    frame = pandas.DataFrame({"device": "a", "time": pandas.date_range("2026-03-01 01:00", periods=4, freq="s"), "t": [1, None, 3, 4]})
+    frame = pandas.DataFrame(
+        {
+            "device": "a",
+            "time": pandas.date_range("2026-03-01 01:00", periods=4, freq="s"),
+            "t": [1, None, 3, 4],
+        }
+    )
     with pytest.raises(Invalid, match="time zone"):
         client.telemetry.load(frame)
     assert client.telemetry.load(frame.iloc[[0, 1, 3]], timezone="Europe/Berlin") == 2
-    assert client.telemetry.load(polars.DataFrame({"device": ["a"], "time": [MS + 2000], "metric": ["t"], "value": ["off"]})) == 1
+    assert (
+        client.telemetry.load(
+            polars.DataFrame({"device": ["a"], "time": [MS + 2000], "metric": ["t"], "value": ["off"]})
+        )
+        == 1
+    )
     (series,) = client.telemetry.series("t", device="a", every="raw")
     assert (series["time"], series["value"]) == ([MS, MS + 2000, MS + 3000], [1, "off", 4])
 
 
 def test_tags_keep_series_apart_and_their_metric_covers_them(client):
     client.telemetry.load({"device": ["a"], "time": stamps([0]), "cpu{core=0}": [1], "cpu{core=1}": [3]})
-    assert [series["sum"] for series in client.telemetry.series(["cpu", "cpu{core=1}"], device="a", agg="sum")] == [[4], [3]]
-    assert [series["metric"] for series in client.telemetry.series("cpu", device="a", every="raw")] == ["cpu{core=0}", "cpu{core=1}"]
+    assert [
+        series["sum"] for series in client.telemetry.series(["cpu", "cpu{core=1}"], device="a", agg="sum")
+    ] == [[4], [3]]
+    assert [series["metric"] for series in client.telemetry.series("cpu", device="a", every="raw")] == [
+        "cpu{core=0}",
+        "cpu{core=1}",
+    ]
 
 
 def test_events_come_newest_first_in_pages(server, client):
@@ -180,7 +237,9 @@ def test_events_come_newest_first_in_pages(server, client):
     door, jam = server[Telemetry].metrics.register([MetricKey("door", True), MetricKey("jam", True)])
     rows = Readings.numbers(1, [door, jam, door], [START, START + MINUTE, START + 9 * MINUTE], float("nan"))
     text = pa.array(['{"n":1}', '{"n":2}', '{"n":3}'])
-    server[Storage].feed.append(Readings(rows.device, rows.metric, rows.time, rows.value, rows.kind + Kind.EVENT.value, text)).result()
+    server[Storage].feed.append(
+        Readings(rows.device, rows.metric, rows.time, rows.value, rows.kind + Kind.EVENT.value, text)
+    ).result()
 
     assert [event["data"]["n"] for event in client.telemetry.events("door", device="a")] == [3, 1]
     with server.http() as http:
@@ -198,4 +257,30 @@ def test_a_range_is_deleted_only_when_it_is_named_in_full(client):
     with pytest.raises(NotFound, match="nothing was deleted"):
         client.telemetry.delete(["x", "z"], device="a", start=0, end="now")
     client.telemetry.delete("x", device="a", start=MS + 1000, end="now")
-    assert [series["value"] for series in client.telemetry.series(["x", "y"], device="a", every="raw")] == [[1], [1, 2, 3]]
+    assert [series["value"] for series in client.telemetry.series(["x", "y"], device="a", every="raw")] == [
+        [1],
+        [1, 2, 3],
+    ]
+
+
+def test_the_url_of_the_grafana_recipe(plant):
+    page = (Path(__file__).parents[2] / "docs" / "grafana.md").read_text()
+    url = re.search(r"http://fleetward:8080(/api/\S+)", page)[1].replace("rotations", "speed")
+    with plant[0].http() as http:
+        rows = http.get(
+            url.replace("${__from}", str(MS)).replace("${__to}", str(MS + 60_000))
+        ).text.splitlines()
+    assert rows[0] in page
+    assert rows[1:3] == ["a,speed,2026-03-01T00:00:00Z,10.0,10.0", "a,speed,2026-03-01T00:00:30Z,10.0,10.0"]
+
+
+def test_the_description_names_the_parameters(plant):
+    with plant[0].http() as http:
+        route = http.get("/api/v1/openapi.json").json()["paths"]["/api/v1/series"]["get"]
+        assert (
+            "form" in http.get("/api/v1/series?metric=speed&device=a&form=today").json()["error"]["message"]
+        )
+    assert {"metric", "device", "from", "to", "every", "agg", "tz"} < {
+        each["name"] for each in route["parameters"]
+    }
+    assert "$ref" not in str(route["parameters"])

@@ -16,6 +16,10 @@ def today(store):
     return store.clock() // DAY * DAY
 
 
+def last_days(store):
+    return {"start": (today(store) - 3 * DAY) // 1000, "end": (today(store) + DAY) // 1000}
+
+
 def watch_reads(store, monkeypatch):
     """The tiers whose files are opened from now on."""
     store.restart()
@@ -45,7 +49,7 @@ def test_a_query_reads_the_coarsest_tier_that_is_exact(two_days, monkeypatch):
         ({"every": "1d", "start": (today(two_days) - DAY - 61 * MINUTE) // 1000}, {"minute", "hour", "day"}),
     ]:
         tiers = watch_reads(two_days, monkeypatch)
-        assert two_days.series(**options)
+        assert two_days.series(**last_days(two_days) | options)
         assert tiers == expected
 
 
@@ -59,7 +63,7 @@ def test_one_devices_late_readings_leave_the_others_on_roll_ups(two_days, monkey
     two_days.send(np.arange(today(two_days) - 2 * DAY, today(two_days), HOUR), 1, device=9)
     two_days.send(two_days.clock(), 1)
     tiers = watch_reads(two_days, monkeypatch)
-    assert two_days.series(every="1d", agg="count")[0]["count"] == [43_200, 43_200, 1]
+    assert two_days.series(**last_days(two_days), every="1d", agg="count")[0]["count"] == [43_200, 43_200, 1]
     assert tiers == {"day"}
 
 
@@ -226,3 +230,9 @@ def test_where_only_roll_ups_are_left_only_whole_ones_are_deleted(expired):
 def test_retention_that_makes_no_sense_is_refused(kept):
     with pytest.raises(ValidationError):
         Retention(**kept)
+
+
+def test_an_open_range_spans_the_series_asked_for_and_not_their_neighbours(store):
+    store.send([store.clock() - 5000 * DAY, store.clock(), store.clock() + MINUTE], 1, device=[9, 1, 1])
+    store.settle()
+    assert len(store.series(every="1s")[0]["time"]) == len(store.series(every="auto")[0]["time"]) == 2

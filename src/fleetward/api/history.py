@@ -45,7 +45,7 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
 
     @routes.post("/history", openapi_extra=_ARROW_BODY)
     async def load_history(_: Operator, request: Request, timezone: str | None = None) -> Loaded:
-        """Stores an Arrow IPC stream with `device`, `time`, and a column for each metric or else `metric` and `value`."""
+        """Stores an Arrow IPC stream: `device`, `time`, and a column a metric or `metric` and `value`."""
         async with turns:
             batches = read_stream(_chunks(request))
             return Loaded(readings=await run_in_threadpool(telemetry.load_arrow, batches, timezone=timezone))

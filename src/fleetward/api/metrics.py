@@ -13,7 +13,17 @@ from fleetward.api.auth import Operator, Viewer
 from fleetward.fleet import Fleet, page
 from fleetward.readings import Readings
 from fleetward.storage import Storage
-from fleetward.telemetry import Devices, Metric, MetricEdit, Scope, Several, Telemetry, digits_of, milliseconds, plain_values
+from fleetward.telemetry import (
+    Devices,
+    Metric,
+    MetricEdit,
+    Scope,
+    Several,
+    Telemetry,
+    digits_of,
+    milliseconds,
+    plain_values,
+)
 from fleetward.values import Value
 
 
@@ -52,7 +62,9 @@ class LatestPage(Value):
 
 class EventsRequest(Scope):
     type: Several = Field([], description="By default, all.")
-    limit: int = Field(100, ge=1, le=10_000, description="Events at one instant stay on one page, even beyond this.")
+    limit: int = Field(
+        100, ge=1, le=10_000, description="Events at one instant stay on one page, even beyond this."
+    )
 
 
 class Event(Value):
@@ -72,22 +84,39 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
 
     def rows(found: Readings) -> list[tuple[str, str, Any, Any]]:
         values = plain_values({"value": found.value, "kind": found.kind, "text": found.text}).tolist()
-        columns = fleet.names.names_of(found.device.tolist()), found.metric.tolist(), milliseconds(found.time), values
-        return [(device, metrics.get(metric).name, time, value) for device, metric, time, value in zip(*columns, strict=True) if device]
+        columns = (
+            fleet.names.names_of(found.device.tolist()),
+            found.metric.tolist(),
+            milliseconds(found.time),
+            values,
+        )
+        return [
+            (device, metrics.get(metric).name, time, value)
+            for device, metric, time, value in zip(*columns, strict=True)
+            if device
+        ]
 
     @routes.get("/metrics")
     def list_metrics(_: Viewer, request: Annotated[MetricsRequest, Query()]) -> MetricPage:
         """All metrics by name, or those that some devices have."""
         found = metrics.all()
-        if request.device or request.group or request.query is not None:
-            found = [metrics.get(id) for id in np.unique(telemetry.latest(telemetry.series.devices(request)).metric).tolist()]
+        if request.names_any:
+            found = [
+                metrics.get(id)
+                for id in np.unique(telemetry.latest(telemetry.series.devices(request)).metric).tolist()
+            ]
         text = request.search.casefold()
         found = [
             metric
             for metric in sorted(found, key=lambda metric: metric.name)
-            if metric.is_event == request.events and metric.name > request.after and text in f"{metric.name}\n{metric.label or ''}".casefold()
+            if metric.is_event == request.events
+            and metric.name > request.after
+            and text in f"{metric.name}\n{metric.label or ''}".casefold()
         ]
-        return MetricPage(metrics=found[: request.limit], next=found[request.limit - 1].name if found[request.limit :] else None)
+        return MetricPage(
+            metrics=found[: request.limit],
+            next=found[request.limit - 1].name if found[request.limit :] else None,
+        )
 
     @routes.patch("/metrics/{name:path}")
     async def edit_metric(_: Operator, name: str, edit: MetricEdit) -> Metric:
@@ -101,7 +130,11 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
         if request.top:
             found = telemetry.latest(devices, ids)
             found = found[~np.isnan(found.value)]
-            found = found[np.argsort(-found.value if request.order == "highest" else found.value, kind="stable")[: request.top]]
+            found = found[
+                np.argsort(-found.value if request.order == "highest" else found.value, kind="stable")[
+                    : request.top
+                ]
+            ]
         else:
             some = page(devices, request.limit, after=request.after)
             following = some[-1] if some and some[-1] != devices.max() else None
@@ -117,8 +150,16 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
     def list_events(_: Viewer, request: Annotated[EventsRequest, Query()]) -> EventPage:
         """Events, newest first."""
         ids = filter(None, (metrics.id_of(name, True) for name in request.type or list(metrics.event_ids)))
-        found = telemetry.newest(telemetry.series.devices(request), ids, *request.range(storage.clock()), request.limit)
-        events = [Event(device=device, type=name, time=time, data=msgspec.json.decode(text)) for device, name, time, text in rows(found)]
-        return EventPage(events=events, next=times.format_instant(int(found.time[-1])) if len(found) >= request.limit else None)
+        found = telemetry.newest(
+            telemetry.series.devices(request), ids, *request.range(storage.clock()), request.limit
+        )
+        events = [
+            Event(device=device, type=name, time=time, data=msgspec.json.decode(text))
+            for device, name, time, text in rows(found)
+        ]
+        return EventPage(
+            events=events,
+            next=times.format_instant(int(found.time[-1])) if len(found) >= request.limit else None,
+        )
 
     return routes

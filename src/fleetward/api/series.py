@@ -1,16 +1,24 @@
 """Series queries: as JSON or a file, once or live."""
 
 from itertools import chain, islice
-from typing import Annotated, Literal
+from typing import Any, Literal
 
 import msgspec
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Request
 from pydantic import Field
 from starlette.responses import Response, StreamingResponse
 
 from fleetward.api import series_live
 from fleetward.api.auth import Viewer
-from fleetward.telemetry import Format, Question, SeriesParameters, SeriesQuery, Telemetry, plain_answer, stream
+from fleetward.telemetry import (
+    Format,
+    Question,
+    SeriesParameters,
+    SeriesQuery,
+    Telemetry,
+    plain_answer,
+    stream,
+)
 from fleetward.values import Value
 
 _MEDIA_TYPES = {
@@ -18,6 +26,7 @@ _MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "arrow": "application/vnd.apache.arrow.stream",
 }
+_LISTS = ("metric", "device", "group", "agg")
 _Numbers = list[float | None] | None
 
 
@@ -34,7 +43,9 @@ class Series(Value):
     group: str | None = None
     time: list[float] = Field(description="Epoch milliseconds of each reading, or of each bucket's start.")
     value: list[float | bool | str] | None = None
-    digits: list[str | None] | None = Field(None, description="Whole numbers too big for a float, also as text.")
+    digits: list[str | None] | None = Field(
+        None, description="Whole numbers too big for a float, also as text."
+    )
     count: list[int] | None = None
     sum: _Numbers = None
     avg: _Numbers = None
@@ -52,6 +63,14 @@ class SeriesAnswer(Value):
     every: str = Field(description="The step that was used.")
     start: int | None = Field(alias="from")
     end: int | None = Field(alias="to")
+
+
+def _parameters() -> list[dict[str, Any]]:
+    schema = SeriesRequest.model_json_schema()
+    return [
+        {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
+        for name, field in schema["properties"].items()
+    ]
 
 
 def download(telemetry: Telemetry, question: Question, format: Format) -> Response:
@@ -75,9 +94,14 @@ def router(telemetry: Telemetry) -> APIRouter:
         found = plain_answer(question, telemetry.series.answer(question))
         return Response(msgspec.json.encode(found), media_type="application/json")
 
-    @routes.get("/series", response_model=SeriesAnswer)
-    def get_series(_: Viewer, query: Annotated[SeriesRequest, Query()]) -> Response:
+    # FastAPI's own reading of so many parameters takes longer than a small query does.
+    @routes.get("/series", response_model=SeriesAnswer, openapi_extra={"parameters": _parameters()})
+    def get_series(_: Viewer, request: Request) -> Response:
         """Readings or their aggregates, for some devices together or each apart."""
+        given = request.query_params
+        query = SeriesRequest.model_validate(
+            {name: given.getlist(name) if name in _LISTS else given[name] for name in given}
+        )
         return answer(query, query.format)
 
     @routes.post("/series", response_model=SeriesAnswer)

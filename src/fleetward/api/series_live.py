@@ -1,8 +1,8 @@
 """Live series over a WebSocket.
 
-`{"id": ID, "query": {…}}` subscribes, in place of any earlier query with that id, and `{"id": ID}` unsubscribes.
-Each message back has that `id` and a `type`: `answer` replaces all, `update` replaces or adds the buckets that it
-holds, and `error` says why there is no answer for now.
+`{"id": ID, "query": {…}}` subscribes, in place of any earlier query with that id, and `{"id": ID}`
+unsubscribes. Each message back has that `id` and a `type`: `answer` replaces all, `update` replaces or adds
+the buckets that it holds, and `error` says why there is no answer for now.
 """
 
 import asyncio

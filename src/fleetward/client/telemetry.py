@@ -22,7 +22,7 @@ _ROWS_IN_A_SLICE = 1 << 17
 
 
 class Telemetry(Area):
-    """Queries take `device`, `group` or `query`, and `start`, `end` and `tz`, like the HTTP API's `from` and `to`.
+    """Queries take `device`, `group` or `query`; `start` and `end` (the API's `from` and `to`); and `tz`.
 
     Series queries also take `selection`, `every`, `agg`, `by`, `points`, `top`, `order` and `limit`.
     """
@@ -40,7 +40,7 @@ class Telemetry(Area):
             return pa.ipc.open_stream(response.read()).read_all()
 
     def watch(self, metric: Names, **options: Any) -> Iterator[dict[str, Any]]:
-        """Yields the `answer`, then an `update` with the buckets that change, for as long as it is iterated."""
+        """Yields the `answer`, then an `update` with the buckets that change, without end."""
         from websockets.exceptions import WebSocketException
         from websockets.sync.client import connect
 
@@ -76,8 +76,9 @@ class Telemetry(Area):
     def load(self, readings: Any, timezone: str | None = None) -> int:
         """Stores history from a table, a data frame or record batches, and returns the number of readings.
 
-        The columns are `device`, `time` and one for each metric, or else `metric` and `value`. It is stored some millions of values at a
-        time, so after an error the earlier ones of a large load stay. Loading again is harmless.
+        The columns are `device`, `time` and one for each metric, or else `metric` and `value`. It is stored
+        some millions of values at a time, so after an error the earlier ones of a large load stay. Loading
+        again is harmless.
         """
         headers = {"Content-Type": "application/vnd.apache.arrow.stream"}
         return sum(

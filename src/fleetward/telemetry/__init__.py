@@ -7,9 +7,9 @@ from fleetward.telemetry.live import Viewer
 from fleetward.telemetry.metrics import Metric, MetricEdit, MetricKey, Metrics, check_metric_name
 from fleetward.telemetry.plain import digits_of, milliseconds, plain_answer
 from fleetward.telemetry.queries import Devices, ReadingScope, Scope, SeriesParameters, SeriesQuery, Several
+from fleetward.telemetry.questions import Question
 from fleetward.telemetry.retention import Retention
 from fleetward.telemetry.runs import plain_values
-from fleetward.telemetry.series import Question
 from fleetward.telemetry.service import Telemetry, Usage
 
 __all__ = [

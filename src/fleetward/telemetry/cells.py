@@ -14,8 +14,8 @@ AGGREGATES: tuple[Aggregate, ...] = get_args(Aggregate)
 READING_COLUMNS = ("time", "value", "kind", "text")
 
 # A roll-up's `time` is the start of its bucket, and `first_at` and `last_at` are seconds from there. `others`
-# counts the readings that are not numbers. `second` and `before_last` tell a dropout from a reset, so they are
-# kept only beside a zero.
+# counts the readings that are not numbers. `second` and `before_last` tell a dropout from a reset, so they
+# are kept only beside a zero.
 _INCREASE = ("numbers", "first", "second", "before_last", "last", "increase")
 _NEEDS: dict[Aggregate, tuple[str, ...]] = {
     "count": (),

@@ -3,8 +3,8 @@
 Each piece (rows of one series) is coded alone, from its first value, its `base`, and a `method`.
 
 - A time is its distance from the one before. The method is the largest unit that fits all of them.
-- A decimal is how far its digits are from a forecast, so 23.70 where 23.66 was expected is 4. The method holds
-  the number of decimals, and which of four forecasts suits the piece.
+- A decimal is how far its digits are from a forecast, so 23.70 where 23.66 was expected is 4. The method
+  holds the number of decimals, and which of four forecasts suits the piece.
 - A piece that holds any other float is coded as the bits that differ from one value to the next.
 """
 
@@ -20,8 +20,8 @@ _POWERS = 10.0 ** np.arange(16)
 _BITS = len(_POWERS)
 _EXACT = 2.0**53
 
-# Flags of a method. The forecast is the last value, or with _TREND that plus the last change, as suits a counter.
-# _SMOOTH puts a moving average in place of the last value or change, as suits a noisy sensor.
+# Flags of a method. The forecast is the last value, or with _TREND that plus the last change, as suits a
+# counter. _SMOOTH puts a moving average in place of the last value or change, as suits a noisy sensor.
 _TREND, _SMOOTH = 32, 64
 _SMOOTHING_BITS = 3
 _ROWS_ON_TRIAL = 256
@@ -84,7 +84,7 @@ def _to_digits(values: Floats, power: float, digits: Ints) -> bool:
 
 @kernel
 def _misses(digits: Ints, method: int, codes: NDArray[Any]) -> int:
-    """Writes how far each value is from its forecast, with the sign in the lowest bit. Returns the bits used."""
+    """Writes how far each value is from its forecast, the sign in the lowest bit. Returns the bits used."""
     trend, shift = -int(method & _TREND > 0), _SMOOTHING_BITS if method & _SMOOTH else 0
     memory, used = (digits[0] & ~trend) << shift, 0
     codes[0] = 0

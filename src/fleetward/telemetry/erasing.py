@@ -20,7 +20,8 @@ def check(manifest: Manifest, erasure: Erasure) -> None:
             if manifest[tier].horizon <= edge < manifest[tier.finer].horizon and edge % tier.step:
                 unit = tier.name.lower()
                 raise Invalid(
-                    f"only roll-ups by the {unit} are left at {times.format_instant(edge)}; delete whole {unit}s of UTC there"
+                    f"only roll-ups by the {unit} are left at {times.format_instant(edge)}; delete whole "
+                    f"{unit}s of UTC there"
                 )
 
 

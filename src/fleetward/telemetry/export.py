@@ -11,8 +11,9 @@ import pyarrow.parquet as pq
 
 from fleetward import files
 from fleetward.readings import Kind
+from fleetward.telemetry.questions import Question
 from fleetward.telemetry.runs import Ints
-from fleetward.telemetry.series import Points, Question
+from fleetward.telemetry.series import Points
 
 Format = Literal["csv", "parquet", "arrow"]
 

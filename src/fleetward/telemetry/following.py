@@ -5,13 +5,14 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
+from fleetward.telemetry.questions import Question
 from fleetward.telemetry.runs import Columns
-from fleetward.telemetry.series import POINTS, Answer, Question, SeriesReader
+from fleetward.telemetry.series import POINTS, Answer, SeriesReader
 from fleetward.telemetry.tiers import BEGINNING
 
 
 class News(NamedTuple):
-    """An `answer` replaces all. An `update` has the points that changed, which are none if old ones only left."""
+    """An `answer` replaces all. An `update` has the points that changed: none, if old ones only left."""
 
     type: Literal["answer", "update"]
     points: Answer
@@ -54,7 +55,7 @@ def _alike(one: Question, other: Question) -> bool:
 
 
 def _spliced(old: Answer, fresh: Answer, oldest: int, start: int) -> tuple[Answer, Answer | None]:
-    """`old` from `oldest` to `start`, then `fresh`; and the points that changed, or None if some have gone."""
+    """`old` from `oldest` to `start`, then `fresh`; and the points that changed, or None if any went."""
     answer: Answer = {}
     changes: Answer = {}
     lost = False

@@ -9,15 +9,16 @@ from pyroaring import FrozenBitMap
 
 from fleetward.storage import PARTITIONS, Storage
 from fleetward.telemetry import erasing
-from fleetward.telemetry.cells import READING_COLUMNS
+from fleetward.telemetry.aggregation import aggregate
+from fleetward.telemetry.cells import AGGREGATES, READING_COLUMNS
 from fleetward.telemetry.listing import Listing
 from fleetward.telemetry.partition import Partition
-from fleetward.telemetry.runs import NO_ROWS, Part, Run, bitmap, devices_of, merge, sort_rows
+from fleetward.telemetry.runs import NO_ROWS, Part, Run, bitmap, devices_of, merge, metrics_of, sort_rows
 from fleetward.telemetry.segments import SegmentStore
 from fleetward.telemetry.sources import WINDOW_ROWS, Erasure, Wanted, windows
 from fleetward.telemetry.tiers import BEGINNING, END, Tier
 from fleetward.telemetry.view import View
-from fleetward.times import MINUTE
+from fleetward.times import HOUR, MINUTE
 
 #: Hears that some series may have changed, from an instant on. It runs under a lock, so it must be quick.
 Listener = Callable[[Wanted, int], None]
@@ -53,7 +54,7 @@ class History:
         return min(start for start, _ in found), max(end for _, end in found)
 
     def scan(self, wanted: Wanted, start: int, end: int) -> Iterator[Run]:
-        """Raw readings, a partition after another. Each run is all of the partition's share in a slice of time."""
+        """Raw readings. Each run is all of one partition's share in a slice of time."""
         for partition, share in self._split(wanted):
             read = partial(_read_now, partition, share)
             for _, _, parts in windows(read, *partition.view().extent(share, start, end), WINDOW_ROWS):
@@ -92,6 +93,23 @@ class History:
         loads = [self._writers.submit(load, partition) for partition in self.partitions]
         for done in wait(loads).done:
             done.result()
+
+    def start(self) -> None:
+        self._writers.submit(self._warm_up)
+
+    def _warm_up(self) -> None:
+        """Asks a little of each tier, so that the first real query finds the compiled loops loaded."""
+        for partition in self.partitions:
+            if devices := partition.manifest.devices_with_latest:
+                view = partition.view()
+                latest = view.latest(Wanted(devices[:1]))
+                wanted, end = (
+                    Wanted(devices[:1], bitmap(metrics_of(latest.keys[:1]))),
+                    int(latest.columns["time"][0]),
+                )
+                edges = np.array([Tier.HOUR.floor(end) - HOUR, end + 1])
+                aggregate([(view, wanted)], wanted.device_ids, np.zeros(1, np.int64), edges, AGGREGATES)
+                return
 
     def close(self) -> None:
         self._writers.shutdown()

@@ -31,7 +31,9 @@ class Listing:
         """The manifest, and the offset up to which it holds the log."""
         with self._state.read() as db:
             stored = db.execute(select(manifests).where(manifests.c.partition == partition)).first()
-            found = [_segment(row) for row in db.execute(select(segments).where(segments.c.partition == partition))]
+            found = [
+                _segment(row) for row in db.execute(select(segments).where(segments.c.partition == partition))
+            ]
         manifest = Manifest()
         self._versions[partition] = stored.version if stored else 0
         if stored:
@@ -41,12 +43,16 @@ class Listing:
         return manifest, self._consumer.offsets[partition]
 
     def save(self, partition: int, old: Manifest, new: Manifest, offset: int | None) -> None:
-        changed = [(a, b) for a, b in zip(old.shelves, new.shelves, strict=True) if a.segments is not b.segments]
+        changed = [
+            (a, b) for a, b in zip(old.shelves, new.shelves, strict=True) if a.segments is not b.segments
+        ]
         before = {segment.key for shelf, _ in changed for segment in shelf.segments}
         after = {segment.key: segment for _, shelf in changed for segment in shelf.segments}
         added = [_row(partition, after[key]) for key in after.keys() - before]
         removed, version = list(before - after.keys()), self._versions[partition]
-        shelves = msgspec.msgpack.encode([_plain(shelf) for shelf in new.shelves], enc_hook=FrozenBitMap.serialize)
+        shelves = msgspec.msgpack.encode(
+            [_plain(shelf) for shelf in new.shelves], enc_hook=FrozenBitMap.serialize
+        )
         values = {"version": version + 1, "serial": new.serial, "shelves": shelves}
 
         def save(tx: Transaction) -> None:
@@ -67,12 +73,18 @@ class Listing:
         self.sweeper.retire(removed)
 
     def note_departed(self, tx: Transaction, devices: AbstractBitMap, names: list[str]) -> None:
-        tx.execute(insert(departed).values(id=tx.next_id("departed_devices", 1), at=tx.now, devices=devices.serialize()))
+        tx.execute(
+            insert(departed).values(
+                id=tx.next_id("departed_devices", 1), at=tx.now, devices=devices.serialize()
+            )
+        )
 
     def departed(self, before: int) -> tuple[list[int], FrozenBitMap]:
         with self._state.read() as db:
             rows = db.execute(select(departed).where(departed.c.at <= before).limit(10_000)).all()
-        return [row.id for row in rows], NOBODY.union(NOBODY, *(FrozenBitMap.deserialize(row.devices) for row in rows))
+        return [row.id for row in rows], NOBODY.union(
+            NOBODY, *(FrozenBitMap.deserialize(row.devices) for row in rows)
+        )
 
     def forget_departed(self, notes: list[int]) -> None:
         self._state.run(lambda tx: tx.execute(delete(departed).where(departed.c.id.in_(notes))))
@@ -86,17 +98,32 @@ def _bitmap(data: bytes) -> FrozenBitMap:
 
 def _row(partition: int, segment: Segment) -> dict[str, Any]:
     row = {field.name: getattr(segment, field.name) for field in fields(segment)}
-    return row | {"partition": partition, "tier": int(segment.tier), "devices": segment.devices.serialize(), "metrics": segment.metrics.serialize()}
+    return row | {
+        "partition": partition,
+        "tier": int(segment.tier),
+        "devices": segment.devices.serialize(),
+        "metrics": segment.metrics.serialize(),
+    }
 
 
 def _segment(row: Any) -> Segment:
     values = {field.name: row._mapping[field.name] for field in fields(Segment)}
-    return Segment(**values | {"tier": Tier(row.tier), "devices": _bitmap(row.devices), "metrics": _bitmap(row.metrics)})
+    return Segment(
+        **values | {"tier": Tier(row.tier), "devices": _bitmap(row.devices), "metrics": _bitmap(row.metrics)}
+    )
 
 
 def _plain(shelf: Shelf) -> dict[str, Any]:
-    erasures = [(serial, wanted.devices, wanted.metrics, start, end) for serial, (wanted, start, end) in shelf.erasures]
-    return {"stale": shelf.stale.items, "thin": shelf.thin.items, "erasures": erasures, "horizon": shelf.horizon}
+    erasures = [
+        (serial, wanted.devices, wanted.metrics, start, end)
+        for serial, (wanted, start, end) in shelf.erasures
+    ]
+    return {
+        "stale": shelf.stale.items,
+        "thin": shelf.thin.items,
+        "erasures": erasures,
+        "horizon": shelf.horizon,
+    }
 
 
 def _shelf(plain: dict[str, Any]) -> Shelf:

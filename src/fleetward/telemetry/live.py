@@ -1,7 +1,7 @@
 """Keeps the answers to watched queries current, and hands each viewer what has changed.
 
-Viewers of one query share one answer. Each first gets all of it, so a reconnection leaves no gap, and so does a
-viewer that has fallen behind, in place of the updates that it missed.
+Viewers of one query share one answer. Each first gets all of it, so a reconnection leaves no gap, and so does
+a viewer that has fallen behind, in place of the updates that it missed.
 """
 
 import logging
@@ -17,7 +17,8 @@ from fleetward.telemetry.following import follow
 from fleetward.telemetry.history import History
 from fleetward.telemetry.plain import plain_answer
 from fleetward.telemetry.queries import SeriesQuery
-from fleetward.telemetry.series import Answer, Question, SeriesReader
+from fleetward.telemetry.questions import Question
+from fleetward.telemetry.series import Answer, SeriesReader
 from fleetward.telemetry.sources import Wanted
 from fleetward.telemetry.tiers import END
 

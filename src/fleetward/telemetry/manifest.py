@@ -18,7 +18,7 @@ EVERYONE = FrozenBitMap([0])
 
 @dataclass(frozen=True, slots=True)
 class Segment:
-    """One immutable Parquet file. Of two with a row for the same series and instant, the higher `rank` wins."""
+    """One immutable Parquet file. Where two have the same series and instant, the higher `rank` wins."""
 
     key: str
     tier: Tier
@@ -50,7 +50,8 @@ class Shelf:
     stale: Periods = field(default_factory=Periods)
     #: Where readings are too sparse for roll-ups to pay. Queries use the finer tier there too.
     thin: Periods = field(default_factory=Periods)
-    #: Deletions that some segments have yet to be rewritten for, each with the last serial that it applies to.
+    #: Deletions that some segments have yet to be rewritten for, each with the last serial that it applies
+    #: to.
     erasures: tuple[tuple[int, Erasure], ...] = ()
     #: Everything before it has expired. Always a whole day, and never later than the finer tier's.
     horizon: int = BEGINNING

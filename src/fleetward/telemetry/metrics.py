@@ -100,7 +100,9 @@ class Metrics:
             METRICS.check(len(self._by_id) + len(self._uncommitted) + len(new))
             first = tx.next_id("metrics", len(new))
             added = [Metric(id=first + index, **key._asdict()) for index, key in enumerate(new)]
-            tx.insert_rows(tables.metrics, [(each.id, each.name, each.is_event, None, None) for each in added])
+            tx.insert_rows(
+                tables.metrics, [(each.id, each.name, each.is_event, None, None) for each in added]
+            )
             self._uncommitted.update(zip(new, range(first, first + len(new)), strict=True))
             tx.on_rollback(lambda: self._release(new))
             tx.on_commit(lambda: self._added(new, added))

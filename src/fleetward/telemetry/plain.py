@@ -4,8 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from fleetward.telemetry.questions import Question
 from fleetward.telemetry.runs import Columns, Ints
-from fleetward.telemetry.series import Answer, Question
+from fleetward.telemetry.series import Answer
 from fleetward.telemetry.tiers import BEGINNING, END
 from fleetward.times import MILLISECOND
 

@@ -47,12 +47,16 @@ class Devices(Value):
     group: Several = Field([], description="A group's name. May be repeated.")
     query: str | None = Field(None, description="A fleet query. `*` is every device.")
 
+    @property
+    def names_any(self) -> bool:
+        return bool(self.device or self.group or self.query is not None)
+
 
 class Scope(Devices):
     start: Moment | None = Field(
         None,
         alias="from",
-        description="Inclusive. ISO 8601, epoch milliseconds, `now-1h`, or the start of this `today`, `week`, `month` or `year`.",
+        description="Inclusive. ISO 8601, epoch milliseconds, `now-1h`, `today`, `week`, `month` or `year`.",
     )
     end: Moment | None = Field(None, alias="to", description="Exclusive.")
     tz: str = Field("UTC", description="The zone of buckets, and of times without an offset.")
@@ -85,7 +89,7 @@ class SeriesParameters(Scope):
     )
     by: str | None = Field(
         None,
-        description="`device`, `group`, `type`, `attributes.NAME` or `none`. By default, devices named alone are kept apart.",
+        description="`device` (the default for named devices), `group`, `type`, `attributes.X`, `none`.",
     )
     top: int | None = Field(
         None, ge=1, le=10_000, description="Keeps so many series, ranked by the first metric and aggregate."
@@ -94,6 +98,12 @@ class SeriesParameters(Scope):
     limit: int | None = Field(
         None, ge=1, le=100_000, description="With `every=raw`, keeps so many of the newest readings."
     )
+
+    @property
+    def apart_by(self) -> str | None:
+        if self.by:
+            return None if self.by == "none" else self.by
+        return "device" if self.top or (self.device and not self.group and self.query is None) else None
 
 
 class SeriesQuery(SeriesParameters):

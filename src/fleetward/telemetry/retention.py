@@ -1,4 +1,4 @@
-"""How long each tier is kept, and how a partition gets there without losing what a coarser tier still needs."""
+"""How long each tier is kept, and expiring it without losing what a coarser tier still needs."""
 
 from dataclasses import replace
 from itertools import pairwise

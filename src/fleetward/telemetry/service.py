@@ -65,6 +65,7 @@ class Telemetry(Service):
         self._storage.worker("telemetry-upkeep", self.upkeep.step, 0.25)
         self._storage.worker("telemetry-sweep", self._history.listing.sweeper.sweep, 5)
         self.live.start()
+        self._history.start()
 
     def open(self) -> None:
         """Reads what is stored, without starting the background work."""
@@ -87,7 +88,8 @@ class Telemetry(Service):
         if oldest < (limit := self.oldest_writable()):
             shown = times.format_instant(max(oldest, BEGINNING))
             raise Invalid(
-                f"a reading from {shown} is older than raw retention, which reaches back to {times.format_instant(limit)}"
+                f"a reading from {shown} is older than raw retention, which reaches back to "
+                f"{times.format_instant(limit)}"
             )
 
     def load(self, readings: Readings) -> None:
@@ -107,14 +109,14 @@ class Telemetry(Service):
     def newest(
         self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int, count: int
     ) -> Readings:
-        """So many of the newest readings in a range, and any that tie with the oldest of them, newest first."""
+        """So many of the newest readings, and any that tie with the oldest of them, newest first."""
         found = self._history.newest(_wanted(devices, metrics), start, end, count).readings()
         return found[np.argsort(-found.time, kind="stable")]
 
     def aggregate(
         self, devices: AbstractBitMap, metrics: MetricIds, edges: Any, aggregates: Collection[Aggregate]
     ) -> dict[str, Floats]:
-        """A row for each device, in order of id, and a column for each bucket. NaN where there is no number."""
+        """A row for each device, in order of id, and a column for each bucket. NaN where there is none."""
         wanted, edges = _wanted(devices, metrics), np.array(edges, np.int64)
         if len(edges) < 2 or (np.diff(edges) < 0).any():
             raise ValueError("edges must be two or more instants, in order")

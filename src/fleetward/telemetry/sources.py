@@ -1,4 +1,4 @@
-"""Reads rows from segments and from runs in memory as if they were one table, in which the last write wins."""
+"""Reads rows from segments and from runs in memory as one table, in which the last write wins."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass

@@ -39,7 +39,7 @@ class Tail:
 
 
 def touched_by(run: Run) -> list[Period]:
-    """A few periods that cover all rows, and in which one device's late readings do not involve the others."""
+    """A few periods that cover all rows, in which one device's late readings do not involve the others."""
     time, gap = run.columns["time"], HOUR
     starts, ends = time[run.begin], time[run.end - 1] + 1
     if ends.max() - starts.min() <= gap:

@@ -1,8 +1,10 @@
-"""Reading one partition as it was at one moment: its segments and its tail, at the best tier for each part."""
+"""Reading one partition as it was at one moment, each part of a range at the best tier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import chain
+from operator import attrgetter
 
 from fleetward.telemetry import sources
 from fleetward.telemetry.cells import READING_COLUMNS
@@ -13,6 +15,8 @@ from fleetward.telemetry.segments import SegmentSource, SegmentStore
 from fleetward.telemetry.sources import Source, Wanted
 from fleetward.telemetry.tail import Tail
 from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, ROLL_UPS, Tier
+
+_START, _END = attrgetter("start"), attrgetter("end")
 
 
 @dataclass(frozen=True)
@@ -92,18 +96,26 @@ class View:
         return merge([merge(parts).lasts()])
 
     def extent(self, wanted: Wanted, start: int, end: int) -> tuple[int, int]:
-        """A range within the given one that holds all its readings. Empty if there are none."""
-        found: list[Segment | Source] = [
-            each
-            for each in self.tail.runs
-            if each.start < end and each.end > start and len(wanted.among(each.run.keys))
-        ]
-        until = end
+        """The part of a range from its first reading to its last, or a little more. Empty if it has none."""
+        first, last, until = END, BEGINNING, end
         for tier in HISTORY:
             shelf = self.manifest[tier]
-            if start < until:
-                found += shelf.within(start, until, wanted)
+            since = max(start, shelf.horizon)
+            segments = shelf.within(since, until, wanted) if since < until else []
+            # With the outermost first, most of the others need not be opened.
+            outermost = [min(segments, key=_START), max(segments, key=_END)] if segments else []
+            for source in chain(
+                self.tail.runs if tier is Tier.RAW else (), self._each((*outermost, *segments))
+            ):
+                if max(source.start, start) < first or min(source.end, end) > last:
+                    pieces = source.pieces()
+                    chosen = wanted.among(pieces.keys)
+                    chosen = chosen[(pieces.first[chosen] < until) & (pieces.last[chosen] >= since)]
+                    if len(chosen):
+                        first = min(first, max(since, int(pieces.first[chosen].min())))
+                        last = max(last, min(until, int(pieces.last[chosen].max()) + tier.step))
             until = min(end, shelf.horizon)
-        if not found:
-            return END, BEGINNING
-        return max(start, min(each.start for each in found)), min(end, max(each.end for each in found))
+        return first, last
+
+    def _each(self, segments: Iterable[Segment]) -> Iterator[Source]:
+        return (SegmentSource(self.store, segment, ()) for segment in segments)
