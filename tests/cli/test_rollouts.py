@@ -137,8 +137,10 @@ def test_an_artifact_is_uploaded_rolled_out_and_rolled_back(cli, client, server,
     assert [each["version"] for each in client.rollouts.installed_on("d0")] == ["0.9"]
     release(1, "--all-at-once")
     assert len(finish(client, ALL)) == 10
-    release(2, "--watch", "temperature")
-    assert client.rollouts.get("v2")["plan"]["gates"]["watch"][0]["metric"] == "temperature"
+    release(2, "--watch", "temperature", "--restart-time", "20m")
+    gates = client.rollouts.get("v2")["plan"]["gates"]
+    assert (gates["watch"][0]["metric"], gates["restart_time"]) == ("temperature", 1200)
+    assert "firmware 2.0" in cli("rollout", "show", "v2").out
     [canary] = until(lambda: [device for device in ALL if client.rollouts.next_update(device)])
     assert download(canary) == "release 2"
     finish(client, ALL)

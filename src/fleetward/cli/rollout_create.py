@@ -54,6 +54,7 @@ def create(
     approve: options.Approve = False,
     spread: options.Spread = None,
     watch: options.Watch = None,
+    restart_time: options.RestartTime = None,
     no_roll_back: options.NoRollBack = False,
     all_at_once: options.AllAtOnce = False,
     abort_at: options.AbortAt = None,

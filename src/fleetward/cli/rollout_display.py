@@ -51,7 +51,7 @@ def show(rollout: Json) -> None:
             "description": plan["description"] or None,
             "status": status(rollout),
             "kind": "continuous" if plan["continuous"] else "snapshot",
-            "artifact": plan["artifact"],
+            "takes off" if rollout["rolls_back"] else "artifact": rollout["artifact_label"],
             "document": plan["document"],
             "done": f"{rollout['done']:,} of {rollout['total']:,}",
             "devices": counts(rollout) or None,
@@ -83,8 +83,9 @@ def show_preview(preview: Json) -> None:
             "of another type": preview["unfit"] or None,
             "waves": ", ".join(waves) or None,
             "gates": "on" if plan["gates"] else None,
-            "at least": (preview["duration"]
-            and times.format_duration(round(preview["duration"]) * times.SECOND))
+            "at least": (
+                preview["duration"] and times.format_duration(round(preview["duration"]) * times.SECOND)
+            )
             or None,
         }
     )

@@ -59,6 +59,9 @@ Spread = Annotated[
     str | None, _option("spread", "Safety", "Spread each wave over this attribute.", "ATTRIBUTE")
 ]
 Watch = Annotated[list[str] | None, _option("watch", "Safety", "Halt if this metric gets worse.", "METRIC")]
+RestartTime = Annotated[
+    str | None, _option("restart-time", "Safety", "How long an install may keep a device silent.", "DURATION")
+]
 NoRollBack = Annotated[bool, _option("no-roll-back", "Safety", "When a gate fails, only pause.")]
 AllAtOnce = Annotated[bool, _option("all-at-once", "Safety", "No default waves, gates or timeout.")]
 AbortAt = Annotated[
@@ -105,8 +108,12 @@ def plan(options: dict[str, Any]) -> dict[str, Any]:
         sizes = [size.strip() for size in given.get("waves", "1%,10%").split(",")]
         early = [_size(size) for size in sizes if size not in ("rest", "100%")]
         fields["waves"] = [*({**size, **soak, "approval": "approve" in given} for size in early), soak]
-    if given.keys() & {"watch", "no_roll_back"}:
-        fields["gates"] = {"watch": given.get("watch", []), "roll_back": "no_roll_back" not in given}
+    if given.keys() & {"watch", "no_roll_back", "restart_time"}:
+        fields["gates"] = {
+            "watch": given.get("watch", []),
+            "roll_back": "no_roll_back" not in given,
+            "restart_time": given.get("restart_time"),
+        }
     if "abort_at" in given:
         fields["abort"] = [{"percent": given["abort_at"], "after": given["abort_after"]}]
     if "retries" in given:

@@ -1,6 +1,6 @@
 """What people and gates read of rollouts. None of it holds up the writer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from sqlalchemy import ColumnElement, func, select, tuple_
 from fleetward.errors import NotFound
 from fleetward.fleet import Fleet, id_array
 from fleetward.rollouts import ledger, pacing, waves
+from fleetward.rollouts.artifacts import Artifacts
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.dispatcher import Dispatcher
@@ -42,11 +43,18 @@ _TRIED = executions.c.started_at.is_not(None) | (executions.c.status == Status.R
 
 class Reports:
     def __init__(
-        self, storage: Storage, fleet: Fleet, catalog: Catalog, targets: Targets, dispatcher: Dispatcher
+        self,
+        storage: Storage,
+        fleet: Fleet,
+        artifacts: Artifacts,
+        catalog: Catalog,
+        targets: Targets,
+        dispatcher: Dispatcher,
     ) -> None:
         self._state = storage.state
         self._clock = storage.clock
         self._fleet = fleet
+        self._artifacts = artifacts
         self._catalog = catalog
         self._targets = targets
         self._dispatcher = dispatcher
@@ -84,9 +92,12 @@ class Reports:
             done = counts.finished + counts.canceled + counts.skipped
             rate = pacing.per_minute(rollout.plan.rate, counts)
             by_wave = _by_wave(db, rollout, len(targets), waiting)
-            running = rollout.status == RolloutStatus.RUNNING
+            running = rollout.status == RolloutStatus.RUNNING and not (
+                rollout.wave and rollout.wave.phase == Phase.APPROVAL
+            )
             return Progress(
                 **fields,
+                artifact_label=rollout.plan.artifact and self._artifacts.get(rollout.plan.artifact).label,
                 counts=counts,
                 waiting=waiting,
                 total=waiting + counts.pending + done,
@@ -135,7 +146,8 @@ class Reports:
                 .order_by(func.count().desc(), executions.c.reason)
             )
             found = []
-            for status, reason, count, first in db.execute(groups.limit(FAILURE_GROUPS)).all():
+            rows: Sequence[Any] = db.execute(groups.limit(FAILURE_GROUPS)).all()
+            for status, reason, count, first in rows:
                 alike = (
                     (executions.c.reason == reason) & executions.c.counted & (executions.c.device_id >= first)
                 )

@@ -53,7 +53,7 @@ class Rollouts(Service):
         self._creation = Creation(storage, fleet, artifacts, catalog, targets, lifecycle, self.templates)
         self.upkeep = Upkeep(storage, catalog, targets, executions, lifecycle, dispatcher, membership)
         self.control = Control(fleet, catalog, executions, lifecycle, dispatcher, membership)
-        self.reports = Reports(storage, fleet, catalog, targets, dispatcher)
+        self.reports = Reports(storage, fleet, artifacts, catalog, targets, dispatcher)
         self.preview, self.review_exclusion = self._creation.preview, self._creation.review_exclusion
         fleet.on_change(membership.follow_fleet)
         fleet.on_delete(membership.forget_devices)

@@ -172,6 +172,9 @@ class WaveProgress(Value):
 
 
 class Progress(Rollout):
+    artifact_label: str | None = Field(
+        description="Such as `firmware 2.1`. A roll-back's is what it takes off."
+    )
     counts: Counts
     waiting: int = Field(description="Selected devices that have not been released yet.")
     total: int = Field(description="Waiting devices and all counts but `removed`.")
