@@ -46,6 +46,7 @@ export const cssVariables: CSSVariablesResolver = () => ({
   },
 });
 
+const overlayProps = { backgroundOpacity: 0.4 };
 const closeLabel = { "aria-label": "Close" };
 const clearable = { clearButtonProps: { "aria-label": "Clear" } };
 
@@ -89,9 +90,9 @@ export const theme = createTheme({
     ActionIcon: { defaultProps: { variant: "subtle", color: "gray" } },
     Badge: { defaultProps: { variant: "light", radius: "sm", tt: "none", fw: 550, fz: "xs", lts: 0, px: 7 } },
     Button: { defaultProps: { fw: 550 } },
-    Drawer: { defaultProps: { position: "right", closeButtonProps: closeLabel } },
+    Drawer: { defaultProps: { position: "right", overlayProps, closeButtonProps: closeLabel } },
     Menu: { defaultProps: { shadow: "md", position: "bottom-end", withInitialFocusPlaceholder: false } },
-    Modal: { defaultProps: { radius: "md", closeButtonProps: closeLabel } },
+    Modal: { defaultProps: { radius: "md", overlayProps, closeButtonProps: closeLabel } },
     MultiSelect: { defaultProps: clearable },
     Notification: { defaultProps: { withBorder: true, closeButtonProps: closeLabel } },
     Paper: { defaultProps: { radius: "md" } },

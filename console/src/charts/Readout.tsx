@@ -62,6 +62,7 @@ export function Readout({ cursor, lines, marks, step, zone, scheme }: ReadoutPro
             <span
               className={classes.swatch}
               data-dashed={line.dashed}
+              data-faint={line.faint}
               style={{ color: lineColor(line.color ?? 0, scheme) }}
             />
             <span className={classes.name}>{line.label}</span>

@@ -182,6 +182,7 @@ export function TimeChart({
               <span
                 className={classes.swatch}
                 data-dashed={line.dashed}
+                data-faint={line.faint}
                 style={{ color: lineColor(line.color, scheme) }}
               />
               {line.label}

@@ -15,6 +15,8 @@ export interface Line {
   color?: number;
   shape?: "line" | "area" | "bars" | "steps";
   dashed?: boolean;
+  /** Drawn lightly, as something to compare with. */
+  faint?: boolean;
   /** Never drawn with gaps: for a count that only has points where it changes. */
   continuous?: boolean;
 }

@@ -13,6 +13,7 @@ export const lookOf = (line: Line, place: number) => ({
   color: line.color ?? place,
   shape: line.shape ?? "line",
   dashed: !!line.dashed,
+  faint: !!line.faint,
   band: !!(line.min && line.max),
 });
 export type Look = ReturnType<typeof lookOf>;
@@ -72,9 +73,9 @@ export function plotOptions(looks: Look[], zone: string, scheme: Scheme) {
     const [stroke, scale] = [lineColor(look.color, scheme), `y${look.axis}`];
     series.push({
       scale,
-      stroke: look.dashed ? `${stroke}aa` : stroke,
+      stroke: look.faint ? `${stroke}60` : stroke,
       width: look.shape === "bars" ? 0 : 1.5,
-      dash: look.dashed ? [5, 4] : undefined,
+      dash: look.dashed ? [4 * uPlot.pxRatio, 3 * uPlot.pxRatio] : undefined,
       fill: { bars: `${stroke}c0`, area: `${stroke}22`, line: undefined, steps: undefined }[look.shape],
       ...(look.shape === "bars" && { paths: barsAmong(look, looks) }),
       ...(look.shape === "steps" && { paths: uPlot.paths.stepped?.({ align: 1 }) }),

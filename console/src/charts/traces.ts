@@ -61,8 +61,11 @@ export function linesOf(answer: Answer, traces: Trace[], info: MetricInfo, bands
         `${trace.metric} ${trace.agg === "increase" || trace.agg === "count" || trace.agg === "sum" ? trace.agg : ""}`,
     };
   });
-  const split = new Set(answer.series.map((series) => series.label)).size > 1;
-  return described.flatMap(({ metric, agg = "avg", label, unit, axis, shape }) => {
+  // In order of name, not of rank, so that a line keeps its colour while the ranks change.
+  const labels = [...new Set(answer.series.map((series) => series.label))].sort();
+  const split = labels.length > 1;
+  const sorted = answer.series.toSorted((a, b) => labels.indexOf(a.label) - labels.indexOf(b.label));
+  return described.flatMap(({ metric, agg = "avg", label, unit, axis, shape }, place) => {
     const sharing = described.filter((other) => other.axis === axis);
     const units = [...new Set(sharing.map((other) => other.unit).filter(Boolean))].join(", ");
     const names = sharing.map((other) => other.label).join(", ");
@@ -72,7 +75,7 @@ export function linesOf(answer: Answer, traces: Trace[], info: MetricInfo, bands
         : units
           ? `${names} (${units})`
           : names;
-    return answer.series
+    return sorted
       .filter((series) => series.metric === metric)
       .map((series) => ({
         label: !split
@@ -85,6 +88,7 @@ export function linesOf(answer: Answer, traces: Trace[], info: MetricInfo, bands
         unit,
         axis: title,
         shape,
+        ...(split && traces.length === 2 && { color: labels.indexOf(series.label), dashed: place === 1 }),
         ...(bands && agg === "avg" && shape !== "bars" && { min: series.min, max: series.max }),
       }));
   });

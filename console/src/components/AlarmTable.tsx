@@ -39,7 +39,7 @@ export function AlarmTable({ alarms, without = [], first, filter }: AlarmTablePr
             )}
             {alarm.delayed && <Badge color="gray">Delayed</Badge>}
           </Group>
-          {alarm.message && (
+          {alarm.message && alarm.message !== alarm.name && (
             <Text size="xs" c="dimmed" lineClamp={1} style={{ overflowWrap: "anywhere" }}>
               {alarm.message}
             </Text>

@@ -23,6 +23,7 @@ export function DataTable<Row>({ label, rows, rowKey, columns }: DataTableProps<
   const look = (column: Column<Row>) =>
     ({
       ta: column.right ? "right" : undefined,
+      className: column.right ? "numeric" : undefined,
       visibleFrom: column.wide ? "sm" : undefined,
       px: { base: "xs", sm: "md" },
     }) as const;

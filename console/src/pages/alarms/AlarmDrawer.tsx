@@ -71,7 +71,7 @@ function Details({ alarm }: { alarm: Schemas["AlarmDetails"] }) {
       <Facts
         facts={[
           ["Device", <DeviceLink key="device" name={alarm.device} />],
-          ["Message", alarm.message],
+          ["Message", alarm.message !== alarm.name && alarm.message],
           ["Model", alarm.model && <TextLink to={href.model(alarm.model)}>{alarm.model}</TextLink>],
           ["Raised", formatTime(alarm.raised_at)],
           ["Delayed", alarm.delayed && "It was found afterwards, in late or older readings."],

@@ -19,10 +19,16 @@ export function ChartPanel({ panel, view }: PanelProps) {
 
   const lines = answer ? linesOf(answer, panel.traces, info, panel.bands) : [];
   const earlier = (previous ? linesOf(previous, panel.traces, info, false) : []).flatMap((line) => {
-    const color = lines.findIndex((current) => current.label === line.label);
-    return color < 0
+    const place = lines.findIndex((current) => current.label === line.label);
+    return place < 0
       ? []
-      : { ...line, label: `${line.label}, before`, color, dashed: true, shape: "line" as const };
+      : {
+          ...line,
+          label: `${line.label}, before`,
+          color: lines[place]?.color ?? place,
+          faint: true,
+          shape: "line" as const,
+        };
   });
   const isCut = new Set(answer?.series.map((series) => series.label)).size === query.top;
   return (

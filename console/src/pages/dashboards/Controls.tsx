@@ -31,16 +31,16 @@ function Variable({ field, design }: { field: string; design: Design }) {
     { enabled: field !== "device", refetchInterval: false },
   );
   const [label, value] = [fieldLabel(field), parameters[parameterOf(field)] ?? null];
-  const room = 18 + 6.6 * Math.min(label.length, 14);
+  const room = 22 + 7 * Math.min(label.length, 14);
   const shared = {
     "aria-label": label,
     placeholder: "All",
     clearable: true,
-    w: room + 112,
+    w: room + 104,
     value,
     leftSection: (
-      <Text size="sm" c="dimmed" truncate pl={6}>
-        {label}
+      <Text size="sm" c="dimmed" truncate pl={4}>
+        {label}:
       </Text>
     ),
     leftSectionWidth: room,
