@@ -1,10 +1,13 @@
 """Models in a server: a month's backtest, the cost of many models, and how soon an alarm is raised.
 
 python -m benchmarks.monitoring [month] [cpu] [latency] [--data DIR]
+
+BENCH_DAYS shortens the month.
 """
 
 import argparse
 import json
+import os
 import random
 import tempfile
 import time
@@ -23,7 +26,7 @@ from fleetward import times
 from tests.support import ServerProcess, until
 
 DEVICES = [f"pump-{number}" for number in range(200)]
-DAYS, HOUR = 30, 3_600
+DAYS, HOUR = int(os.environ.get("BENCH_DAYS", 30)), 3_600
 START = times.parse_instant("2026-01-01T00:00:00Z")
 MEASURED_SECONDS = 30
 
@@ -82,9 +85,9 @@ def month(folder):
     assert totals["outputs"] == sum(count_edges(values, smooth, hot) for values in hours())
     publish(
         "Models: a month's backtest from storage",
-        "`python -m benchmarks.monitoring month`. An exponential average, a threshold and an edge run over 30 "
-        "days of 200 devices at 1 Hz, on a server that has just started, from request to report. The number "
-        "of outputs is checked against a direct calculation. The target is 60 s.",
+        "`python -m benchmarks.monitoring month`. An exponential average, a threshold and an edge run over "
+        f"{DAYS} days of 200 devices at 1 Hz, on a server that has just started, from request to report. The "
+        "number of outputs is checked against a direct calculation. The target is 60 s.",
         ["Readings", "Seconds", "Readings/s", "Drawing one device's month", "Server's peak memory"],
         [
             [
@@ -161,9 +164,9 @@ def cpu():
             assert counts["evaluations"] >= 2 * MEASURED_SECONDS * len(DEVICES) and not counts["late"], counts
     publish(
         "Models: 100 of them on 200 devices",
-        "`python -m benchmarks.monitoring cpu`. Each device sends an MQTT message a second. Each model has a "
-        f"windowed average, a threshold and an alarm. This is the server's CPU time over {MEASURED_SECONDS} s, "
-        "which include a checkpoint. The target is under 0.1 cores for the models.",
+        "`python -m benchmarks.monitoring cpu`. Each device sends an MQTT message a second. Each model has "
+        "a windowed average, a threshold and an alarm. This is the server's CPU time over "
+        f"{MEASURED_SECONDS} s between two checkpoints. The target is under 0.1 cores.",
         ["Models", "Whole server, cores", "Added by the models"],
         [[label, f"{share:.3f}", f"{share - shares['None']:.3f}"] for label, share in shares.items()],
     )
@@ -202,10 +205,11 @@ def latency():
     beyond = [1_000 * (heard[tank] - sent[tank] - 1) for tank in sent]
     publish(
         "Models: from reading to alarm",
-        "`python -m benchmarks.monitoring latency`. Beside 100 models on 200 devices at 1 Hz, other devices each "
-        "publish one reading that raises an alarm and, in the same commit, a command. This is the time from the "
-        "publish until the command comes back over MQTT, less the reorder delay of 1 s. The target is 50 ms at "
-        "the 99th percentile.",
+        "`python -m benchmarks.monitoring latency`. Beside 100 models on 200 devices at 1 Hz, other devices "
+        "each publish one reading that raises an alarm and, in the same commit, a command. This is the time "
+        "from the publish until the command comes back over MQTT, less the reorder delay of 1 s. The run "
+        "falls between two checkpoints, which pause the models for a thousandth of the time. The target is "
+        "50 ms at the 99th percentile.",
         ["Alarms", "Median", "99th percentile", "Longest"],
         [[f"{len(beyond):,}", *(f"{each:.0f} ms" for each in np.percentile(beyond, [50, 99, 100]))]],
     )

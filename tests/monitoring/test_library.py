@@ -56,6 +56,7 @@ def test_what_cannot_work_on_this_server_is_refused_and_stores_nothing(rig):
         (too_hot(devices={"group": "sick"}), "which it raises itself"),
         (too_hot(stop=block("send_command", pulse, name="stop", device="nobody")), "not a registered device"),
         (too_hot(mail=block("notify", {"send": "over.breached"}, route="nowhere")), "no notification route"),
+        (too_hot(odd=block("raise_alarm", pulse, name="a\x00")), "cannot name an alarm"),
         (too_hot(" hot"), "a model's name"),
     ]:
         with pytest.raises((Invalid, NotFound), match=cause):
@@ -83,6 +84,8 @@ def test_models_made_from_a_template_have_their_own_values_and_follow_its_edits(
     rig.post([{"device": device, "u": 50} for device in "ab"])
     rig.wait()
     assert [(each["device"], each["model"]) for each in rig.alarms.list()["items"]] == [("a", "low")]
+    again = rig.models.instantiate("low", "hot")
+    assert (again["arguments"], again["devices"]) == ({"limit": 10}, {"device": "a"})
     with pytest.raises(Invalid, match="cannot run"):
         rig.models.save(too_hot(limit="$other", parameters={"other": {}}))
     with pytest.raises(Conflict, match="template of high, low"):

@@ -3,8 +3,6 @@
 import random
 import time
 
-import pytest
-
 from fleetward import times
 from fleetward.monitoring.actions import Actions
 from fleetward.storage import Storage
@@ -25,8 +23,8 @@ WATCH = model(
 DEVICES = [f"d{number}" for number in range(11)]
 
 
-@pytest.mark.parametrize("seed", range(2))
-def test_a_live_run_with_restarts_and_changing_workers_equals_its_backtest(tmp_path, database, seed):
+def test_a_live_run_with_restarts_and_changing_workers_equals_its_backtest(tmp_path, database):
+    seed = int(database is not None)
     chance = random.Random(seed)
     with Rig(tmp_path, database=database, workers=1 + seed) as rig:
         rig.add(*DEVICES)

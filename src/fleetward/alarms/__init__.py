@@ -26,6 +26,7 @@ from fleetward.alarms.values import (
     Route,
     RouteEdit,
     Text,
+    check_alarm_name,
 )
 
 __all__ = [
@@ -52,4 +53,5 @@ __all__ = [
     "Status",
     "Step",
     "Text",
+    "check_alarm_name",
 ]

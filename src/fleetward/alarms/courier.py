@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
+from typing import Any
 
 from sqlalchemy import func, select, update
 
@@ -100,7 +101,7 @@ class Courier:
             .limit(_NOTICES_IN_A_DIGEST)
         )
         with self._storage.state.read() as db:
-            rows = list(db.execute(query))
+            rows: list[Any] = list(db.execute(query))
         wanted = self._covers(route)
         mutes = [
             (mute.until, self._covers(mute))

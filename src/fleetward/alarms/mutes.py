@@ -1,5 +1,7 @@
 """Stores mutes, which hold notifications back for a period. Alarms are recorded all the same."""
 
+from functools import partial
+
 from sqlalchemy import delete, select, update
 
 from fleetward import times
@@ -46,7 +48,7 @@ class Mutes:
         """Lets go of the groups and lists that ended mutes named."""
         for mute in self._stored():
             if mute.until <= self._storage.clock():
-                self._storage.state.run(lambda tx, ended=mute.id: self._remove(tx, ended))
+                self._storage.state.run(partial(self._remove, mute_id=mute.id))
 
     def _stored(self) -> list[Mute]:
         with self._storage.state.read() as db:

@@ -1,6 +1,7 @@
 """Stores routes, which say where notifications go."""
 
 import re
+from typing import Any
 
 from sqlalchemy import delete, func, insert, select, update
 
@@ -44,6 +45,7 @@ class Routes:
         state = [routes.c[name] for name in ("sent", "sent_at", "error", "retry_at")]
         query = select(routes.c.definition, waiting.scalar_subquery(), *state).order_by(routes.c.name)
         with self._storage.state.read() as db:
+            rows: list[Any] = list(db.execute(query))
             return [
                 Route(
                     **dict(StoredRoute.model_validate_json(definition)),
@@ -53,7 +55,7 @@ class Routes:
                     error=error,
                     retry_at=retry_at,
                 )
-                for definition, count, sent, sent_at, error, retry_at in db.execute(query)
+                for definition, count, sent, sent_at, error, retry_at in rows
             ]
 
     def get(self, name: str) -> Route:
@@ -92,7 +94,7 @@ class Routes:
         version = old.version if old else 0
         if edit.version not in (None, version):
             raise VersionConflict(f"the route {name!r} is at version {version}, not {edit.version}")
-        if (service := service or (old and old.service)) is None:
+        if (service := service or (old.service if old else None)) is None:
             raise Invalid("a new route needs a URL")
         rules = {field: getattr(edit, field) for field in RouteRules.model_fields}
         route = StoredRoute(**rules, name=name, service=service, version=version + 1)

@@ -1,7 +1,7 @@
 """Reads alarms: pages, counts and one alarm's history."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import msgspec
@@ -41,9 +41,10 @@ class Search:
         lines = select(history).where(history.c.alarm == alarm_id).order_by(history.c.id)
         with self._state.read() as db:
             for row in list(db.execute(select(alarms).where(alarms.c.id == alarm_id))):
+                rows: Iterable[Any] = db.execute(lines)
                 steps = [
                     HistoryLine(time=time, step=step, severity=severity, by=by, note=note)
-                    for _, _, time, step, severity, by, note in db.execute(lines)
+                    for _, _, time, step, severity, by, note in rows
                 ]
                 return AlarmDetails(**dict(self._shown(record_of(row))), history=steps)
         raise NotFound(f"there is no alarm {alarm_id}")
@@ -57,7 +58,7 @@ class Search:
                 rows = list(db.execute(query.limit(limit).offset(offset)))
                 ((total,),) = db.execute(select(func.count()).select_from(alarms).where(*conditions))
             else:
-                keys = db.execute(query.with_only_columns(alarms.c.id, alarms.c.device))
+                keys: Iterable[Any] = db.execute(query.with_only_columns(alarms.c.id, alarms.c.device))
                 ids = [alarm for alarm, device in keys if device in devices]
                 rows = list(db.execute(query.where(alarms.c.id.in_(ids[offset : offset + limit]))))
                 total = len(ids)
@@ -74,9 +75,8 @@ class Search:
         ]
         totals: Counter[tuple[str, Severity, Status]] = Counter()
         with self._state.read() as db:
-            for count, name, severity, status, *device in db.execute(
-                select(func.count(), *keys).where(*conditions).group_by(*keys)
-            ):
+            rows: Iterable[Any] = db.execute(select(func.count(), *keys).where(*conditions).group_by(*keys))
+            for count, name, severity, status, *device in rows:
                 if devices is None or device[0] in devices:
                     totals[name, Severity(severity), Status(status)] += count
         found = [
@@ -90,7 +90,7 @@ class Search:
         conditions, devices = self._conditions(wanted)
         with self._state.read() as db:
             rows = db.execute(select(alarms).where(*conditions).order_by(alarms.c.raised_at, alarms.c.id))
-            return [record_of(row) for row in rows if devices is None or row[1] in devices]
+            return [record_of(row) for row in rows if devices is None or row.device in devices]
 
     def raised_since(self, since: int, names: Collection[str] | None, min_severity: Severity) -> Raised:
         query = select(alarms.c.device, alarms.c.raised_at, func.coalesce(alarms.c.cleared_at, 0)).where(

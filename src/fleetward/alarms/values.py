@@ -17,13 +17,13 @@ ALARM_TEXT = Limit(
 )
 
 
-def _check_name(name: str) -> str:
+def check_alarm_name(name: str) -> str:
     if not re.fullmatch(r"[^\x00-\x1f\x7f]{1,128}", name) or name != name.strip():
         raise ValueError("use 1 to 128 characters, without control characters or a space at either end")
     return name
 
 
-AlarmName = Annotated[str, AfterValidator(_check_name)]
+AlarmName = Annotated[str, AfterValidator(check_alarm_name)]
 Text = Annotated[str, Field(max_length=ALARM_TEXT.value, pattern=r"^[^\x00]*$")]
 
 

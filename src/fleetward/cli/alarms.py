@@ -35,7 +35,7 @@ def list_alarms(
         "group": group,
         "query": query,
     }
-    page = connect().alarms.list(limit=limit, **where, **({"status": ()} if cleared else {}))
+    page = connect().alarms.list(() if cleared else ("raised", "acknowledged"), limit, **where)
     columns = ("id", "device", "name", "severity", "status", "count", "raised_at", "message")
     print_table(page["items"], columns, as_json)
     if page["total"] > len(page["items"]):
@@ -90,6 +90,11 @@ def clear(
     _report(connect().alarms.clear_all(note, **_which(ids, name, device, group, query)), "Cleared", "open")
 
 
+def selection_if_any(*options: Any) -> dict[str, Any] | None:
+    """Takes the arguments of `selection`, and gives None if none of them was given."""
+    return None if all(option in (None, []) for option in options) else selection(*options)
+
+
 def _which(
     ids: list[int] | None,
     name: str | None,
@@ -97,7 +102,7 @@ def _which(
     group: list[str] | None,
     query: str | None,
 ) -> dict[str, Any]:
-    devices = selection(query, group, None, None, device) if device or group or query is not None else None
+    devices = selection_if_any(query, group, None, None, device)
     if not (ids or name or devices):
         raise Invalid("say which alarms with ids, --name, --device, --group or --query (* for every device)")
     return {"ids": ids or None, "name": name, "devices": devices}

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from fleetward import times
-from fleetward.cli.selection import Exclude, Group, Include, Query, selection
+from fleetward.cli.alarms import selection_if_any
+from fleetward.cli.selection import Exclude, Group, Include, Query
 from fleetward.cli.terminal import (
     AsJson,
     Yes,
@@ -44,7 +45,7 @@ def save(
     note: Annotated[str, typer.Option(help="What changed.")] = "",
 ) -> None:
     """Store a model, or a new version of it. A running model keeps the state of its unchanged blocks."""
-    _saved(connect().models.save(file, mode, arguments=_arguments(values), note=note))
+    _saved(connect().models.save(file, mode, arguments=_arguments(values) or None, note=note))
 
 
 @app.command()
@@ -59,8 +60,12 @@ def instantiate(
     exclude: Exclude = None,
 ) -> None:
     """Store a model made from a template, with its own parameters and devices."""
-    devices = _devices(query, group, include, exclude)
-    _saved(connect().models.instantiate(name, template, mode, arguments=_arguments(values), devices=devices))
+    devices = selection_if_any(query, group, include, exclude)
+    _saved(
+        connect().models.instantiate(
+            name, template, mode, arguments=_arguments(values) or None, devices=devices
+        )
+    )
 
 
 @app.command("mode")
@@ -178,7 +183,7 @@ def backtest(
         version=version,
         against=against,
         arguments=_arguments(values),
-        devices=_devices(query, group, include, exclude),
+        devices=selection_if_any(query, group, include, exclude),
         write=write,
     )
     done = _wait(client, started["id"])
@@ -249,10 +254,6 @@ def _arguments(values: list[str] | None) -> dict[str, str]:
         if "=" not in value:
             raise Invalid(f"--set takes NAME=VALUE, not {value!r}")
     return dict(value.split("=", 1) for value in values or ())
-
-
-def _devices(*options: Any) -> dict[str, Any] | None:
-    return None if all(option in (None, []) for option in options) else selection(*options)
 
 
 def _instant(text: str) -> str:

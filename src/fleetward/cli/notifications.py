@@ -1,10 +1,10 @@
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from fleetward.cli.alarms import AtLeast, Device
-from fleetward.cli.selection import Exclude, Group, Include, Query, selection
+from fleetward.cli.alarms import AtLeast, Device, selection_if_any
+from fleetward.cli.selection import Exclude, Group, Include, Query
 from fleetward.cli.terminal import AsJson, connect, print_record, print_table, say
 
 app = typer.Typer(help="Send alarms by e-mail, chat or webhook.")
@@ -40,7 +40,7 @@ def save_route(
         sys.stdin.read().strip() if url == "-" else url,
         severity=severity,
         alarms=alarm or [],
-        devices=_devices(query, group, include, exclude),
+        devices=selection_if_any(query, group, include, exclude),
         repeat=repeat,
         gather=gather,
         cleared=cleared,
@@ -80,7 +80,7 @@ def mute(
     as_json: AsJson = False,
 ) -> None:
     """Hold notifications back. Alarms that are still unacknowledged at the end are sent then."""
-    devices = _devices(query, group, None, None, device)
+    devices = selection_if_any(query, group, None, None, device)
     made = connect().notifications.mute(
         duration, devices=devices, alarms=alarm or [], routes=route or [], note=note
     )
@@ -99,7 +99,3 @@ def mutes(as_json: AsJson = False) -> None:
 def unmute(mute: Annotated[int, typer.Argument(metavar="ID")]) -> None:
     """End a mute early."""
     connect().notifications.unmute(mute)
-
-
-def _devices(*options: Any) -> dict[str, Any] | None:
-    return None if all(option in (None, []) for option in options) else selection(*options)

@@ -1,10 +1,11 @@
+import json
 import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
 from fleetward.client.connection import Area, path
-from fleetward.errors import Conflict
+from fleetward.errors import Conflict, Invalid
 
 #: A document as plain data, as YAML or JSON text, or in a file.
 Source = Mapping[str, Any] | str | Path
@@ -118,7 +119,12 @@ class Models(Area):
     def _document(self, source: Source) -> dict[str, Any]:
         if isinstance(source, Mapping):
             return dict(source)
-        from fleetward.models.document import parse
-
-        document = parse(source) if isinstance(source, str) else parse(source.read_bytes(), source.name)
-        return document.model_dump(mode="json")
+        if isinstance(source, str):
+            return dict(self._call("POST", "/blocks/parse", json={"text": source}))
+        data = source.read_bytes()
+        try:
+            return self._document(data.decode(json.detect_encoding(data)))
+        except UnicodeDecodeError:
+            raise Invalid(f"{source.name} is not UTF-8 text; save the file as UTF-8") from None
+        except Invalid as error:
+            raise Invalid(f"{source.name}: {error.message}") from None

@@ -4,7 +4,6 @@ An action commits together with its block's high-water time for its device. When
 kill, the actions up to that time are passed over.
 """
 
-import logging
 from collections.abc import Mapping, Sequence
 
 import msgspec
@@ -21,8 +20,6 @@ from fleetward.models import Action
 from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.tables import marks
 from fleetward.storage import Prepared, Transaction
-
-log = logging.getLogger("fleetward.models")
 
 #: An output older than this is no longer news: an alarm is marked as delayed, and a write is dropped.
 FRESH_FOR = 5 * times.MINUTE
@@ -85,10 +82,6 @@ class Actions:
         return dropped
 
     def _carry_out(self, tx: Transaction, lineup: Lineup, action: Action, old: bool) -> None:
-        if isinstance(action, models.Log):
-            level, device = logging.getLevelNamesMapping()[action.level.upper()], self._name(action)
-            log.log(level, "%s on %r: %s: %r", action.model, device, action.tag, action.text)
-            return
         if isinstance(action, models.Notify):
             self._alarms.notify(
                 tx,

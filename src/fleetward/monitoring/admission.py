@@ -1,6 +1,6 @@
 """What a model must meet, beyond a sound document, before it runs on this server."""
 
-from fleetward.alarms import Alarms
+from fleetward.alarms import Alarms, check_alarm_name
 from fleetward.errors import Invalid, NotFound
 from fleetward.fleet import Fleet
 from fleetward.models import Model
@@ -23,6 +23,12 @@ class Admission:
     def admit(self, tx: Transaction, running: Running) -> None:
         """Also keeps the model's groups and lists from being deleted, and registers what it writes."""
         model = running.model
+        for channel in model.writes:
+            if channel.kind == "alarm":
+                try:
+                    check_alarm_name(channel.name)
+                except ValueError as error:
+                    raise Invalid(f"{channel.name[:40]!r} cannot name an alarm: {error}") from None
         own_alarms = {f"alarms.{channel.name}" for channel in model.writes if channel.kind == "alarm"}
         for key, selection in running.selections.items():
             self._fleet.selections.hold(tx, _owner(model.name, key), selection)

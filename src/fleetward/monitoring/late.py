@@ -32,7 +32,7 @@ class LateRanges:
         rows = []
         for (run, device), (oldest, newest) in self._ranges.items():
             key = {"run": run, "device": device}
-            (before, *_) = *tx.execute(_RANGE, key).fetchall(), (oldest, newest, tx.now)
+            before = tx.execute(_RANGE, key).fetchone() or (oldest, newest, tx.now)
             span = {"oldest": min(oldest, before[0]), "newest": max(newest, before[1])}
             rows.append(key | span | {"first_seen": before[2], "last_seen": tx.now})
         tx.upsert(late_ranges, rows)

@@ -78,13 +78,13 @@ class Library:
 
     def entries(self, *conditions: Any) -> list[Entry]:
         with self._storage.state.read() as db:
-            rows = list(db.execute(_CURRENT.where(*conditions)))
+            rows: list[Any] = list(db.execute(_CURRENT.where(*conditions)))
         return [
             Entry(ModelVersion.model_validate_json(content), Mode(mode), run) for mode, run, content in rows
         ]
 
     def entry(self, name: str) -> Entry:
-        for found in self.entries(models.c.name == name) if "\x00" not in name else ():
+        for found in self._named(name):
             return found
         raise NotFound(f"there is no model {name!r}")
 
@@ -107,12 +107,21 @@ class Library:
 
     def save(self, name: str, edit: ModelEdit, by: str) -> StoredModel:
         with self._editing:
-            document = edit.document or _instance(
-                name, self._template(name, edit.template or ""), edit.devices
-            )
+            old = next((entry.current for entry in self._named(name)), None)
+            devices, arguments = edit.devices, edit.arguments
+            if devices is None and old and edit.template is not None:
+                devices = old.devices
+            document = edit.document or _instance(name, self._template(name, edit.template or ""), devices)
             if document.name != name:
                 raise Invalid(f"the document is named {document.name!r}, but is being saved as {name!r}")
-            content = edit.model_dump(include=_CONTENT) | {"document": document}
+            if arguments is None:
+                arguments = _still_wanted(old.arguments if old else {}, document)
+            content = {
+                "document": document,
+                "arguments": arguments,
+                "template": edit.template,
+                "devices": devices,
+            }
             return self._put(content, edit.mode, edit.note, by, edit.version)
 
     def revert(self, name: str, number: int, by: str, expected: int | None = None) -> StoredModel:
@@ -147,6 +156,9 @@ class Library:
 
             self._storage.state.run(remove)
 
+    def _named(self, name: str) -> list[Entry]:
+        return [] if "\x00" in name else self.entries(models.c.name == name)
+
     def _versions(self, name: str, condition: Any) -> list[ModelVersion]:
         query = select(versions.c.content).where(versions.c.name == name, condition)
         with self._storage.state.read() as db:
@@ -171,7 +183,7 @@ class Library:
         for fault in check(Document(name=name)):
             if fault.message.startswith("a model's name"):
                 raise Invalid(fault.message)
-        old = next(iter(self.entries(models.c.name == name)), None)
+        old = next(iter(self._named(name)), None)
         number = old.current.version if old else 0
         _check_version(name, number, expected)
         saved = {"note": note, "saved_by": by, "saved_at": self._storage.clock()}
@@ -184,6 +196,7 @@ class Library:
         for user in self.entries(models.c.template == name) if version.version > number else ():
             changes = saved | {
                 "document": _instance(user.name, document, user.current.devices),
+                "arguments": _still_wanted(user.current.arguments, document),
                 "version": user.current.version + 1,
                 "note": f"Follows version {version.version} of {name}",
             }
@@ -232,6 +245,10 @@ def _instance(name: str, template: Document, devices: Any) -> Document:
     return template.model_copy(
         update={"name": name, "devices": template.devices if devices is None else devices}
     )
+
+
+def _still_wanted(arguments: dict[str, Any], document: Document) -> dict[str, Any]:
+    return {name: value for name, value in arguments.items() if name in document.parameters}
 
 
 def _check_version(name: str, current: int, expected: int | None) -> None:

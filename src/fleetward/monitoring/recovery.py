@@ -82,7 +82,8 @@ class Recovery:
         # It runs on to the present, since the live instance will not clear an alarm that it never raised.
         replay = Replay(self._sources, models, start, now, BitMap(spans))
         for share in replay.shares():
-            episodes, found = Episodes(), []
+            episodes = Episodes()
+            found: list[Episode] = []
             for stretch in replay.run(share):
                 alarms = (
                     each for each in stretch.effects.actions if isinstance(each, RaiseAlarm | ClearAlarm)

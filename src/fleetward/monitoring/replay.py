@@ -147,7 +147,7 @@ def _by_partition(devices: AbstractBitMap) -> list[BitMap]:
     return [part for partition in range(PARTITIONS) if (part := id_set(ids[ids % PARTITIONS == partition]))]
 
 
-def _merged(scans: list[Iterator[Readings]]) -> Iterator[Readings]:
+def _merged(scans: Sequence[Iterator[Readings]]) -> Iterator[Readings]:
     held = dict.fromkeys(scans, EMPTY)
     while held := {scan: batch for scan in held if len(batch := held[scan] or next(scan, EMPTY))}:
         horizon = min(batch.time.max() for batch in held.values())

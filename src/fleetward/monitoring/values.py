@@ -21,8 +21,12 @@ class ModelEdit(Value):
 
     document: Document | None = None
     template: str | None = None
-    devices: dict[str, Any] | str | None = Field(None, description="In place of the template's selection.")
-    arguments: dict[str, JsonValue] = Field({}, description="Values for the parameters.")
+    devices: dict[str, Any] | str | None = Field(
+        None, description="In place of the template's selection. By default it stays."
+    )
+    arguments: dict[str, JsonValue] | None = Field(
+        None, description="The values of all parameters that have one. By default they stay."
+    )
     mode: Mode | None = Field(None, description="By default it stays; a new model is a draft.")
     note: Text = ""
     version: int | None = Field(None, description="The version being replaced; 0 if the model must be new.")

@@ -63,8 +63,8 @@ class Inbox:
             if entry.arrival <= horizon:
                 self.offsets[partition] = entry.offset
                 parts.append(((entry.arrival, entry.origin), (partition, entry.readings)))
-        for key, same in groupby(sorted(parts, key=itemgetter(0)), itemgetter(0)):
-            taken.append(Delivery(*key, [part for _, part in same if len(part[1])]))
+        for (arrival, origin), same in groupby(sorted(parts, key=itemgetter(0)), itemgetter(0)):
+            taken.append(Delivery(arrival, origin, [part for _, part in same if len(part[1])]))
         return sorted(taken, key=attrgetter("arrival"))
 
     def _read_signals(self) -> int:

@@ -1,5 +1,6 @@
 """Takes effects to where they last: the log, the state, or a model's journal."""
 
+import logging
 import time
 from concurrent.futures import Future
 from functools import partial
@@ -7,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from fleetward.models import Action, Effects
+from fleetward.fleet import Fleet
+from fleetward.models import Action, Effects, Log
 from fleetward.monitoring.actions import ACTIONS_IN_A_COMMIT, Actions, Dropped
 from fleetward.monitoring.journal import Journal, rows_of
 from fleetward.monitoring.late import LateRanges
@@ -15,6 +17,8 @@ from fleetward.monitoring.lineup import Lineup
 from fleetward.readings import Readings
 from fleetward.storage import Origin, Storage
 from fleetward.telemetry import Telemetry
+
+log = logging.getLogger("fleetward.models")
 
 #: Derived readings are gathered, since each append costs a sync.
 _BEAT_SECONDS = 0.25
@@ -24,8 +28,9 @@ _ROWS_IN_AN_APPEND = 200_000
 class Outflow:
     """One write of each sort is under way at a time, which keeps them in order and bounds the memory."""
 
-    def __init__(self, storage: Storage, telemetry: Telemetry, actions: Actions) -> None:
+    def __init__(self, storage: Storage, fleet: Fleet, telemetry: Telemetry, actions: Actions) -> None:
         self._storage = storage
+        self._fleet = fleet
         self._telemetry = telemetry
         self._actions = actions
         self._readings: list[Readings] = []
@@ -42,6 +47,8 @@ class Outflow:
             for action in effects.actions:
                 if action.model in lineup.tested:
                     self.journals[action.model].add_action(action)
+                elif isinstance(action, Log):
+                    self._log(action)
                 else:
                     actions.append(action)
             for late in effects.late:
@@ -57,6 +64,13 @@ class Outflow:
             )
         if self._rows >= _ROWS_IN_AN_APPEND:
             self._flush()
+
+    def _log(self, line: Log) -> None:
+        level, device = (
+            logging.getLevelNamesMapping()[line.level.upper()],
+            self._fleet.names.name_of(line.device),
+        )
+        log.log(level, "%s on %r: %s: %r", line.model, device, line.tag, line.text)
 
     def _add_readings(self, lineup: Lineup, effects: Effects) -> None:
         readings = effects.readings

@@ -63,7 +63,7 @@ class Pipeline:
         self.inbox = Inbox(parts.storage.feed, parts.signals, saved.offsets, saved.signal)
         self.runners = Runners(self._names, saved.time, workers, pool)
         self._members = Members(parts.fleet, self.runners)
-        self.outflow = Outflow(parts.storage, parts.telemetry, parts.actions)
+        self.outflow = Outflow(parts.storage, parts.fleet, parts.telemetry, parts.actions)
         self.lineup = Lineup()
         self._restore(saved, lineup)
 
