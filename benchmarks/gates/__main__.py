@@ -12,7 +12,7 @@ and gates, and `--watch` on the metric. {fleets} Devices drop out, reconnect and
 rates, 3% are dead, and 1% of all installs fail. A fault begins up to 10 minutes after the install; a shift
 is up or down, in standard deviations (SD) of the device's own readings. A rollout is *held* if it has
 neither halted nor completed after 12 hours. AWS's abort criteria are applied to the same installs over the
-whole fleet: 10% failed, after 10 have finished.
+whole fleet: 15% failed, after 20 have finished.
 """
 SYNTHETIC = (
     "Each device has its own level, scale, daily cycle, drift and heavy-tailed noise, "

@@ -128,10 +128,10 @@ class Rollout:
         return Outcome(end, exposed, verdict.wave, now - self.begin, self._aws_aborts(), verdict)
 
     def _aws_aborts(self):
-        """Abort at 10% of executions failed once 10 have finished, over the whole fleet."""
+        """Abort at 15% of executions failed once 20 have finished, over the whole fleet."""
         failed = np.cumsum(self.fails[np.argsort(self.started + self.takes)])
         finished = np.arange(1, len(failed) + 1)
-        return bool(((finished >= 10) & (failed >= 0.1 * finished)).any())
+        return bool(((finished >= 20) & (100 * failed >= 15 * finished)).any())
 
     def _edges(self, devices, start, every, buckets):
         edges = np.clip((start + every * np.arange(buckets + 1)) // MINUTE, 0, MINUTES)
