@@ -71,7 +71,7 @@ class Admission:
         """Call it on the reader's thread. Once the future has the count of readings, they are durable and
         `batch.refusals` is complete."""
         refusals, names = batch.refusals, batch.devices.all
-        only = senders.only_device[refusals.unit_of_record]
+        only = senders.only_device.take(refusals.unit_of_record)
 
         def explain_trespass(record: int) -> FleetwardError:
             own, other = names[only[record]], names[batch.device[record]]
@@ -84,7 +84,7 @@ class Admission:
         metrics = self._telemetry.metrics
         device = _look_up(batch.devices, batch.device, self._fleet.names.id_of, self._deletions)
         metric = _look_up(batch.metrics, batch.metric, lambda key: metrics.id_of(key.name, key.is_event), 0)
-        if not device.all():
+        if _has_unknown(device):
 
             def explain_unknown(record: int) -> FleetwardError:
                 return Forbidden(
@@ -93,7 +93,7 @@ class Admission:
 
             refusals.add((device == 0) & ~senders.may_create[refusals.unit_of_record], explain_unknown)
         kept = refusals.accepted_records()[batch.record] if refusals.count else slice(None)
-        if device[batch.record[kept]].all() and metric[kept].all():
+        if not (_has_unknown(device.take(batch.record[kept])) or _has_unknown(metric[kept])):
             return self._append(batch, device, metric)
         return self._registrar.submit(lambda: self._register(batch, device, metric).result())
 
@@ -136,7 +136,12 @@ class Admission:
     def _append(self, batch: Batch, device: Ids, metric: Ids) -> Future[int]:
         refusals = batch.refusals
         readings = Readings(
-            device[batch.record], metric, batch.time[batch.record], batch.value, batch.kind, batch.text
+            device.take(batch.record),
+            metric,
+            batch.time.take(batch.record),
+            batch.value,
+            batch.kind,
+            batch.text,
         )
         if refusals.count:
             readings = readings[refusals.accepted_records()[batch.record]]
@@ -161,7 +166,8 @@ class Admission:
     def _count(self, readings: int, accepted: int, refused: int) -> None:
         _READINGS.inc(readings)
         _ACCEPTED.inc(accepted)
-        _REFUSED.inc(refused)
+        if refused:
+            _REFUSED.inc(refused)
         with self._lock:
             old = self.counters
             self.counters = Counters(old.readings + readings, old.messages + accepted, old.refused + refused)
@@ -171,6 +177,10 @@ class Admission:
             self._deletions += 1
 
 
+def _has_unknown(ids: Ids) -> bool:
+    return bool(np.count_nonzero(ids) < len(ids))
+
+
 def _look_up(
     names: Names[Name], numbers: Indexes, id_of: Callable[[Name], int | None], deletions: int
 ) -> Ids:
@@ -178,7 +188,7 @@ def _look_up(
     if names.deletions != deletions:
         names.ids[:], names.deletions = 0, deletions
     ids = names.ids.take(numbers, mode="clip")
-    if ids.all():
+    if not _has_unknown(ids):
         return ids
     for number in np.unique(numbers[(ids == 0) & (numbers >= 0) & (numbers < len(names.all))]).tolist():
         names.ids[number] = id_of(names.all[number]) or 0

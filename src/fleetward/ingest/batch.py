@@ -13,7 +13,6 @@ from fleetward import times
 from fleetward.errors import FleetwardError, Invalid
 from fleetward.ingest import words
 from fleetward.ingest.spans import Bytes, Indexes, Instants, Mask, Spans, excerpt
-from fleetward.readings import Kind
 from fleetward.telemetry import MetricKey
 
 NOBODY = -1
@@ -61,7 +60,7 @@ class Refusals:
 
     def add(self, bad: Mask, explain: Explain, record_of_item: Indexes | None = None) -> None:
         """`bad` marks records, or other items whose records are given. `explain` gets an item's position."""
-        if not np.count_nonzero(bad):  # several times quicker than any() for a small batch
+        if not np.count_nonzero(bad):  # several times quicker than any() on a small batch
             return
         items = np.flatnonzero(bad)
         records = items if record_of_item is None else record_of_item[items]
@@ -79,7 +78,7 @@ class Refusals:
         return None
 
     def accepted_records(self) -> Mask:
-        return ~self.refused[self.unit_of_record]
+        return ~self.refused.take(self.unit_of_record)
 
 
 @dataclass(frozen=True, slots=True)
@@ -100,17 +99,17 @@ class Batch:
 
     def refuse_repeats(self, untimed: Mask) -> None:
         """Values without a time share their message's arrival, so two of one series would collapse."""
-        if not untimed.any():
+        if not np.count_nonzero(untimed):
             return
-        values = np.flatnonzero((untimed & self.refusals.accepted_records())[self.record])
+        [values] = (untimed & self.refusals.accepted_records()).take(self.record).nonzero()
         records = self.record[values]
-        instant = self.time[records]
-        message = np.cumsum(np.diff(instant, prepend=0) != 0)
-        series = (message * len(self.devices.all) + self.device[records]) * len(self.metrics.all)
+        instant, message = self.time.take(records), np.zeros(len(values), np.int64)
+        (instant[1:] != instant[:-1]).cumsum(out=message[1:])
+        series = (message * len(self.devices.all) + self.device.take(records)) * len(self.metrics.all)
         series += self.metric[values]
-        order = np.argsort(series, kind="stable")
+        order = series.argsort(kind="stable")
         repeated = np.zeros(len(self.record), np.bool_)
-        repeated[values[order[1:][np.diff(series[order]) == 0]]] = True
+        repeated[values[order[1:][series[order[1:]] == series[order[:-1]]]]] = True
 
         def explain(value: int) -> FleetwardError:
             name = self.metrics.all[self.metric[value]].name
@@ -144,11 +143,11 @@ def read_texts(
     values: Spans, kinds: Bytes, record: Indexes, unescape: Callable[[bytes], str], refusals: Refusals
 ) -> pa.StringArray | None:
     """The `text` column of these values. Turns ESCAPED in `kinds` into TEXT."""
-    has_text = kinds >= Kind.TEXT
-    if not has_text.any():
+    has_text = kinds >= words.TEXT
+    if not np.count_nonzero(has_text):
         return None
     raw, escaped = values[has_text].to_arrow(), kinds[has_text] == words.ESCAPED
-    kinds[kinds == words.ESCAPED] = Kind.TEXT
+    kinds[kinds == words.ESCAPED] = words.TEXT
     try:
         texts = raw.cast(pa.string())
         if escaped.any():

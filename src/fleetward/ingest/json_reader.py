@@ -71,8 +71,8 @@ class JsonReader:
 
     def read(self, messages: Messages, known_faults: dict[int, FleetwardError] | None = None) -> Batch:
         scan = scan_json(messages.payloads, messages.layout)
-        layout = messages.layout[scan.message]
-        traits = self._traits[layout]
+        layout = messages.layout.take(scan.message)
+        traits = self._traits.take(layout)
 
         def layout_of(record: int) -> Layout:
             return self._layouts.all[int(layout[record])]
@@ -86,20 +86,21 @@ class JsonReader:
         field, role, metric = self._read_keys(scan, refusals)
 
         kind = scan.kind
-        kind[(kind == words.TEXT) & (role >= Role.QUOTED_VALUE) & (role <= Role.AGE)] = words.WORD_OR_TEXT
+        if np.count_nonzero(is_text := kind == words.TEXT):
+            kind[is_text & (role >= Role.QUOTED_VALUE) & (role <= Role.AGE)] = words.WORD_OR_TEXT
         numbers = words.read_words(scan.values, kind, line_protocol=False)
         refusals.add(
             kind == words.UNREADABLE, lambda node: _explain_word(scan.values.item(node)), scan.record
         )
         refusals.add(role == FAILED, lambda node: self._fields.errors[field[node]], scan.record)
 
-        arrival = messages.arrival[scan.message]
+        arrival = messages.arrival.take(scan.message)
         time, untimed = read_times(scan, role, numbers, arrival, traits["unit"], layout_of, refusals)
-        device = messages.device[scan.message]
+        device = messages.device.take(scan.message)
         _read_names(scan, role == Role.DEVICE, self._device_names, device, "a device name", refusals)
 
         is_value = (role == Role.VALUE) | (role == Role.QUOTED_VALUE)
-        if traits["mapped"].any():
+        if np.count_nonzero(traits["mapped"]):
             has_values = np.zeros(len(messages.payloads), np.bool_)
             has_values[scan.message[scan.record[is_value & (kind != words.CONTAINER)]]] = True
             empty = traits["mapped"] & ~has_values[scan.message]
@@ -109,7 +110,7 @@ class JsonReader:
             refusals.add(untimed & traits["needs_time"], lambda record: _missing_time(layout_of(record)))
         refusals.add(device == NOBODY, lambda record: _missing_device(layout_of(record)))
 
-        nodes = np.flatnonzero(is_value & (kind <= words.ESCAPED))
+        [nodes] = (is_value & (kind <= words.ESCAPED)).nonzero()
         of_nodes: list[np.ndarray] = [
             scan.record,
             metric,
@@ -119,7 +120,7 @@ class JsonReader:
             scan.values.ends,
         ]
         columns = [column[nodes] for column in of_nodes]
-        if traits["events"].any():
+        if np.count_nonzero(traits["events"]):
             columns = self._add_events(scan, role, traits["events"], columns, refusals)
         record, metric, numbers, kind, starts, ends = columns
         text = read_texts(Spans(messages.payloads.data, starts, ends), kind, record, _unescape, refusals)
@@ -184,7 +185,7 @@ def _read_names(
     scan: Scan, wanted: Mask, lookup: Lookup, into: Indexes, what: str, refusals: Refusals
 ) -> None:
     """Puts the number of the name in each wanted node `into` the place of its record."""
-    if not wanted.any():
+    if not np.count_nonzero(wanted):
         return
     values, kind, record = scan.values[wanted], scan.kind[wanted], scan.record[wanted]
     no_name = (kind == words.BOOLEAN) | (kind > words.ESCAPED)

@@ -5,45 +5,48 @@ from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from fleetward import times
+from fleetward.compiled import kernel
 from fleetward.errors import FleetwardError, Invalid
 from fleetward.ingest import words
 from fleetward.ingest.batch import EARLIEST, Refusals, explain_time, out_of_range
 from fleetward.ingest.json_scan import Scan
 from fleetward.ingest.layout import Layout, Role
-from fleetward.ingest.spans import Indexes, Instants, Mask, excerpt
+from fleetward.ingest.spans import Floats, Indexes, Instants, Mask, excerpt
 
 
 def read_times(
     scan: Scan,
     role: Indexes,
-    numbers: NDArray[np.float64],
+    numbers: Floats,
     arrival: Instants,
-    unit: NDArray[np.float64],
+    unit: Floats,
     layout_of: Callable[[int], Layout],
     refusals: Refusals,
 ) -> tuple[Instants, Mask]:
     """`arrival`, `unit` and `layout_of` go by record. Returns the times, and which are only arrivals."""
     time, untimed = arrival.copy(), np.ones(len(arrival), np.bool_)
-    nodes = np.flatnonzero(((role == Role.TIME) | (role == Role.AGE)) & (scan.kind != words.NULL))
+    is_age = role == Role.AGE
+    [nodes] = ((is_age | (role == Role.TIME)) & (scan.kind != words.NULL)).nonzero()
     if not len(nodes):
         return time, untimed
-    record, kind, is_age = scan.record[nodes], scan.kind[nodes], role[nodes] == Role.AGE
-    is_number = (kind == words.NUMBER) | (kind == words.INTEGER)
-    number, arrived = np.where(is_number, numbers[nodes].clip(-1e30, 1e30), np.nan), arrival[record]
-    instant = np.where(is_age, arrived - number * times.SECOND, number * unit[record])
+    record, kind, is_age = scan.record.take(nodes), scan.kind[nodes], is_age[nodes]
+    number, arrived = numbers[nodes], arrival.take(record)
+    number[kind == words.BOOLEAN] = np.nan  # as it is for all else that is no number
+    instant = np.empty(len(nodes))
+    _to_instants(number, is_age, arrived, unit.take(record), instant)
 
-    spelled = np.flatnonzero(((kind == words.TEXT) | (kind == words.ESCAPED)) & ~is_age)
-    if len(spelled):
-        texts = scan.values[nodes[spelled]].to_arrow()
-        try:
-            exact = texts.cast(pa.string()).cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
-            instant[spelled] = exact.to_numpy() // 1_000
-        except pa.ArrowInvalid:
-            for item, text in zip(spelled.tolist(), texts.to_pylist(), strict=True):
-                instant[item] = _read_iso(text, layout_of(record[item]).timezone, int(arrived[item]))
+    if np.count_nonzero(kind):
+        spelled = np.flatnonzero(((kind == words.TEXT) | (kind == words.ESCAPED)) & ~is_age)
+        if len(spelled):
+            texts = scan.values[nodes[spelled]].to_arrow()
+            try:
+                exact = texts.cast(pa.string()).cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
+                instant[spelled] = exact.to_numpy() // 1_000
+            except pa.ArrowInvalid:
+                for item, text in zip(spelled.tolist(), texts.to_pylist(), strict=True):
+                    instant[item] = _read_iso(text, layout_of(record[item]).timezone, int(arrived[item]))
 
     def explain(item: int) -> FleetwardError:
         layout, sent = layout_of(record[item]), excerpt(scan.values.item(nodes[item]))
@@ -51,20 +54,32 @@ def read_times(
             return Invalid(
                 f"{layout.age_field} is {sent}; it must be the seconds since the reading was taken"
             )
-        if is_number[item]:
+        if not np.isnan(number[item]):
             advice = "set the mapping's time_unit to {unit}" if layout.mapping else "send milliseconds"
-            return explain_time(sent, number[item], layout.time_unit, int(arrived[item]), advice)
+            return explain_time(sent, float(number[item]), layout.time_unit, int(arrived[item]), advice)
         if np.isnan(instant[item]):
             return Invalid(f"the time {sent} is neither a number nor ISO 8601, such as 2026-03-04T12:00:00Z")
         side = "before 2000" if instant[item] < EARLIEST else "over a day ahead"
         return Invalid(f"the time {sent} is {side}; check the device's clock")
 
-    bad = out_of_range(instant, arrived) | (is_age & (number < 0))
+    bad = out_of_range(instant, arrived)
     refusals.add(bad, explain, record)
     twice = record[1:] == record[:-1]
     refusals.add(twice, lambda _: Invalid("there are two times; send one timestamp, or one age"), record)
-    time[record], untimed[record] = np.where(bad, arrived, instant.round()), False
+    time.put(record, np.where(bad, arrived, instant))
+    untimed.put(record, False)
     return time, untimed
+
+
+@kernel
+def _to_instants(number: Floats, is_age: Mask, arrived: Instants, unit: Floats, instant: Floats) -> None:
+    for item in range(len(number)):
+        if not is_age[item]:
+            instant[item] = np.rint(number[item] * unit[item])
+        elif number[item] >= 0:
+            instant[item] = np.rint(arrived[item] - number[item] * 1e6)
+        else:
+            instant[item] = np.nan
 
 
 def _read_iso(text: bytes, zone: str, arrival: int) -> float:

@@ -1,7 +1,6 @@
 """Where a JSON record keeps its device, its time and its values."""
 
 from dataclasses import dataclass
-from enum import IntEnum
 from fnmatch import fnmatchcase
 
 from fleetward.errors import Invalid
@@ -14,7 +13,9 @@ class Unread(Invalid):
     """Nothing in the message is meant to be a reading. It is worth a look, but not a disconnection."""
 
 
-class Role(IntEnum):
+class Role:
+    """What a field is. Plain numbers, which NumPy compares several times sooner than an enum's members."""
+
     SKIP = 0
     VALUE = 1
     QUOTED_VALUE = 2  # a value that counts as a number if its text is one
@@ -46,7 +47,7 @@ class Layout:
         """A mapping that names a wrong field must not pass for one that goes by arrival."""
         return self.mapping is not None and (self.time_field or self.age_field) is not None
 
-    def role(self, path: str) -> tuple[Role, str]:
+    def role(self, path: str) -> tuple[int, str]:
         """What the field at a path is and, for a value, its metric."""
         if path.startswith(BARE):
             if self.metric is None:
@@ -69,7 +70,7 @@ class Layout:
             return self._value(path[len(self.values) + 1 :] or ("" if self.metric else path))
         return Role.SKIP, ""
 
-    def _value(self, path: str) -> tuple[Role, str]:
+    def _value(self, path: str) -> tuple[int, str]:
         name = ".".join(part for part in (self.metric, path) if part)
         return Role.QUOTED_VALUE if self.quoted_numbers else Role.VALUE, dict(self.rename).get(name, name)
 

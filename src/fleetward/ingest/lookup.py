@@ -62,7 +62,7 @@ class Lookup:
     def rows(self, ids: Indexes) -> Indexes:
         """One array for each column. New ids are resolved in rising order, so parents first."""
         rows = self.columns.take(ids, axis=1)
-        if not len(ids) or rows[0].min() != UNRESOLVED:
+        if not np.count_nonzero(rows[0] == UNRESOLVED):
             return rows
         unresolved = np.zeros(self._count, np.bool_)
         unresolved[ids[rows[0] == UNRESOLVED]] = True

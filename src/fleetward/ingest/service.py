@@ -203,5 +203,5 @@ def _read(reader: JsonReader, items: Sequence[tuple[Source, Sent]]) -> tuple[Bat
 
 def _compile() -> None:
     """So that no request has to compile the kernels on the event loop."""
-    wide = b"{%b}" % b",".join(b'"m%d":1' % number for number in range(100))
+    wide = b'{"age":1,%b}' % b",".join(b'"m%d":1' % number for number in range(100))
     _read(JsonReader(), [(Source(TELEMETRY, "device"), Sent("", wide, 0, Sender("", None, False)))])

@@ -13,6 +13,7 @@ from fleetward.limits import Limit
 ITEMS = Limit("ingest_items", 3_000_000, "rows and values together in a request of JSON or line protocol")
 
 Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float64]
 Indexes = NDArray[np.int32]
 Instants = NDArray[np.int64]
 Mask = NDArray[np.bool_]

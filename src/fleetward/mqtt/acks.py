@@ -17,7 +17,7 @@ def send_acks(connections: Sequence[Connection | None], acks: bytes, edges: list
     descriptors = np.array([each.bare_descriptor() if each else -1 for each in connections], np.int32)
     starts, ends = np.array([edges[:-1], edges[1:]], np.int32)
     _send(descriptors, np.frombuffer(acks, np.uint8), starts, ends)
-    for number in np.flatnonzero(starts < ends).tolist():
+    for number in (starts < ends).nonzero()[0].tolist():
         if connection := connections[number]:
             connection.write(acks[starts[number] : ends[number]])
 

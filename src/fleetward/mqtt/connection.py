@@ -41,6 +41,8 @@ class Connection(asyncio.Protocol):
         self.stopped = False  # no further packet may take effect
         self.writable = True
         self.turn_size = 0
+        self.sender_row = b""  # a cache, of and for `sender_table`
+        self.sender_table: object = None
         self._hub, self._pump = hub, hub.pump.add
         self._loop = asyncio.get_running_loop()
         self.ended: asyncio.Future[None] = self._loop.create_future()

@@ -56,7 +56,6 @@ class Conversation:
             principal.device or connect.client_id, principal.device, principal.may_create_devices
         )
         self.may_report = rights_of(principal).report is not Reach.NONE
-        self.cached_row: tuple[object, tuple[bool, int, int, bool]] = None, (False, 0, 0, False)
         self.window: int = min(_WINDOW, connect.properties.get(Property.RECEIVE_MAXIMUM, _WINDOW))
         self._hub, self._broker, self._version = hub, hub.broker, peer.version
         self._largest: int = connect.properties.get(Property.MAXIMUM_PACKET_SIZE, 1 << 30)

@@ -78,16 +78,17 @@ class Pump:
             self._table = TopicTable(self._intake, self._rules, self._broker)
         table = self._table
         topic, layout, device = table.classify(frames.topics)
-        who = [table.sender_row(cast(Conversation, connection.conversation)) for connection in connections]
-        reports, only, name, may_create = np.array(who, np.int32).T.take(frames.connection, axis=1)
-        device = np.where(device == BY_SENDER, name, np.where(device == NOBODY, only, device))
+        reports, only, name, may_create = table.senders(connections).take(frames.connection, axis=1)
+        if np.count_nonzero(device < 0):
+            device = np.where(device == BY_SENDER, name, np.where(device == NOBODY, only, device))
 
         # An empty retained message clears its topic, and is no reading.
         retain = frames.header & 1 == 1
         is_reading = (layout >= 0) & (reports == 1) & ((only == NOBODY) | (only == device))
-        is_reading &= ~retain | (frames.payloads.starts < frames.payloads.ends)
+        if np.count_nonzero(retain):
+            is_reading &= ~retain | (frames.payloads.starts < frames.payloads.ends)
         involved = ~is_reading | retain | table.has_subscriber(topic)
-        if not is_reading.any():
+        if not np.count_nonzero(is_reading):
             _answer(connections, frames, is_reading, involved, None)
             return
         payloads = frames.payloads[is_reading]
@@ -123,7 +124,7 @@ def _answer(
     if refusals and refusals.count:
         involved[is_reading] |= refusals.refused
     plain: list[Connection | None] = list(connections)
-    if involved.any():
+    if np.count_nonzero(involved):
         units = np.where(is_reading, np.cumsum(is_reading) - 1, -1)
         for number in np.unique(frames.connection[involved]).tolist():
             plain[number] = None

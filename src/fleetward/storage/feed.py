@@ -164,9 +164,12 @@ class Feed:
                 pieces += [(partition, origin, EMPTY) for partition in range(PARTITIONS)]
                 continue
             readings = Readings.concat([batch for _, batch in same])
-            partitions = readings.device % PARTITIONS
-            for partition in np.flatnonzero(np.bincount(partitions)).tolist():
-                pieces.append((partition, origin, readings[np.flatnonzero(partitions == partition)]))
+            partitions = (readings.device % PARTITIONS).astype(np.uint8)
+            order, start = partitions.argsort(kind="stable"), 0
+            for partition, count in enumerate(np.bincount(partitions).tolist()):
+                if count:
+                    pieces.append((partition, origin, readings[order[start : start + count]]))
+                    start += count
         if not pieces:
             return
         written = self.log.append([(at, encode(arrival, origin, rows)) for at, origin, rows in pieces])
