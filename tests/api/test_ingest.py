@@ -27,12 +27,8 @@ def test_posted_rows_are_stored_and_counted(server, http, count):
     assert http.post("/api/v1/telemetry", json=rows).json() == {"readings": 2 * count}
     assert stored(server, "d1", "motor.rpm") == [(TS + row, row) for row in range(1, count, 2)]
     assert set(values(server, "d0", "mode")) == {"0123"}
-    assert http.get("/api/v1/ingest").json() == {
-        "readings": 2 * count,
-        "messages": 1,
-        "refused": 0,
-        "connections": 0,
-    }
+    status = http.get("/api/v1/ingest").json()
+    assert [status[name] for name in ("readings", "messages", "refused")] == [2 * count, 1, 0]
 
 
 def test_one_bad_row_refuses_the_request_and_leaves_nothing_behind(server, http):

@@ -11,6 +11,7 @@ from fleetward.api.auth import Sender, Viewer
 from fleetward.api.uploads import Uploads, sender_of
 from fleetward.ingest import Intake
 from fleetward.mqtt import Gateway
+from fleetward.settings import Settings
 from fleetward.storage import Storage
 from fleetward.values import Instant, Value
 
@@ -31,6 +32,7 @@ class IngestStatus(Value):
     messages: int
     refused: int
     connections: int
+    mqtt_port: int
 
 
 def _takes(example: dict[str, Any]) -> dict[str, Any]:
@@ -43,7 +45,7 @@ def _takes(example: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def router(storage: Storage, intake: Intake, gateway: Gateway) -> APIRouter:
+def router(settings: Settings, storage: Storage, intake: Intake, gateway: Gateway) -> APIRouter:
     routes = APIRouter()
     routes.include_router(refused.router(intake))
     uploads = Uploads()
@@ -70,6 +72,8 @@ def router(storage: Storage, intake: Intake, gateway: Gateway) -> APIRouter:
 
     @routes.get("/ingest")
     async def get_ingest_status(_: Viewer) -> IngestStatus:
-        return IngestStatus(**asdict(intake.counters), connections=gateway.connection_count)
+        return IngestStatus(
+            **asdict(intake.counters), connections=gateway.connection_count, mqtt_port=settings.mqtt_port
+        )
 
     return routes

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from fleetward import times
 from fleetward.access import Access, Principal
-from fleetward.errors import FleetwardError, Forbidden, LimitExceeded, Unauthenticated, Unavailable
+from fleetward.errors import FleetwardError, Forbidden, LimitExceeded, Throttled, Unauthenticated, Unavailable
 from fleetward.fleet import Fleet, is_device_name
 from fleetward.ingest import Intake, Unread
 from fleetward.limits import Limit
@@ -44,6 +44,8 @@ _REASONS = {
     Unauthenticated: Reason.BAD_PASSWORD,
     Forbidden: Reason.NOT_AUTHORIZED,
     LimitExceeded: Reason.QUOTA_EXCEEDED,
+    Throttled: Reason.QUOTA_EXCEEDED,
+    Unavailable: Reason.UNAVAILABLE,
 }
 
 
@@ -203,6 +205,7 @@ class Hub:
 
     def _check(self, principal: Principal, connect: Connect, version: int) -> None:
         client_id = connect.client_id
+        rights_of(principal)
         if len(client_id) > CLIENT_ID.value:
             raise ProtocolError(Reason.BAD_CLIENT_ID, CLIENT_ID.exceeded().message)
         if not client_id and not connect.clean and version < V5:

@@ -44,6 +44,8 @@ RIGHTS = {
 
 
 def rights_of(principal: Principal) -> Rights:
+    if principal.role not in RIGHTS:
+        raise Forbidden(f"a key with the role {principal.role} cannot use MQTT")
     return RIGHTS[principal.role]
 
 
