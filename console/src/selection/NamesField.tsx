@@ -12,12 +12,13 @@ const MOST_SHOWN = 20;
 
 interface NamesFieldProps {
   verb: "Include" | "Exclude";
+  withoutLists?: boolean;
   value?: Names | null;
   onChange: (names: Names | null) => void;
 }
 
 /** Devices by name: typed, read from a file, or in stored lists. */
-export function NamesField({ verb, value, onChange }: NamesFieldProps) {
+export function NamesField({ verb, withoutLists, value, onChange }: NamesFieldProps) {
   const [search, setSearch] = useState("");
   const { names = [], lists = [] } = value ?? {};
   const known = useDeviceNames(search);
@@ -50,7 +51,7 @@ export function NamesField({ verb, value, onChange }: NamesFieldProps) {
           value={many ? [] : names}
           onChange={(given) => change({ names: many ? [...new Set([...names, ...given])] : given })}
         />
-        {stored.length + lists.length > 0 && (
+        {!withoutLists && stored.length + lists.length > 0 && (
           <MultiSelect
             flex="1 1 140px"
             label={`${verb} lists`}

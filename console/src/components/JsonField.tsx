@@ -1,0 +1,34 @@
+import { Textarea, type TextareaProps } from "@mantine/core";
+
+/** The JSON object in `text`, or null if it holds none. Blank text is an empty object. */
+export function parseObject(text: string): Record<string, unknown> | null {
+  try {
+    const parsed = JSON.parse(text.trim() || "{}");
+    return typeof parsed === "object" && !Array.isArray(parsed) ? parsed : null;
+  } catch {
+    return null;
+  }
+}
+
+export const pretty = (value: unknown) => JSON.stringify(value, null, 2);
+
+type JsonFieldProps = { value: string; onChange: (text: string) => void } & Omit<
+  TextareaProps,
+  "value" | "onChange"
+>;
+
+export function JsonField({ value, onChange, ...rest }: JsonFieldProps) {
+  return (
+    <Textarea
+      autosize
+      minRows={3}
+      maxRows={16}
+      spellCheck={false}
+      styles={{ input: { fontFamily: "var(--mantine-font-family-monospace)" } }}
+      error={!parseObject(value) && 'Write a JSON object, such as {"mode": "eco"}.'}
+      {...rest}
+      value={value}
+      onChange={(event) => onChange(event.target.value)}
+    />
+  );
+}

@@ -1,0 +1,82 @@
+import { Button, Text } from "@mantine/core";
+import { Plus, Rocket } from "lucide-react";
+import { Link } from "wouter";
+import { api } from "@/api/client";
+import { useMay } from "@/api/session";
+import { Ago } from "@/components/Ago";
+import { href } from "@/components/address";
+import { type Column, DataTable } from "@/components/DataTable";
+import { Card, PageHeader } from "@/components/layout";
+import { TextLink } from "@/components/links";
+import { usePages } from "@/components/Pager";
+import { Empty, Loaded } from "@/components/states";
+import { RolloutBadge, RolloutBar } from "@/components/status";
+import { formatNumber } from "@/format/numbers";
+import { failedCount, type Rollout } from "./rollout";
+
+const COLUMNS: Column<Rollout>[] = [
+  {
+    title: "Rollout",
+    cell: (row) => (
+      <>
+        <TextLink to={href.rollout(row.name)}>{row.name}</TextLink>
+        <Text size="xs" c="dimmed" lineClamp={1} maw={420}>
+          {row.reason ?? row.plan.description}
+        </Text>
+      </>
+    ),
+  },
+  { title: "Status", cell: (row) => <RolloutBadge rollout={row} /> },
+  {
+    title: "Progress",
+    width: "26%",
+    cell: (row) => (
+      <>
+        <Text size="xs" mb={4}>
+          {formatNumber(row.counts.succeeded)} of {formatNumber(row.total)}
+          {failedCount(row) > 0 && `, ${formatNumber(failedCount(row))} failed`}
+        </Text>
+        <RolloutBar counts={row.counts} total={row.total} />
+      </>
+    ),
+  },
+  {
+    title: "Wave",
+    wide: true,
+    cell: (row) => (row.wave ? `${row.wave.index + 1} of ${row.plan.waves.length}` : "–"),
+  },
+  { title: "Created", wide: true, right: true, cell: (row) => <Ago time={row.created_at} /> },
+];
+
+export function RolloutList() {
+  const { cursor, pager } = usePages();
+  const rollouts = api.useQuery("get", "/rollouts", { params: { query: { after: cursor, limit: 50 } } });
+  return (
+    <>
+      <PageHeader title="Rollouts">
+        {useMay("operator") && (
+          <Button component={Link} href="/rollouts/new" leftSection={<Plus />}>
+            New rollout
+          </Button>
+        )}
+      </PageHeader>
+      <Card flush>
+        <Loaded query={rollouts}>
+          {({ items, next }) =>
+            items.length ? (
+              <>
+                <DataTable label="Rollouts" rows={items} rowKey={(row) => row.id} columns={COLUMNS} />
+                {pager(next)}
+              </>
+            ) : (
+              <Empty icon={Rocket} title="No rollouts yet">
+                Start one to send a release to devices in waves. It stops itself if the updated devices get
+                sick.
+              </Empty>
+            )
+          }
+        </Loaded>
+      </Card>
+    </>
+  );
+}
