@@ -88,7 +88,7 @@ def month(folder):
         "`python -m benchmarks.monitoring month`. An exponential average, a threshold and an edge run over "
         f"{DAYS} days of 200 devices at 1 Hz, on a server that has just started, from request to report. The "
         "number of outputs is checked against a direct calculation. The target is 60 s.",
-        ["Readings", "Seconds", "Readings/s", "Drawing one device's month", "Server's peak memory"],
+        ["Readings", "Seconds", "Readings/s", "Drawing one device", "Server's peak memory"],
         [
             [
                 f"{totals['readings']:,}",
