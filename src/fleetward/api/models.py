@@ -57,7 +57,7 @@ def router(monitoring: Monitoring) -> APIRouter:
 
     @api.put("/{name}")
     def save_model(who: Operator, name: str, edit: ModelEdit) -> StoredModel:
-        """A draft may have faults. A running model keeps the state of the blocks that the edit leaves alone."""
+        """A draft may have faults. A running model keeps the state of its unchanged blocks."""
         return started(library.save(name, edit, who.name))
 
     @api.delete("/{name}", status_code=204)
