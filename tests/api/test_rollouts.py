@@ -29,37 +29,37 @@ def test_more_devices_than_fit_a_commit_or_a_page_are_all_released_and_listed(cl
     assert client.rollouts.timeline("r")["reached"]["queued"][-1] == 2500
 
 
-@pytest.mark.parametrize(
-    ("method", "path", "body"),
-    [
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {"a": "\\ud800"}}'),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {"a": NaN}}'),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "labels": {"a": "\\ud800"}}'),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "schedule": {"end": 1e30}}'),
-        (
-            "POST",
-            "/rollouts",
-            '{"name": "x", "selection": "*", "document": {}, "schedule": {"start": 999999999999999999999}}',
-        ),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "waves": [{}, {"count": 1}]}'),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*", "template": "none"}'),
-        ("POST", "/rollouts", '{"name": "x", "selection": "*"}'),
-        ("POST", "/rollouts/r/pause", '{"reason": "\\u0000"}'),
-        ("POST", "/rollouts/r/include", '{"devices": ["a/b"]}'),
-        ("POST", "/rollouts/r/approve", "{}"),
-        ("POST", "/rollouts/r/roll-back", "{}"),
-        ("POST", "/devices/d0/updates/r", '{"status": "failed", "details": {"reason": "\\ud800"}}'),
-        ("GET", "/rollouts/%00", None),
-        ("GET", "/rollouts/r/executions?after=999", None),
-    ],
-)
-def test_bad_input_is_refused_and_leaves_the_rest_readable(server, client, method, path, body):
+BAD_REQUESTS = [
+    ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {"a": "\\ud800"}}'),
+    ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {"a": NaN}}'),
+    ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "labels": {"a": "\\ud800"}}'),
+    ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "schedule": {"end": 1e30}}'),
+    (
+        "POST",
+        "/rollouts",
+        '{"name": "x", "selection": "*", "document": {}, "schedule": {"start": 999999999999999999999}}',
+    ),
+    ("POST", "/rollouts", '{"name": "x", "selection": "*", "document": {}, "waves": [{}, {"count": 1}]}'),
+    ("POST", "/rollouts", '{"name": "x", "selection": "*", "template": "none"}'),
+    ("POST", "/rollouts", '{"name": "x", "selection": "*"}'),
+    ("POST", "/rollouts/r/pause", '{"reason": "\\u0000"}'),
+    ("POST", "/rollouts/r/include", '{"devices": ["a/b"]}'),
+    ("POST", "/rollouts/r/approve", "{}"),
+    ("POST", "/rollouts/r/roll-back", "{}"),
+    ("POST", "/devices/d0/updates/r", '{"status": "failed", "details": {"reason": "\\ud800"}}'),
+    ("GET", "/rollouts/%00", None),
+    ("GET", "/rollouts/r/executions?after=999", None),
+]
+
+
+def test_bad_input_is_refused_and_leaves_the_rest_readable(server, client):
     client.devices.seed("d", 1)
     client.rollouts.create("r", "*", document=REBOOT)
-    with server.http() as http:
-        answer = http.request(
-            method, f"/api/v1{path}", content=body, headers={"Content-Type": "application/json"}
-        )
-    assert 400 <= answer.status_code < 500 and answer.json()["error"]["message"]
-    assert [each["status"] for each in client.rollouts.list()] == ["running"]
-    assert [each["status"] for each in client.rollouts.executions("r")] == ["queued"]
+    for method, path, body in BAD_REQUESTS:
+        with server.http() as http:
+            answer = http.request(
+                method, f"/api/v1{path}", content=body, headers={"Content-Type": "application/json"}
+            )
+        assert 400 <= answer.status_code < 500 and answer.json()["error"]["message"], (path, body)
+        assert [each["status"] for each in client.rollouts.list()] == ["running"]
+        assert [each["status"] for each in client.rollouts.executions("r")] == ["queued"]

@@ -162,23 +162,23 @@ def test_excluding_while_it_runs_takes_effect_and_warns(cli, client, document):
     assert finish(client, ALL[:3]) == ["d0", "d2"]
 
 
-@pytest.mark.parametrize(
-    ("text", "options", "message"),
-    [
-        ('{"a": 1,}', "--query *", "line 1"),
-        ("[1]", "--query *", "JSON object"),
-        ('{"a": NaN}', "--query *", "not valid JSON"),
-        ("{}", "", "say which devices"),
-        ("{}", "--query thingGroupName:x", "thingGroupNames"),
-        ("{}", "--query * --waves soon", "size of a wave"),
-        ("{}", "--query * --rate 0", "per_minute"),
-        ("{}", "--query * --start 2099-01-01T22:00", "offset"),
-        ("{}", "--query * --artifact missing.bin", "missing.bin"),
-        ("{}", "--query * --waves 1 --spread stie", "'stie'"),
-    ],
-)
-def test_a_mistake_is_named(cli, client, document, text, options, message):
-    document.write_text(text)
-    refused = cli("rollout", "create", "r", "--document", document, *options.split())
-    assert (refused.code, list(client.rollouts.list())) == (1, [])
-    assert message in refused.err
+MISTAKES = [
+    ('{"a": 1,}', "--query *", "line 1"),
+    ("[1]", "--query *", "JSON object"),
+    ('{"a": NaN}', "--query *", "not valid JSON"),
+    ("{}", "", "say which devices"),
+    ("{}", "--query thingGroupName:x", "thingGroupNames"),
+    ("{}", "--query * --waves soon", "size of a wave"),
+    ("{}", "--query * --rate 0", "per_minute"),
+    ("{}", "--query * --start 2099-01-01T22:00", "offset"),
+    ("{}", "--query * --artifact missing.bin", "missing.bin"),
+    ("{}", "--query * --waves 1 --spread stie", "'stie'"),
+]
+
+
+def test_a_mistake_is_named(cli, client, document):
+    for text, options, message in MISTAKES:
+        document.write_text(text)
+        refused = cli("rollout", "create", "r", "--document", document, *options.split())
+        assert (refused.code, list(client.rollouts.list())) == (1, [])
+        assert message in refused.err
