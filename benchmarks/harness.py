@@ -65,8 +65,8 @@ def table(header, rows):
 def _preamble():
     processor = re.search(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     return (
-        "# Benchmarks\n\n`make bench` writes this page. Each peer runs on loopback, in the same run and on the "
-        "same input as Fleetward, and shares the cores with the load generator.\n\n"
+        "# Benchmarks\n\n`make bench` writes this page. Each peer runs on loopback, in the same run and "
+        "on the same input as Fleetward, and shares the cores with the load generator.\n\n"
         f"Hardware: {os.cpu_count()} cores of {processor[1] if processor else platform.machine()}, "
         f"{psutil.virtual_memory().total / 2**30:.0f} GiB of memory, Python {platform.python_version()}.\n"
     )

@@ -49,8 +49,8 @@ def describe(command, words):
 
 def commands():
     introduction = (
-        f"# Commands\n\n{GENERATED} Commands find the server by `FLEETWARD_URL` and `FLEETWARD_KEY`, and need "
-        "neither beside a local server with default settings. Without a terminal they never prompt."
+        f"# Commands\n\n{GENERATED} Commands find the server by `FLEETWARD_URL` and `FLEETWARD_KEY`, "
+        "and need neither beside a local server with default settings. Without a terminal they never prompt."
     )
     return "\n\n".join([introduction, *describe(typer.main.get_command(app), ["fleetward"])])
 
@@ -75,8 +75,8 @@ def limits():
             importlib.import_module(module.name)
     rows = [[f"`{name}`", f"{limit.value:,}", limit.counts] for name, limit in sorted(LIMITS.items())]
     return (
-        f"# Limits\n\n{GENERATED} Input past a limit is refused with the limit's name: over HTTP with status 413 "
-        f"and the code `limit_exceeded`.\n\n{table(['Limit', 'At most', 'Of'], rows)}"
+        f"# Limits\n\n{GENERATED} Input past a limit is refused with the limit's name: over HTTP with "
+        f"status 413 and the code `limit_exceeded`.\n\n{table(['Limit', 'At most', 'Of'], rows)}"
     )
 
 

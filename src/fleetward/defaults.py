@@ -7,7 +7,9 @@ import platformdirs
 HOST = "127.0.0.1"
 HTTP_PORT = 8080
 MQTT_PORT = 1883
+MQTTS_PORT = 8883
 ADMIN_KEY_FILE = "admin.key"
+AUTHORITY_FILE = "authority.pem"
 
 
 def data_folder() -> Path:

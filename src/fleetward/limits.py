@@ -23,4 +23,6 @@ class Limit:
             raise self.exceeded()
 
     def exceeded(self) -> LimitExceeded:
-        return LimitExceeded(f"over the limit {self.name}: at most {self.value:,} {self.counts}", limit=self.name)
+        return LimitExceeded(
+            f"over the limit {self.name}: at most {self.value:,} {self.counts}", limit=self.name
+        )

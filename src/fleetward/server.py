@@ -2,26 +2,25 @@
 
 import asyncio
 import gc
-import os
-import socket
 import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from inspect import signature
 from typing import TypeVar, cast
 
-import uvicorn
 from starlette.types import ASGIApp
 
-from fleetward import hawkbit, times
+from fleetward import hawkbit, listeners, times
 from fleetward.access import Access
+from fleetward.access.tls import Tls
 from fleetward.alarms import Alarms
 from fleetward.api import console
 from fleetward.api.app import create_app
+from fleetward.api.auditor import Auditor
+from fleetward.aws import registration_tasks
 from fleetward.aws.handlers import HANDLERS
 from fleetward.aws.http import AwsApi
 from fleetward.commands import Commands
-from fleetward.errors import Unavailable
 from fleetward.fleet import Fleet
 from fleetward.ingest import Intake
 from fleetward.monitoring import Monitoring
@@ -39,6 +38,7 @@ Part = TypeVar("Part")
 SERVICES: tuple[type[Service], ...] = (
     Fleet,
     Access,
+    Tls,
     Commands,
     Alarms,
     Telemetry,
@@ -81,12 +81,14 @@ class Server:
             stack.push_async_callback(asyncio.to_thread, parts.close)
             storage = self._parts[Storage] = self._open_storage()
             parts.callback(storage.close)
-            http = stack.enter_context(self._bind("http_port"))
-            mqtt = stack.enter_context(self._bind("mqtt_port"))
+            http, mqtt, mqtts = stack.enter_context(listeners.bound(self.settings))
             app = await asyncio.to_thread(self._start_parts, parts)
             await self[Gateway].listen(mqtt, None)
             stack.push_async_callback(self[Gateway].shutdown)
-            await stack.enter_async_context(_serving(app, http))
+            if mqtts:
+                await self[Gateway].listen(mqtts, self[Tls].mqtt)
+            tls = self[Tls].http if self.settings.serves_https else None
+            await stack.enter_async_context(listeners.serving_http(app, http, tls))
             stack.callback(storage.worker("ticks", storage.feed.tick, 1).close)
             yield
 
@@ -99,30 +101,15 @@ class Server:
             self._clock,
         )
 
-    def _bind(self, setting: str) -> socket.socket:
-        host, port = self.settings.host, getattr(self.settings, setting)
-        family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        try:
-            listener = socket.create_server((host, port), family=family, backlog=4096)
-        except OSError as error:
-            cause, option = (
-                os.strerror(error.errno) if (error.errno or 0) > 0 else error,
-                setting.replace("_", "-"),
-            )
-            raise Unavailable(
-                f"cannot listen on {host}:{port}: {cause}; change --{option} or --host"
-            ) from None
-        setattr(self.settings, setting, listener.getsockname()[1])
-        return listener
-
     def _start_parts(self, parts: ExitStack) -> ASGIApp:
         storage = self[Storage]
         for kind in (*SERVICES, *HANDLERS):
             self._parts[kind] = self.build(kind)
         for attach in TOPICS:
             self.build(attach)
-        app = create_app(self[Access], self.build)
+        app = create_app(storage, self.settings, self[Access], self.build)
         app.include_router(self.build(hawkbit.router), include_in_schema=False)
+        app.include_router(self.build(registration_tasks.router), include_in_schema=False)
         app.include_router(self.build(console.router), include_in_schema=False)
         try:
             for kind in SERVICES:
@@ -133,28 +120,6 @@ class Server:
             storage.worker("garbage", lambda: gc.collect(1), 1)
         finally:
             parts.callback(storage.stop_workers)
-        return AwsApi(app, [self[kind] for kind in HANDLERS], storage, self[Access], self.settings)
-
-
-@asynccontextmanager
-async def _serving(app: ASGIApp, listener: socket.socket) -> AsyncIterator[None]:
-    config = uvicorn.Config(
-        app,
-        lifespan="off",
-        log_config=None,
-        access_log=False,
-        server_header=False,
-        backlog=4096,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=3,
-    )
-    config.load()
-    http = uvicorn.Server(config)
-    http.lifespan = config.lifespan_class(config)
-    await http.startup([listener])
-    upkeep = asyncio.create_task(http.main_loop())
-    try:
-        yield
-    finally:
-        upkeep.cancel()
-        await http.shutdown([listener])
+        return Auditor(
+            AwsApi(app, [self[kind] for kind in HANDLERS], storage, self[Access], self.settings), storage
+        )

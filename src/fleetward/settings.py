@@ -1,7 +1,10 @@
 """A server's settings: flags first, then `FLEETWARD_*` variables, then the defaults."""
 
 import os
+from contextlib import suppress
+from ipaddress import ip_address
 from pathlib import Path
+from typing import Literal
 
 from pydantic import Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
@@ -25,6 +28,34 @@ class Settings(BaseSettings):
     """The port of the console and of all HTTP APIs. 0 takes a free one."""
     mqtt_port: int = Field(defaults.MQTT_PORT, ge=0, le=65535)
     """The port for plain MQTT. 0 takes a free one."""
+    mqtts_port: int | None = Field(defaults.MQTTS_PORT, ge=0, le=65535)
+    """The port for MQTT over TLS.
+
+    0 takes a free one. If the default is taken, a server on loopback does without.
+    """
+    allow_plain: bool = False
+    """Serve HTTP and MQTT without TLS on an address other than loopback: behind a proxy, or on a trusted
+    network.
+    """
+    https: bool = False
+    """Serve HTTPS even on loopback, or with `allow_plain`."""
+    tls_certificate: Path | None = None
+    """A PEM file with the server's certificate chain, in place of the built-in authority's.
+
+    Reloaded when it changes.
+    """
+    tls_key: Path | None = None
+    """Its private key, unless that is in the same file."""
+    tls_names: str = ""
+    """Further host names and addresses for the built-in certificate, separated by commas."""
+    oidc_issuer: str | None = None
+    """The URL of an OpenID Connect provider through which users may sign in."""
+    oidc_client_id: str = "fleetward"
+    """The server's client id at that provider."""
+    oidc_client_secret: SecretStr | None = None
+    """Its client secret."""
+    oidc_role: Literal["viewer", "operator", "admin"] | None = None
+    """The role of someone whom the provider knows and no admin has added. By default they are refused."""
     public_url: str | None = None
     """The address at which devices and browsers reach the HTTP port, for links."""
     database: SecretStr | None = None
@@ -43,6 +74,21 @@ class Settings(BaseSettings):
     """The line protocol tag that names the device."""
 
     @property
+    def on_loopback(self) -> bool:
+        with suppress(ValueError):
+            return ip_address(self.host).is_loopback
+        return self.host == "localhost"
+
+    @property
+    def serves_plain(self) -> bool:
+        """If not, the HTTP port speaks TLS, and plain MQTT stays on loopback."""
+        return self.on_loopback or self.allow_plain
+
+    @property
+    def serves_https(self) -> bool:
+        return self.https or not self.serves_plain
+
+    @property
     def local_host(self) -> str:
         """The address at which this machine reaches the server."""
         return {"0.0.0.0": defaults.HOST, "::": "::1"}.get(self.host, self.host)
@@ -50,7 +96,7 @@ class Settings(BaseSettings):
     @property
     def local_url(self) -> str:
         host = f"[{self.local_host}]" if ":" in self.local_host else self.local_host
-        return f"http://{host}:{self.http_port}"
+        return f"{'https' if self.serves_https else 'http'}://{host}:{self.http_port}"
 
     @property
     def base_url(self) -> str:

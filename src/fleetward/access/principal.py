@@ -9,6 +9,7 @@ from fleetward.errors import Forbidden
 class Role(StrEnum):
     DEVICE = "device"  # acts for its own device, and for nothing else
     INGEST = "ingest"  # sends readings for any device, and reads nothing
+    PROVISION = "provision"  # gets new devices their own credentials, and nothing else
     VIEWER = "viewer"
     OPERATOR = "operator"
     ADMIN = "admin"
@@ -17,6 +18,7 @@ class Role(StrEnum):
 _INCLUDES = {
     Role.DEVICE: {Role.DEVICE},
     Role.INGEST: {Role.INGEST},
+    Role.PROVISION: {Role.PROVISION},
     Role.VIEWER: {Role.VIEWER},
     Role.OPERATOR: {Role.INGEST, Role.VIEWER, Role.OPERATOR},
     Role.ADMIN: {Role.INGEST, Role.VIEWER, Role.OPERATOR, Role.ADMIN},

@@ -1,42 +1,50 @@
-"""Checks credentials. A device's token is a key whose role is `device`."""
+"""Checks credentials of every kind."""
 
 import hmac
-import secrets
 from collections.abc import Callable
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import select
 
+from fleetward.access import users
+from fleetward.access.authority import Authority
+from fleetward.access.certificates import Certificates
+from fleetward.access.guessing import Guessing
+from fleetward.access.holders import WRONG, Holders
+from fleetward.access.keys import Keys, add_key
 from fleetward.access.principal import Principal, Role
 from fleetward.access.sessions import Sessions
-from fleetward.access.tables import keys
+from fleetward.access.tables import authorities
 from fleetward.defaults import ADMIN_KEY_FILE
-from fleetward.errors import Invalid, Unauthenticated
+from fleetward.errors import Conflict, Invalid, Unauthenticated
 from fleetward.fleet import Fleet
 from fleetward.settings import Settings
-from fleetward.storage import Prepared, Service, Storage, Transaction
+from fleetward.storage import Service, Storage, Transaction
 from fleetward.storage.secrets import write_private
 
-_KEY = Prepared(
-    select(keys.c.name, keys.c.role, keys.c.device, keys.c.secret).where(keys.c.id == bindparam("id"))
-)
-_WRONG = "the key is wrong or was revoked"
+#: Generated secrets are longer. One that an operator chose may be short enough to guess.
+UNGUESSABLE_LENGTH = 32
 
 
 class Access(Service):
     def __init__(self, storage: Storage, settings: Settings, fleet: Fleet) -> None:
         self._storage = storage
+        self._fleet = fleet
+        self._holders = holders = Holders(storage)
+        self._guessing = Guessing(storage.clock)
+        self.keys = Keys(storage, holders)
+        self.users = users.Users(storage, holders, self._guessing)
         self.sessions = Sessions(storage)
-        fleet.on_delete(self._revoke_devices)
-        self._known: dict[str, tuple[Principal, str]] = {}
-        self._revoked: list[Callable[[str], object]] = []
         storage.state.run(lambda tx: self._add_first_key(tx, settings))
+        self.authority = Authority(storage)
+        self.certificates = Certificates(storage, holders, self.authority)
+        fleet.on_delete(lambda tx, _, names: self.revoke_devices(tx, names))
+
+    def start(self) -> None:
+        self._storage.worker("expired-keys", self.keys.drop_expired, 1)
 
     def authenticate(self, user: str, password: str) -> Principal:
         """Checks a key's id and secret. Raises Unauthenticated."""
-        principal, secret = self.signing_secret(user)
-        if not hmac.compare_digest(secret.encode(), password.encode()):
-            raise Unauthenticated(_WRONG)
-        return principal
+        return self.check_key(user, password, lambda secret: secret)
 
     def authenticate_token(self, token: str) -> Principal:
         """Checks `ID:SECRET`."""
@@ -44,61 +52,61 @@ class Access(Service):
         return self.authenticate(user, password)
 
     def authenticate_certificate(self, der: bytes) -> Principal:
-        raise Unauthenticated("the certificate is not registered")
+        return self.certificates.holder(der).principal
 
-    def signing_secret(self, key: str) -> tuple[Principal, str]:
-        """A key's holder and secret, with which to check a signature."""
-        if key not in self._known:
-            with self._storage.state.read() as db:
-                rows = db.execute(_KEY, {"id": key}).fetchall()
-            if not rows:
-                raise Unauthenticated(_WRONG)
-            name, role, device, secret = rows[0]
-            self._known[key] = (
-                Principal(name, Role(role), key, device),
-                self._storage.secrets.decrypt(secret),
-            )
-        return self._known[key]
+    def authenticate_session(self, token: str) -> Principal:
+        return self.principal_of(self.sessions.holder(token))
+
+    def check_key(self, key: str, proof: str, prove: Callable[[str], str]) -> Principal:
+        """Checks that `proof` is what `prove` makes of the key's secret, such as a signature."""
+        if ":" in key:  # such ids are users' and certificates'
+            raise Unauthenticated(WRONG)
+        principal, secret, _ = self.keys.holder(key)
+        guessable = len(secret) < UNGUESSABLE_LENGTH
+        if guessable:
+            self._guessing.check(key)
+        if not hmac.compare_digest(prove(secret).encode(), proof.encode(errors="replace")):
+            if guessable:
+                self._guessing.failed(key, proof)
+            raise Unauthenticated(WRONG, key=key)
+        return principal
+
+    def principal_of(self, credential: str) -> Principal:
+        """Who holds a key or a user's credential now."""
+        if credential.startswith(users.PREFIX):
+            return self.users.holder(credential.removeprefix(users.PREFIX)).principal
+        return self.keys.holder(credential).principal
 
     def on_revoke(self, callback: Callable[[str], object]) -> None:
-        """`callback(credential)` runs on any thread once a credential no longer holds."""
-        self._revoked.append(callback)
+        """`callback(credential)` runs on any thread once a credential no longer holds as it did."""
+        self._holders.listen(callback)
 
     def issue_key(self, tx: Transaction, name: str, role: Role, device: str | None = None) -> str:
         """Returns `ID:SECRET`."""
-        return self._add(tx, f"FW{secrets.token_hex(9).upper()}", secrets.token_hex(20), name, role, device)
+        return add_key(tx, self._storage.secrets, name=name, role=role, device=device)
 
     def issue_device_token(self, tx: Transaction, device: str) -> str:
         """Returns `ID:SECRET`, which acts for that device alone."""
         return self.issue_key(tx, device, Role.DEVICE, device)
 
-    def _revoke_devices(self, tx: Transaction, _: object, names: list[str]) -> None:
-        revoked = (
-            tx.execute(delete(keys).where(keys.c.device.in_(names)).returning(keys.c.id)).scalars().all()
-        )
+    def claim_device(self, tx: Transaction, provisioner: Principal, device: str) -> None:
+        """Spends a use of a provisioning token on a name that has no credential, and registers the name."""
+        self.keys.spend(tx, provisioner.credential)
+        self._fleet.devices.ensure(tx, [device])
+        if self.keys.find(tx, device, limit=1) or self.certificates.find(tx, device, limit=1):
+            raise Conflict(f"{device!r} has a credential already; an operator must revoke it first")
 
-        def announce() -> None:
-            for key in revoked:
-                self._known.pop(key, None)
-                for callback in self._revoked:
-                    callback(key)
-
-        tx.on_commit(announce)
-
-    def _add(self, tx: Transaction, key: str, secret: str, name: str, role: Role, device: str | None) -> str:
-        encrypted = self._storage.secrets.encrypt(secret)
-        row = {"id": key, "name": name, "role": role, "device": device, "secret": encrypted}
-        tx.execute(insert(keys).values(**row, created_at=tx.now))
-        return f"{key}:{secret}"
+    def revoke_devices(self, tx: Transaction, names: list[str]) -> None:
+        """Revokes all tokens and certificates of these devices."""
+        self.keys.revoke_devices(tx, names)
+        self.certificates.revoke_devices(tx, names)
 
     def _add_first_key(self, tx: Transaction, settings: Settings) -> None:
-        if tx.execute(select(keys.c.id).limit(1)).first():
+        # Only a new server has no authority yet. A key that was revoked must not return with a restart.
+        if tx.execute(select(authorities.c.id)).first() or self.keys.find(tx, limit=1):
             return
-        if settings.admin_key:
-            key, _, secret = settings.admin_key.get_secret_value().partition(":")
-            if not key or not secret:
-                raise Invalid("FLEETWARD_ADMIN_KEY must look like ID:SECRET")
-            token = self._add(tx, key, secret, "admin", Role.ADMIN, None)
-        else:
-            token = self.issue_key(tx, "admin", Role.ADMIN)
+        given = settings.admin_key.get_secret_value() if settings.admin_key else None
+        if given and not all(given.partition(":")):
+            raise Invalid("FLEETWARD_ADMIN_KEY must look like ID:SECRET")
+        token = add_key(tx, self._storage.secrets, given, name="admin", role=Role.ADMIN)
         write_private(self._storage.folder / ADMIN_KEY_FILE, token + "\n")

@@ -13,6 +13,7 @@ from fleetward.api import (
     backtests,
     blocks,
     commands,
+    credentials,
     dashboards,
     devices,
     downloads,
@@ -23,12 +24,14 @@ from fleetward.api import (
     imports,
     influx,
     ingest,
+    keys,
     lists,
     mappings,
     metrics,
     models,
     mqtt,
     notifications,
+    oidc,
     rollouts,
     selections,
     series,
@@ -36,6 +39,9 @@ from fleetward.api import (
     shadows,
 )
 from fleetward.api.auth import Viewer
+from fleetward.api.guard import Guard
+from fleetward.settings import Settings
+from fleetward.storage import Storage
 
 PREFIX = "/api/v1"
 
@@ -64,13 +70,22 @@ _AREAS = (
     notifications,
     dashboards,
     sessions,
+    oidc,
+    keys,
+    credentials,
 )
 
 
-def create_app(access: Access, build: Callable[[Callable[..., APIRouter]], APIRouter]) -> FastAPI:
+def create_app(
+    storage: Storage,
+    settings: Settings,
+    access: Access,
+    build: Callable[[Callable[..., APIRouter]], APIRouter],
+) -> FastAPI:
     """`build` calls a router's factory with the services that it asks for."""
     app = FastAPI(title="Fleetward", version="1", openapi_url=None, redirect_slashes=False)
-    app.state.access = access
+    app.state.storage, app.state.settings, app.state.access = storage, settings, access
+    app.add_middleware(Guard)
     failures.install(app)
     for module in _AT_ROOT:
         app.include_router(build(module.router), include_in_schema=False)

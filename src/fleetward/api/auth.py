@@ -11,6 +11,8 @@ from fleetward.access import Access, Principal, Role
 from fleetward.errors import Forbidden, Unauthenticated
 
 COOKIE = "fleetward_session"
+#: The key under which a request's scope says who is making which change.
+AUDITED = "fleetward.audited"
 
 
 def authenticate(connection: HTTPConnection) -> Principal:
@@ -21,13 +23,14 @@ def authenticate(connection: HTTPConnection) -> Principal:
     if COOKIE not in connection.cookies:
         raise Unauthenticated("send a key as `Authorization: Bearer ID:SECRET`")
     check_origin(connection)
-    return access.signing_secret(access.sessions.holder(connection.cookies[COOKIE]))[0]
+    return access.authenticate_session(connection.cookies[COOKIE])
 
 
 def check_origin(connection: HTTPConnection) -> None:
     """Refuses what another site's page makes a browser send. SameSite alone lets other ports through."""
     origin = connection.headers.get("origin")
-    if origin is not None and urlsplit(origin).netloc != connection.headers.get("host"):
+    own = (connection.headers.get("host"), urlsplit(connection.app.state.settings.base_url).netloc)
+    if origin is not None and origin.partition("://")[2] not in own:
         raise Forbidden(f"a page at {origin} may not use this session")
 
 
@@ -36,6 +39,8 @@ def _rule(role: Role) -> Callable[[HTTPConnection], Awaitable[Principal]]:
         principal = authenticate(connection)
         if not (role == Role.INGEST and principal.device):
             principal.require(role)
+        if role not in (Role.VIEWER, Role.INGEST):
+            connection.scope[AUDITED] = (principal, connection.scope.get("method"))
         return principal
 
     return check
@@ -44,5 +49,6 @@ def _rule(role: Role) -> Callable[[HTTPConnection], Awaitable[Principal]]:
 Viewer = Annotated[Principal, Depends(_rule(Role.VIEWER))]
 Operator = Annotated[Principal, Depends(_rule(Role.OPERATOR))]
 Admin = Annotated[Principal, Depends(_rule(Role.ADMIN))]
+Provisioner = Annotated[Principal, Depends(_rule(Role.PROVISION))]
 #: Anyone who may send readings, a device too: the route must check `may_send_for`.
 Sender = Annotated[Principal, Depends(_rule(Role.INGEST))]

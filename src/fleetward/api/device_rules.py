@@ -6,7 +6,7 @@ from typing import Annotated
 from fastapi import Depends, Request
 
 from fleetward.access import Principal, Role
-from fleetward.api.auth import authenticate
+from fleetward.api.auth import AUDITED, authenticate
 
 
 def _rule(role: Role) -> Callable[[Request], Awaitable[Principal]]:
@@ -14,6 +14,7 @@ def _rule(role: Role) -> Callable[[Request], Awaitable[Principal]]:
         principal = authenticate(request)
         if principal.device != request.path_params["device"]:
             principal.require(role)
+            request.scope[AUDITED] = (principal, request.method)
         return principal
 
     return check

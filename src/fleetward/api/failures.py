@@ -32,7 +32,7 @@ async def _handle(_: HTTPConnection, error: Exception) -> Response:
     if isinstance(error, RequestValidationError | ValidationError):
         return answer(describe(error))
     if isinstance(error, HTTPException):
-        code = "not_found" if error.status_code == 404 else "invalid"
+        code = {404: "not_found", 413: "limit_exceeded"}.get(error.status_code, "invalid")
         return JSONResponse(
             {"error": {"code": code, "message": error.detail, "details": {}}}, error.status_code
         )

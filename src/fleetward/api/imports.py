@@ -1,23 +1,19 @@
 """Uploading a file of readings into history."""
 
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Iterator
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 import pyarrow as pa
 import pyarrow.compute as pc
-from fastapi import APIRouter, Form, Request, Response, UploadFile
-from fastapi.routing import APIRoute
+from fastapi import APIRouter, Form, UploadFile
 
 from fleetward import files
-from fleetward.access import Role
-from fleetward.api.auth import Operator, authenticate
-from fleetward.errors import Invalid
+from fleetward.api.auth import Operator
 from fleetward.limits import Limit
 from fleetward.telemetry import Telemetry, check_metric_name
 from fleetward.values import Instant, Value
 
-UPLOAD_SIZE = Limit("upload_size", 2**31, "bytes in an uploaded file of readings")
 # A small Parquet file can stand for billions of readings, all of which would be held on disk.
 UPLOAD_READINGS = Limit("upload_readings", 200_000_000, "readings in an uploaded file")
 
@@ -49,24 +45,8 @@ class ReadingsImport(Value):
     sample: list[SampleReading]
 
 
-class _Upload(APIRoute):
-    """FastAPI saves a form to disk before it runs a route's rule, so sender and size are checked first."""
-
-    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
-        handle = super().get_route_handler()
-
-        async def guarded(request: Request) -> Response:
-            authenticate(request).require(Role.OPERATOR)
-            if "content-length" not in request.headers:
-                raise Invalid("an upload needs a Content-Length header")
-            UPLOAD_SIZE.check(int(request.headers["content-length"]))
-            return await handle(request)
-
-        return guarded
-
-
 def router(telemetry: Telemetry) -> APIRouter:
-    routes = APIRouter(tags=["telemetry"], route_class=_Upload)
+    routes = APIRouter(tags=["telemetry"])
 
     @routes.post("/imports/readings")
     def import_readings(

@@ -19,6 +19,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fleetward.access import Access, Principal, Role
+from fleetward.api.auth import AUDITED
 from fleetward.api.failures import describe
 from fleetward.aws import routes, sigv4
 from fleetward.aws.errors import AwsError, translate
@@ -95,9 +96,8 @@ class AwsApi:
         try:
             signature = sigv4.parse(request)
             service = signature.service
-            principal, secret = self._access.signing_secret(signature.key)
             body = await _read(request)
-            sigv4.verify(request, body, signature, secret, self._storage.clock())
+            principal = sigv4.verify(request, body, signature, self._access, self._storage.clock())
             result = await self._call(request, service, body, principal)
         except FleetwardError as failure:
             error = translate(failure, service)
@@ -114,6 +114,12 @@ class AwsApi:
             raise AwsError("UnknownOperationException", 400, f"{problem}; docs/aws.md lists those it has")
         route, labels = found
         authorize(route, principal, labels.get("thingName"))
+        if not (
+            principal.device
+            or route.service == routes.JOBS_DATA
+            or route.operation.startswith((*_READS, "Publish"))
+        ):
+            request.scope[AUDITED] = (principal, route.operation)
         handler = self._handlers[route]
         shape = request_shape(handler.__func__)  # type: ignore[attr-defined]
         try:

@@ -10,7 +10,9 @@ from urllib.parse import parse_qsl, quote
 from starlette.requests import Request
 
 from fleetward import times
+from fleetward.access import Access, Principal
 from fleetward.aws.errors import AwsError
+from fleetward.errors import Unauthenticated
 
 ALGORITHM = "AWS4-HMAC-SHA256"
 MAX_SKEW = 15 * times.MINUTE
@@ -38,7 +40,7 @@ def parse(request: Request) -> Signature:
     return Signature(*match.groups())
 
 
-def verify(request: Request, body: bytes, signature: Signature, secret: str, now: int) -> None:
+def verify(request: Request, body: bytes, signature: Signature, access: Access, now: int) -> Principal:
     stamp = request.headers.get("x-amz-date", "")
     try:
         signed_at = times.from_datetime(datetime.strptime(stamp, "%Y%m%dT%H%M%SZ").replace(tzinfo=UTC))
@@ -51,11 +53,21 @@ def verify(request: Request, body: bytes, signature: Signature, secret: str, now
             f"Signature expired: it is dated {stamp}, and the server's time is {times.format_instant(now)}",
         )
     digest = hashlib.sha256(_canonical(request, body, signature.headers).encode()).hexdigest()
-    key = f"AWS4{secret}".encode()
-    for part in (*signature.scope.split("/"), f"{ALGORITHM}\n{stamp}\n{signature.scope}\n{digest}"):
-        key = hmac.digest(key, part.encode(), "sha256")
-    if not hmac.compare_digest(key.hex(), signature.value):
-        raise AwsError("InvalidSignatureException", 403, "the signature does not match; check the secret key")
+
+    def sign(secret: str) -> str:
+        key = f"AWS4{secret}".encode()
+        for part in (*signature.scope.split("/"), f"{ALGORITHM}\n{stamp}\n{signature.scope}\n{digest}"):
+            key = hmac.digest(key, part.encode(), "sha256")
+        return key.hex()
+
+    try:
+        return access.check_key(signature.key, signature.value, sign)
+    except Unauthenticated as error:
+        if "key" not in error.details:
+            raise
+        raise AwsError(
+            "InvalidSignatureException", 403, "the signature does not match; check the secret key"
+        ) from None
 
 
 def _canonical(request: Request, body: bytes, signed: str) -> str:

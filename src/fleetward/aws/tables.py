@@ -1,6 +1,6 @@
-"""What only AWS's API knows of: tags, and the account's settings."""
+"""What only AWS's API knows of: tags, settings, and bulk registration tasks."""
 
-from sqlalchemy import Column, Table, Text
+from sqlalchemy import BigInteger, Column, Integer, Table, Text
 
 from fleetward.storage import Name, metadata
 
@@ -17,4 +17,26 @@ configuration = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("document", Text, nullable=False),
+)
+
+registration_tasks = Table(
+    "aws_registration_tasks",
+    metadata,
+    Column("id", Name, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("request", Text, nullable=False),
+    Column("lines", Integer, nullable=False),
+    Column("succeeded", Integer, nullable=False),
+    Column("failed", Integer, nullable=False),
+    Column("created_at", BigInteger, nullable=False),
+    Column("updated_at", BigInteger, nullable=False),
+)
+
+registration_reports = Table(
+    "aws_registration_reports",
+    metadata,
+    Column("task", Name, primary_key=True),
+    Column("line", Integer, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("report", Text, nullable=False),
 )

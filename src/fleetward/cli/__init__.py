@@ -9,10 +9,12 @@ from fleetward.cli import (
     alarms,
     artifacts,
     commands,
+    credentials,
     demo,
     devices,
     gates,
     groups,
+    keys,
     lists,
     mappings,
     model_files,
@@ -25,6 +27,7 @@ from fleetward.cli import (
     simulate,
     telemetry,
     telemetry_import,
+    users,
 )
 from fleetward.errors import FleetwardError
 
@@ -39,6 +42,7 @@ app.add_typer(serve.app)
 app.add_typer(demo.app)
 app.add_typer(simulate.app)
 app.add_typer(agent.app)
+app.command()(keys.audit)
 for name, module in {
     "devices": devices,
     "shadow": shadows,
@@ -54,6 +58,9 @@ for name, module in {
     "rollout": rollouts,
     "artifacts": artifacts,
     "gates": gates,
+    "credentials": credentials,
+    "keys": keys,
+    "users": users,
 }.items():
     app.add_typer(module.app, name=name, no_args_is_help=True)
 

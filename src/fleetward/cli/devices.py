@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from fleetward.cli.assignments import Attributes, assignments
+from fleetward.cli.credentials import BundleFolder, prepare_folder, write_bundle
 from fleetward.cli.selection import (
     Devices,
     DryRun,
@@ -36,9 +37,21 @@ def _or_everyone(query: Query, group: Group, include: Include, exclude: Exclude)
 
 
 @app.command()
-def add(name: str, type: Type = None, attribute: Attributes = None, as_json: AsJson = False) -> None:
-    """Register a device, and print its token."""
-    device = connect().devices.add(name, type, assignments(attribute))
+def add(
+    name: str,
+    type: Type = None,
+    attribute: Attributes = None,
+    bundle: BundleFolder = None,
+    as_json: AsJson = False,
+) -> None:
+    """Register a device, and print its token or write it a bundle."""
+    client = connect()
+    if bundle:
+        prepare_folder(bundle)
+        client.devices.add(name, type, assignments(attribute), token=False)
+        write_bundle(client.credentials.issue(name), bundle)
+        return
+    device = client.devices.add(name, type, assignments(attribute))
     if as_json:
         print_json(device)
     else:

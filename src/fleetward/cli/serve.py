@@ -17,6 +17,7 @@ Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder.
 Host = Annotated[str | None, typer.Option(help="The address on which to listen. By default, loopback.")]
 HttpPort = Annotated[int | None, typer.Option(help="The port of the console and the APIs. By default, 8080.")]
 MqttPort = Annotated[int | None, typer.Option(help="The port for plain MQTT. By default, 1883.")]
+MqttsPort = Annotated[int | None, typer.Option(help="The port for MQTT over TLS. By default, 8883.")]
 Database = Annotated[str | None, typer.Option(metavar="URL", help="PostgreSQL, in place of SQLite.")]
 
 
@@ -26,6 +27,7 @@ def serve(
     host: Host = None,
     http_port: HttpPort = None,
     mqtt_port: MqttPort = None,
+    mqtts_port: MqttsPort = None,
     database: Database = None,
 ) -> None:
     """Run the server."""
@@ -39,8 +41,22 @@ def open_console() -> None:
 
 
 async def _announce(settings: "Settings") -> None:
-    say(f"Fleetward is at {settings.base_url}, with MQTT on port {settings.mqtt_port}.")
+    plain = f"{settings.mqtt_port}{'' if settings.serves_plain else ' of loopback'}"
+    secure = f", and over TLS on port {settings.mqtts_port}" if settings.mqtts_port else ""
+    say(f"Fleetward is at {settings.base_url}, with MQTT on port {plain}{secure}.")
     say(f"Its data is in {settings.data}. `fleetward open` signs you in to the console.")
+
+
+def read_settings(flags: dict[str, Any]) -> "Settings":
+    from pydantic import ValidationError
+
+    from fleetward.api.failures import describe
+    from fleetward.settings import Settings
+
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        raise describe(error) from None
 
 
 def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[None]]) -> None:
@@ -52,18 +68,12 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
     from contextlib import suppress
 
     import uvloop
-    from pydantic import ValidationError
 
-    from fleetward.api.failures import describe
     from fleetward.process import raise_file_limit
     from fleetward.server import Server
-    from fleetward.settings import Settings
 
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    try:
-        settings = Settings(**{name: value for name, value in flags.items() if value is not None})
-    except ValidationError as error:
-        raise describe(error) from None
+    settings = read_settings(flags)
     raise_file_limit()
 
     async def serve_for_ever() -> None:

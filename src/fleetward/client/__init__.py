@@ -6,10 +6,12 @@ from fleetward.client.alarms import Alarms
 from fleetward.client.artifacts import Artifacts
 from fleetward.client.commands import Commands
 from fleetward.client.connection import Connection
+from fleetward.client.credentials import Credentials
+from fleetward.client.dashboards import Dashboards
 from fleetward.client.devices import Devices
 from fleetward.client.gates import Gates
 from fleetward.client.groups import Groups
-from fleetward.client.keys import Keys
+from fleetward.client.keys import Keys, Users
 from fleetward.client.lists import Lists
 from fleetward.client.mappings import Mappings
 from fleetward.client.models import Models
@@ -31,6 +33,9 @@ class Client:
         self.alarms = Alarms(connection)
         self.artifacts = Artifacts(connection)
         self.commands = Commands(connection)
+        self.credentials = Credentials(connection)
+        self.dashboards = Dashboards(connection)
+        self.users = Users(connection)
         self.devices = Devices(connection)
         self.gates = Gates(connection)
         self.groups = Groups(connection)

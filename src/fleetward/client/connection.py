@@ -1,6 +1,7 @@
 """HTTP to a server: the address, the key, and the server's errors raised as they were there."""
 
 import os
+import ssl
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -10,7 +11,7 @@ from urllib.parse import quote
 import httpx
 
 from fleetward import defaults
-from fleetward.errors import BY_CODE, FleetwardError, Unauthenticated, Unavailable
+from fleetward.errors import BY_CODE, FleetwardError, Invalid, Unauthenticated, Unavailable
 
 LOCAL_URL = f"http://{defaults.HOST}:{defaults.HTTP_PORT}"
 
@@ -24,11 +25,12 @@ class Connection:
     def __init__(self, url: str | None, key: str | None) -> None:
         self.url = (url or os.environ.get("FLEETWARD_URL") or LOCAL_URL).rstrip("/")
         self.key = key or os.environ.get("FLEETWARD_KEY") or _local_key(self.url)
+        self.tls = _trust(self.url) if self.url.startswith("https:") else None
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {self.key}"},
             timeout=httpx.Timeout(600, connect=10),
-            verify=self.url.startswith("https:"),  # loading the trust store takes longer than most requests
+            verify=self.tls or False,
         )
 
     @contextmanager
@@ -65,12 +67,32 @@ class Area:
         self._call = connection.call
 
 
+def _local_file(url: str, name: str) -> Path | None:
+    """What is in a local server's data folder is only ever used with this machine."""
+    file = Path(os.environ.get("FLEETWARD_DATA") or defaults.data_folder()) / name
+    return (
+        file
+        if httpx.URL(url).host in (defaults.HOST, "localhost", "::1") and os.access(file, os.R_OK)
+        else None
+    )
+
+
+def _trust(url: str) -> ssl.SSLContext:
+    context = httpx.create_ssl_context()
+    if authority := os.environ.get("FLEETWARD_CA") or _local_file(url, defaults.AUTHORITY_FILE):
+        try:
+            context.load_verify_locations(authority)
+        except OSError as error:
+            raise Invalid(f"FLEETWARD_CA: cannot use {authority}: {error}") from None
+    return context
+
+
 def _local_key(url: str) -> str:
-    # The key in the data folder is only ever sent to this machine.
-    file = Path(os.environ.get("FLEETWARD_DATA") or defaults.data_folder()) / defaults.ADMIN_KEY_FILE
-    if httpx.URL(url).host in (defaults.HOST, "localhost", "::1") and file.is_file():
+    if file := _local_file(url, defaults.ADMIN_KEY_FILE):
         return file.read_text().strip()
-    raise Unauthenticated(f"no API key for {url}; set FLEETWARD_KEY=ID:SECRET, or start `fleetward serve` here")
+    raise Unauthenticated(
+        f"no API key for {url}; set FLEETWARD_KEY=ID:SECRET, or start `fleetward serve` here"
+    )
 
 
 def _error(response: httpx.Response) -> FleetwardError:

@@ -1,0 +1,69 @@
+"""Remembers who holds each credential, and tells everyone when one stops holding."""
+
+import threading
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple
+
+from sqlalchemy import delete
+
+from fleetward.access.principal import Principal
+from fleetward.access.tables import sessions
+from fleetward.errors import Unauthenticated
+from fleetward.storage import Reader, Storage, Transaction
+from fleetward.times import format_instant
+
+WRONG = "the credential is wrong or was revoked"
+REMEMBERED = 200_000
+
+_SUBJECT = "revoked"
+
+
+class Holder(NamedTuple):
+    principal: Principal
+    secret: str = ""
+    expires_at: int | None = None
+
+
+class Holders:
+    def __init__(self, storage: Storage) -> None:
+        self._storage = storage
+        self._known: dict[str, Holder] = {}
+        self._revocations = 0
+        self._lock = threading.Lock()
+        self._listeners: list[Callable[[str], object]] = []
+        storage.bus.subscribe(_SUBJECT, lambda credential: self._forget(credential.decode()))
+
+    def find(self, credential: str, read: Callable[[Reader, str], Holder | None]) -> Holder:
+        holder = self._known.get(credential)
+        while holder is None:
+            if not credential.isprintable():
+                raise Unauthenticated(WRONG)
+            seen = self._revocations
+            with self._storage.state.read() as db:
+                if (stored := read(db, credential)) is None:
+                    raise Unauthenticated(WRONG)
+            with self._lock:
+                if seen == self._revocations:  # or else what was read may have been revoked since
+                    if len(self._known) >= REMEMBERED:
+                        self._known.clear()
+                    holder = self._known[credential] = stored
+        if holder.expires_at is not None and holder.expires_at <= self._storage.clock():
+            raise Unauthenticated(f"the credential expired at {format_instant(holder.expires_at)}")
+        return holder
+
+    def listen(self, callback: Callable[[str], object]) -> None:
+        self._listeners.append(callback)
+
+    def revoke(self, tx: Transaction, credentials: Iterable[str]) -> None:
+        """Ends their sessions and, after the commit, their connections."""
+        for credential in credentials:
+            tx.execute(delete(sessions).where(sessions.c.credential == credential))
+            tx.on_commit(partial(self._storage.bus.publish, _SUBJECT, credential.encode()))
+
+    def _forget(self, credential: str) -> None:
+        with self._lock:
+            self._revocations += 1
+            self._known.pop(credential, None)
+        for listener in self._listeners:
+            listener(credential)

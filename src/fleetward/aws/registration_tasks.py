@@ -1,0 +1,224 @@
+"""Bulk registration: one template applied to each line of a file in S3."""
+
+import codecs
+import json
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
+
+import msgspec
+from fastapi import APIRouter
+from sqlalchemy import insert, select, update
+from starlette.responses import Response, StreamingResponse
+
+from fleetward.aws import s3
+from fleetward.aws.registration import Registration, Template, read_template
+from fleetward.aws.shapes import MAX_PAGE, Caller, Json, PageSize, page_by_name, seconds
+from fleetward.aws.tables import registration_reports as reports
+from fleetward.aws.tables import registration_tasks as tasks
+from fleetward.errors import FleetwardError, Forbidden, Invalid, NotFound, Unavailable
+from fleetward.limits import Limit
+from fleetward.settings import Settings
+from fleetward.storage import Reader, Storage, Transaction
+from fleetward.times import HOUR
+
+INPUT_SIZE = Limit("registration_file_size", 256_000_000, "bytes in a bulk registration's input")
+LINES_AT_ONCE = 50
+REPORT_PAGE = 1000
+
+
+class RegistrationTasks:
+    def __init__(self, storage: Storage, settings: Settings, registration: Registration) -> None:
+        self._storage = storage
+        self._state = storage.state
+        self._settings = settings
+        self._registration = registration
+        self._input: tuple[str, list[bytes]] = ("", [])
+        self._worker = storage.worker("aws-registration", self._work, 60)
+
+    def start_thing_registration_task(
+        self, template_body: str, input_file_bucket: str, input_file_key: str, role_arn: str
+    ) -> Json:
+        read_template(template_body)
+        content = s3.read_object(self._settings, input_file_bucket, input_file_key, INPUT_SIZE)
+        task = str(uuid.uuid4())
+        self._storage.objects.put(_input_key(task), [content])
+        request = {
+            "templateBody": template_body,
+            "inputFileBucket": input_file_bucket,
+            "inputFileKey": input_file_key,
+            "roleArn": role_arn,
+        }
+        row = {
+            "id": task,
+            "status": "InProgress",
+            "request": json.dumps(request),
+            "lines": len(_lines(content)),
+            "succeeded": 0,
+            "failed": 0,
+        }
+        self._state.run(
+            lambda tx: tx.execute(insert(tasks).values(**row, created_at=tx.now, updated_at=tx.now))
+        )
+        self._worker.wake()
+        return {"taskId": task}
+
+    def stop_thing_registration_task(self, task_id: str) -> None:
+        self._state.run(lambda tx: _finish(tx, _get(tx, task_id).id, "Cancelled"))
+
+    def describe_thing_registration_task(self, task_id: str) -> Json:
+        with self._state.read() as db:
+            task = _get(db, task_id)
+        return {
+            **json.loads(task.request),
+            "taskId": task.id,
+            "creationDate": seconds(task.created_at),
+            "lastModifiedDate": seconds(task.updated_at),
+            "status": task.status,
+            "successCount": task.succeeded,
+            "failureCount": task.failed,
+            "percentageProgress": 100 * (task.succeeded + task.failed) // task.lines if task.lines else 100,
+        }
+
+    def list_thing_registration_tasks(
+        self, next_token: str | None = None, max_results: PageSize = MAX_PAGE, status: str | None = None
+    ) -> Json:
+        with self._state.read() as db:
+            ids = sorted(
+                task
+                for task, found in db.execute(select(tasks.c.id, tasks.c.status))
+                if status in (None, found)
+            )
+        listed, token = page_by_name(ids, str, next_token, max_results)
+        return {"taskIds": listed, "nextToken": token}
+
+    def list_thing_registration_task_reports(
+        self,
+        caller: Caller,
+        task_id: str,
+        report_type: Literal["ERRORS", "RESULTS"],
+        next_token: str | None = None,
+        max_results: PageSize = MAX_PAGE,
+    ) -> Json:
+        with self._state.read() as db:
+            task = _get(db, task_id)
+        token = self._storage.secrets.encrypt(
+            f"report {task.id} {report_type} {self._storage.clock() + HOUR}"
+        )
+        count = task.failed if report_type == "ERRORS" else task.succeeded
+        links = [f"{caller.base_url}/registration-reports/{token}"] if count else []
+        return {"resourceLinks": links, "reportType": report_type}
+
+    def _work(self) -> bool:
+        """Does some lines of the oldest task.
+
+        Each line commits with its report, so a restart goes on from there.
+        """
+        with self._state.read() as db:
+            running = select(tasks).where(tasks.c.status == "InProgress").order_by(tasks.c.created_at)
+            task = db.execute(running.limit(1)).first()
+            if task is None:
+                self._input = ("", [])
+                for leftover in self._storage.objects.list("registrations"):
+                    if leftover.modified < self._storage.clock() - HOUR:
+                        self._storage.objects.delete(leftover.key)
+                return False
+            done = set(
+                db.execute(
+                    select(reports.c.line)
+                    .where(reports.c.task == task.id)
+                    .order_by(reports.c.line.desc())
+                    .limit(1)
+                ).scalars()
+            )
+        if self._input[0] != task.id:
+            with self._storage.objects.open(_input_key(task.id)) as file:
+                self._input = (task.id, _lines(file.read()))
+        template, first = read_template(json.loads(task.request)["templateBody"]), max(done, default=-1) + 1
+        for number, line in enumerate(self._input[1][first : first + LINES_AT_ONCE], first):
+            try:
+                self._state.run(partial(self._register, task.id, template, number, line))
+            except Unavailable:
+                raise
+            except FleetwardError as error:
+                self._state.run(partial(_report, task.id, number, "ERRORS", {"errorMessage": error.message}))
+        if first >= task.lines:
+            self._state.run(lambda tx: _finish(tx, task.id, "Completed"))
+        return True
+
+    def _register(self, task: str, template: Template, number: int, line: bytes, tx: Transaction) -> None:
+        if _get(tx, task).status != "InProgress":
+            return
+        try:
+            parameters = msgspec.json.decode(line, type=dict[str, str | int | float | list[str]])
+        except ValueError as error:
+            raise Invalid(f"not a JSON object of parameters: {error}") from None
+        answer = self._registration.apply(tx, template, parameters)
+        response = {"CertificatePem": answer.get("certificatePem"), "ResourceArns": answer["resourceArns"]}
+        _report(task, number, "RESULTS", {"response": response}, tx)
+
+
+def router(storage: Storage) -> APIRouter:
+    routes = APIRouter()
+
+    def lines(task: str, kind: str) -> Iterator[str]:
+        last = -1
+        while True:
+            with storage.state.read() as db:
+                wanted = select(reports.c.line, reports.c.report).where(
+                    reports.c.task == task, reports.c.kind == kind, reports.c.line > last
+                )
+                rows = db.execute(wanted.order_by(reports.c.line).limit(REPORT_PAGE)).all()
+            if not rows:
+                return
+            last = rows[-1].line
+            yield "".join(f"{row.report}\n" for row in rows)
+
+    @routes.get("/registration-reports/{token}")
+    def download_report(token: str) -> Response:
+        """The link is the credential, as a presigned one is."""
+        with suppress(Invalid, ValueError):
+            purpose, task, kind, expires_at = storage.secrets.decrypt(token).split()
+            if purpose == "report" and int(expires_at) > storage.clock():
+                return StreamingResponse(lines(task, kind), media_type="application/x-ndjson")
+        raise Forbidden("this link is not valid, or has expired")
+
+    return routes
+
+
+def _input_key(task: str) -> str:
+    return f"registrations/{task}"
+
+
+def _lines(content: bytes) -> list[bytes]:
+    return [line for line in content.removeprefix(codecs.BOM_UTF8).splitlines() if line.strip()]
+
+
+def _get(db: Reader, task: str) -> Any:
+    if (row := db.execute(select(tasks).where(tasks.c.id == task)).first()) is None:
+        raise NotFound(f"no registration task has the id {task!r}")
+    return row
+
+
+def _report(task: str, number: int, kind: str, members: Json, tx: Transaction) -> None:
+    tx.execute(
+        insert(reports),
+        {
+            "task": task,
+            "line": number,
+            "kind": kind,
+            "report": json.dumps({"lineNumber": number + 1, **members}),
+        },
+    )
+    count = tasks.c.failed if kind == "ERRORS" else tasks.c.succeeded
+    tx.execute(update(tasks).where(tasks.c.id == task).values({count: count + 1, tasks.c.updated_at: tx.now}))
+
+
+def _finish(tx: Transaction, task: str, status: str) -> None:
+    tx.execute(
+        update(tasks)
+        .where(tasks.c.id == task, tasks.c.status == "InProgress")
+        .values(status=status, updated_at=tx.now)
+    )
