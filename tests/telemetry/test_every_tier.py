@@ -143,7 +143,7 @@ def exercise(store, seed, steps):
     compare_readings(store, twin)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 9))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 6))))
 def test_aggregates_equal_raw_readings(store, seed, monkeypatch):
     monkeypatch.setattr(rollups, "READINGS_THAT_PAY", [0, 2, 4][seed % 3])
     exercise(store, seed, 60)

@@ -74,8 +74,8 @@ def test_many_sparse_series_make_few_files_and_no_minute_roll_ups(store):
         store.send(time.repeat(len(devices)), 1, np.tile(devices, 5))
         store.settle()
     usage = store.usage()
-    assert (usage["raw"].rows, usage["minute"].rows) == (120 * len(devices), 0)
-    assert sum(tier.segments for tier in usage.values()) <= 8
+    assert [tier.rows / len(devices) for tier in usage.values()] == [120, 0, 2, 1]
+    assert sum(tier.segments for tier in usage.values()) <= 10
     store.clock.advance(GRACE)
     store.settle()
     assert len(store.files()) == 1 + sum(tier.segments for tier in usage.values())

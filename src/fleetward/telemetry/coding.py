@@ -98,8 +98,9 @@ def _misses(digits: Ints, method: int, codes: NDArray[Any]) -> int:
 
 @kernel
 def _best_forecast(digits: Ints, scratch: Ints) -> int:
-    middle = max(0, len(digits) - _ROWS_ON_TRIAL) // 2
-    trial, best, least = digits[middle : middle + _ROWS_ON_TRIAL], 0, np.inf
+    size = min(max(len(digits) // 8, 32), _ROWS_ON_TRIAL)
+    middle = max(0, len(digits) - size) // 2
+    trial, best, least = digits[middle : middle + size], 0, np.inf
     for method in range(0, _TREND + _SMOOTH + 1, _TREND):
         _misses(trial, method, scratch)
         # Logarithms, so that one reset or spike does not decide.
@@ -130,7 +131,8 @@ def _encode_numbers(column: Floats, offsets: Ints, codes: NDArray[Any], bases: I
             for row in range(begin, end):
                 codes[row] = all_bits[row] ^ (all_bits[row - 1] if row > begin else 0)
         else:
-            bases[piece], methods[piece] = digits[0], decimals | _best_forecast(digits, scratch)
+            forecast = _best_forecast(digits, scratch) if len(digits) > 8 else 0
+            bases[piece], methods[piece] = digits[0], decimals | forecast
             used = _misses(digits, methods[piece], codes[begin:end])
         if used >> 31 and codes.itemsize == 4:
             return False

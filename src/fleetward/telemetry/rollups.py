@@ -40,16 +40,14 @@ def refresh(view: View, tier: Tier, now: int, needed_before: int, write: Write) 
     read = partial(view.cover, tier.finer, Wanted(devices), names=columns_for(AGGREGATES))
     budget = WINDOW_ROWS if tier is Tier.MINUTE and not needed else WINDOW_ROWS // 4
     _, end, parts = next(windows(read, start, end, budget, tier.step))
-    spans = [folding.cut(part.columns["time"], part.begin, part.end, _NO_EDGES, tier.step) for part in parts]
-    sparse = sum(map(_readings, parts)) < READINGS_THAT_PAY * sum(len(span[0]) for span in spans)
+    done = manifest.with_shelf(tier, replace(shelf, stale=shelf.stale.remove(start, end, devices)))
     if not parts:
-        return manifest.with_shelf(tier, replace(shelf, stale=shelf.stale.remove(start, end, devices)))
+        return done
+    buckets = _Buckets(parts, tier)
+    sparse = sum(map(_readings, parts)) < READINGS_THAT_PAY * len(buckets.rows)
     if sparse and not needed and (was_thin or not shelf.within(start, end)):
         return manifest.with_shelf(tier, _thinned(shelf, start, end, needed_before))
-    if was_thin:
-        return unthin(manifest, tier, start, end)
-    manifest = manifest.with_shelf(tier, replace(shelf, stale=shelf.stale.remove(start, end, devices)))
-    return write(manifest, tier, _roll_up(parts, spans, tier))
+    return unthin(manifest, tier, start, end) if was_thin else write(done, tier, buckets.rolled_up())
 
 
 def unthin(manifest: Manifest, tier: Tier, start: int, end: int) -> Manifest:
@@ -88,15 +86,24 @@ def _readings(part: Part) -> float:
     return float(total[0])
 
 
-def _roll_up(parts: list[Part], spans: list[folding.Spans], tier: Tier) -> Run:
-    keys = np.concatenate([part.keys[span[0]] for part, span in zip(parts, spans, strict=True)])
-    time = np.concatenate([span[3] for span in spans]) * tier.step
-    rows = sort_rows(keys, {"time": time})
-    cell_of = folding.locate(rows.columns["time"], rows.offsets, rows.keys.searchsorted(keys), time)
-    cells, carries, done = Cells(len(rows), AGGREGATES), new_carries(len(rows)), 0
-    for part, (_, begin, end, _) in zip(parts, spans, strict=True):
-        cell = cell_of[done : done + len(begin)]
-        cells.add(part.columns, begin, end, cell)
-        cells.add_increase(part.columns, begin, end, cell, cell, carries)
-        done += len(begin)
-    return replace(rows, columns=cells.roll_ups(rows.columns["time"], carries))
+class _Buckets:
+    """The rows that some parts make in a tier."""
+
+    def __init__(self, parts: list[Part], tier: Tier) -> None:
+        self._spans = [
+            (part, *folding.cut(part.columns["time"], part.begin, part.end, _NO_EDGES, tier.step))
+            for part in parts
+        ]
+        self._keys = np.concatenate([part.keys[ranges] for part, ranges, *_ in self._spans])
+        self._starts = np.concatenate([buckets for *_, buckets in self._spans]) * tier.step
+        self.rows = sort_rows(self._keys, {"time": self._starts})
+
+    def rolled_up(self) -> Run:
+        rows, time = self.rows, self.rows.columns["time"]
+        cell_of = folding.locate(time, rows.offsets, rows.keys.searchsorted(self._keys), self._starts)
+        cells, carries = Cells(len(rows), AGGREGATES), new_carries(len(rows))
+        for part, _, begin, end, _ in self._spans:
+            cell, cell_of = cell_of[: len(begin)], cell_of[len(begin) :]
+            cells.add(part.columns, begin, end, cell)
+            cells.add_increase(part.columns, begin, end, cell, cell, carries)
+        return replace(rows, columns=cells.roll_ups(time, carries))

@@ -186,20 +186,10 @@ def _take(columns: Columns, rows: Ints) -> Columns:
 
 
 def _in_time_order(run: Run) -> Run:
-    time = run.columns["time"]
-    disordered = _disordered(time, run.begin, run.end)
-    if not disordered.any():
+    if _is_in_order(run.columns["time"], run.begin, run.end):
         return run
-    rows = run.end - run.begin
-    series = np.repeat(np.arange(len(rows)), rows)
-    index = np.arange(len(time))
-    some = np.flatnonzero(np.repeat(disordered, rows))
-    index[some] = some[np.lexsort((time[some], series[some]))]
-    time = time[index]
-    kept = np.append(time[1:] != time[:-1], True)
-    kept[run.end - 1] = True
-    offsets = np.append(0, np.cumsum(kept)[run.end - 1])
-    return Run.of(run.keys, offsets, _needed(_take(run.columns, index[kept])))
+    rows, offsets = _order_by_time(run.columns["time"], run.begin, run.end)
+    return Run.of(run.keys, offsets, _needed(_take(run.columns, rows)))
 
 
 @kernel
@@ -245,11 +235,45 @@ def _copy_ranges(source: NDArray[Any], begin: Ints, end: Ints, target: NDArray[A
 
 
 @kernel
-def _disordered(time: Ints, begin: Ints, end: Ints) -> NDArray[np.bool_]:
-    found = np.zeros(len(begin), np.bool_)
+def _is_in_order(time: Ints, begin: Ints, end: Ints) -> bool:
     for i in range(len(begin)):
         times, falls = time[begin[i] : end[i]], 0
         for row in range(len(times) - 1):
             falls += times[row + 1] <= times[row]
-        found[i] = falls > 0
-    return found
+        if falls:
+            return False
+    return True
+
+
+@kernel
+def _order_by_time(time: Ints, begin: Ints, end: Ints) -> tuple[Ints, Ints]:
+    """The rows to keep, in order, and where each series starts among them.
+
+    A series is mostly a few stretches that are in order already, which are merged in pairs until one is left.
+    """
+    kept, offsets, size = np.empty(len(time), np.int64), np.zeros(len(begin) + 1, np.int64), 0
+    rows, spare, bounds = np.empty_like(kept), np.empty_like(kept), np.empty(len(time) + 2, np.int64)
+    for series in range(len(begin)):
+        count, stretches = end[series] - begin[series], 0
+        for at in range(count):
+            rows[at] = row = begin[series] + at
+            if at == 0 or time[row] < time[row - 1]:
+                bounds[stretches] = at
+                stretches += 1
+        while stretches > 1:
+            bounds[stretches] = bounds[stretches + 1] = count
+            for pair in range((stretches + 1) // 2):
+                first, middle, last = bounds[2 * pair], bounds[2 * pair + 1], bounds[2 * pair + 2]
+                left, right, bounds[pair] = first, middle, first
+                for at in range(first, last):
+                    if right == last or (left < middle and time[rows[left]] <= time[rows[right]]):
+                        spare[at], left = rows[left], left + 1
+                    else:
+                        spare[at], right = rows[right], right + 1
+            rows, spare, stretches = spare, rows, (stretches + 1) // 2
+        for at in range(count):
+            if at + 1 == count or time[rows[at]] != time[rows[at + 1]]:
+                kept[size] = rows[at]
+                size += 1
+        offsets[series + 1] = size
+    return kept[:size], offsets
