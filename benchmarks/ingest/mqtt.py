@@ -1,5 +1,6 @@
 """QoS 1 ingest against Mosquitto, which acknowledges without reading or storing anything."""
 
+import os
 import time
 from contextlib import contextmanager
 
@@ -44,6 +45,16 @@ def _check(server, load):
         assert round(sum(series["sum"]) * 100) == rotations_in_cents(number, np.arange(count)).sum()
 
 
+def _sync_milliseconds(folder):
+    with open(folder / "probe", "wb", buffering=0) as file:
+
+        def overwrite():
+            os.pwrite(file.fileno(), bytes(32_768), 0)
+            os.fdatasync(file.fileno())
+
+        return np.mean([harness.seconds(overwrite) for _ in range(201)][1:]) * 1_000
+
+
 def sustained(folder, seconds=60):
     with _contenders(folder, 16) as (server, ours, theirs):
         before, rates, memory = theirs.run(3), [], []
@@ -72,12 +83,25 @@ def sustained(folder, seconds=60):
 
 def one_in_flight(folder):
     with _contenders(folder, 1) as (_, ours, theirs):
-        rates = harness.alternate({"ours": lambda: ours.run(4), "theirs": lambda: theirs.run(2)})
+        rates = harness.alternate(
+            {
+                "ours": lambda: ours.run(4),
+                "theirs": lambda: theirs.run(2),
+                "sync": lambda: _sync_milliseconds(folder),
+            }
+        )
     harness.publish(
         "Ingest: MQTT with one message in flight",
         f"`python -m benchmarks.ingest mqtt-one`. Each of {CONNECTIONS} connections waits for its PUBACK "
         "before it publishes again, so at Fleetward every message waits for a sync to disk. Medians of three "
-        "alternating runs.",
-        ["Fleetward, messages/s", "Mosquitto", "Ratio"],
-        [[f"{rates['ours']:,.0f}", f"{rates['theirs']:,.0f}", f"{rates['ours'] / rates['theirs']:.2f}x"]],
+        "alternating runs. The ratio falls as the disk's sync gets slower, so that is timed too.",
+        ["Fleetward, messages/s", "Mosquitto", "Ratio", "A bare sync, ms"],
+        [
+            [
+                f"{rates['ours']:,.0f}",
+                f"{rates['theirs']:,.0f}",
+                f"{rates['ours'] / rates['theirs']:.2f}x",
+                f"{rates['sync']:.2f}",
+            ]
+        ],
     )

@@ -70,6 +70,23 @@ def test_device_time_and_values_from_the_payload():
     ]
 
 
+def test_rows_inside_an_envelope():
+    rule = MappingRule(topic="up", device_field="id", rows="batch.data", age_field="ago")
+    layout = Sources([("m", rule)]).find("up").layout
+    payloads = [
+        '{"batch": {"data": [{"ago": 2, "v": 1}, {"ago": 1, "v": [2]}], "size": 2}, "id": "a"}',
+        '{"id": "a", "data": []}',
+        '{"batch": {"data": [{"id": "b", "ago": 0, "v": 3}, {"id": "c", "v": 4}]}}',
+        '{"batch": {"data": {"id": 7, "ago": 0, "v": 5}}}',
+    ]
+    assert read_json(*payloads, layout=layout, device=None) == [
+        [("a", "v", NOW - 2_000_000, 1), ("a", "v.0", NOW - 1_000_000, 2)],
+        "the field 'batch.data', which holds the rows, is missing",
+        "row 2: the field 'ago', which mapping m reads the time from, is missing",
+        [("7", "v", NOW + 3, 5)],
+    ]
+
+
 def test_names_are_built_from_several_slots():
     rule = {"topic": "plant/{site}/pump-{unit}/{part}", "device": "{site}-{unit}", "metric": "{part}"}
     assert read(rule, "plant/ulm/pump-7/motor", {"rpm": 5}) == [("ulm-7", "motor.rpm", NOW, 5)]

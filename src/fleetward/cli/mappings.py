@@ -45,6 +45,7 @@ def set_mapping(
     time_unit: Annotated[Text, typer.Option(help="s, ms, us or ns, for a time that is a number.")] = None,
     timezone: Annotated[Text, typer.Option(help="The zone of a time without an offset.")] = None,
     age_field: Annotated[Text, typer.Option(help="The field with the reading's age in seconds.")] = None,
+    rows: Annotated[Text, typer.Option(help="The field that holds an array of rows.")] = None,
     values: Annotated[Text, typer.Option(help="The field that holds the values.")] = None,
     metric: Annotated[Text, typer.Option(help="The metric of a bare value, or a prefix for all.")] = None,
     ignore: Annotated[list[str] | None, typer.Option(help="A field to leave out; * is a wildcard.")] = None,
@@ -78,6 +79,7 @@ def set_mapping(
     }
     changes: dict[str, Any] = {
         **given,
+        "rows": rows,
         "quoted_numbers": quoted_numbers,
         "ignore": ignore and list(filter(None, ignore)),
         "device_topics": device_topic and list(filter(None, device_topic)),

@@ -1,19 +1,19 @@
 """Reads many JSON messages at once. A message is accepted or refused whole."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
 
 from fleetward.errors import FleetwardError, Invalid
 from fleetward.fleet import check_device_name
-from fleetward.ingest import words
+from fleetward.ingest import json_faults, words
 from fleetward.ingest.batch import NOBODY, UNITS, Batch, Names, Refusals, decode, read_texts
-from fleetward.ingest.json_scan import DEPTH, FIELDS, SOUND, TOO_DEEP, TOO_LONG, TOO_WIDE, Scan, scan_json
+from fleetward.ingest.json_scan import FIELDS, SOUND, Scan, scan_json
 from fleetward.ingest.json_times import read_times
 from fleetward.ingest.layout import BARE, Layout, Role, Unread
 from fleetward.ingest.lookup import FAILED, NEW_NAMES, UNRESOLVED, Lookup
-from fleetward.ingest.spans import ITEMS, Indexes, Instants, Mask, Spans, excerpt
+from fleetward.ingest.spans import Indexes, Instants, Mask, Spans, excerpt
 from fleetward.limits import Limit
 from fleetward.readings import Kind
 from fleetward.telemetry import MetricKey, check_metric_name
@@ -21,6 +21,9 @@ from fleetward.telemetry import MetricKey, check_metric_name
 PATH_SIZE = Limit("message_path_size", 1_024, "characters in the dotted path of a field")
 
 _MANY_LAYOUTS = 200_000
+_TRAITS = [("unit", "f8"), ("inner", "i4"), ("events", "?"), ("mapped", "?"), ("needs_time", "?")]
+
+Faults = dict[int, FleetwardError]
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,7 +43,8 @@ class JsonReader:
         self.devices = Names[str](check_device_name)
         self.metrics = Names[MetricKey](lambda key: check_metric_name(key.name))
         self._layouts = Names[Layout](lambda _: None)
-        self._traits = np.zeros(16, [("unit", "f8"), ("events", "?"), ("mapped", "?"), ("needs_time", "?")])
+        self._traits = np.zeros(16, np.dtype(_TRAITS, align=True))
+        self._has_envelopes = False
         self._paths: dict[int, tuple[Layout, str]] = {}
         self._fields = Lookup(2, self._resolve_field)
         self._device_names = Lookup(
@@ -58,18 +62,19 @@ class JsonReader:
         )
 
     def layout_number(self, layout: Layout) -> int:
+        inner = self.layout_number(replace(layout, rows=None)) if layout.rows else None
         number = self._layouts.number(layout)
         if number == len(self._traits):
             self._traits = np.concatenate([self._traits, self._traits])
-        self._traits[number] = (
-            UNITS[layout.time_unit],
-            layout.events,
-            bool(layout.mapping),
-            layout.needs_time,
-        )
+        flags = layout.events, bool(layout.mapping), layout.needs_time
+        self._traits[number] = (UNITS[layout.time_unit], number if inner is None else inner, *flags)
+        self._has_envelopes |= inner is not None
         return number
 
-    def read(self, messages: Messages, known_faults: dict[int, FleetwardError] | None = None) -> Batch:
+    def read(self, messages: Messages, known_faults: Faults | None = None) -> Batch:
+        if self._has_envelopes:
+            messages, faults = self._unwrap(messages)
+            known_faults = faults | (known_faults or {})
         scan = scan_json(messages.payloads, messages.layout)
         layout = messages.layout.take(scan.message)
         traits = self._traits.take(layout)
@@ -77,12 +82,16 @@ class JsonReader:
         def layout_of(record: int) -> Layout:
             return self._layouts.all[int(layout[record])]
 
-        refusals = Refusals(len(messages.payloads), scan.message, lambda record: _locate(scan, record))
+        refusals = Refusals(
+            len(messages.payloads), scan.message, lambda record: json_faults.locate(scan, record)
+        )
         if known_faults:
             refusals.add(
                 np.isin(scan.message, list(known_faults)), lambda record: known_faults[scan.message[record]]
             )
-        refusals.add(scan.fault != SOUND, lambda record: _explain_fault(scan, record, layout_of(record)))
+        refusals.add(
+            scan.fault != SOUND, lambda record: json_faults.explain_fault(scan, record, layout_of(record))
+        )
         field, role, metric = self._read_keys(scan, refusals)
 
         kind = scan.kind
@@ -90,7 +99,9 @@ class JsonReader:
             kind[is_text & (role >= Role.QUOTED_VALUE) & (role <= Role.AGE)] = words.WORD_OR_TEXT
         numbers = words.read_words(scan.values, kind, line_protocol=False)
         refusals.add(
-            kind == words.UNREADABLE, lambda node: _explain_word(scan.values.item(node)), scan.record
+            kind == words.UNREADABLE,
+            lambda node: json_faults.explain_word(scan.values.item(node)),
+            scan.record,
         )
         refusals.add(role == FAILED, lambda node: self._fields.errors[field[node]], scan.record)
 
@@ -107,8 +118,10 @@ class JsonReader:
             refusals.add(
                 empty, lambda record: Unread(f"mapping {layout_of(record).mapping} finds no values here")
             )
-            refusals.add(untimed & traits["needs_time"], lambda record: _missing_time(layout_of(record)))
-        refusals.add(device == NOBODY, lambda record: _missing_device(layout_of(record)))
+            refusals.add(
+                untimed & traits["needs_time"], lambda record: json_faults.missing_time(layout_of(record))
+            )
+        refusals.add(device == NOBODY, lambda record: json_faults.missing_device(layout_of(record)))
 
         [nodes] = (is_value & (kind <= words.ESCAPED)).nonzero()
         of_nodes: list[np.ndarray] = [
@@ -127,6 +140,52 @@ class JsonReader:
         batch = Batch(self.devices, self.metrics, refusals, device, time, record, metric, numbers, kind, text)
         batch.refuse_repeats(untimed)
         return batch
+
+    def _unwrap(self, messages: Messages) -> tuple[Messages, Faults]:
+        """Puts the rows that an envelope holds in its place, with the device that it names."""
+        [wrapped] = (self._traits["inner"].take(messages.layout) != messages.layout).nonzero()
+        if not len(wrapped):
+            return messages, {}
+        outer = messages.layout[wrapped]
+        scan = scan_json(messages.payloads[wrapped], outer)
+
+        def layout_of(record: int) -> Layout:
+            return self._layouts.all[int(outer[scan.message[record]])]
+
+        refusals = Refusals(len(wrapped), scan.message, lambda _: "")
+        refusals.add(
+            scan.fault != SOUND, lambda record: json_faults.explain_fault(scan, record, layout_of(record))
+        )
+        several = scan.message[1:] == scan.message[:-1]
+        refusals.add(
+            several, lambda record: Invalid(f"expected one object, with {layout_of(record).rows!r} in it")
+        )
+        _, role, _ = self._read_keys(scan, refusals)
+        words.read_words(scan.values, scan.kind, line_protocol=False)
+        named = messages.device[wrapped[scan.message]]
+        _read_names(scan, role == Role.DEVICE, self._device_names, named, "a device name", refusals)
+        is_rows = (role == Role.ROWS) & (scan.kind == words.CONTAINER)
+        found = np.bincount(scan.record[is_rows], minlength=len(named))
+        refusals.add(found != 1, lambda record: json_faults.missing(layout_of(record).rows, "holds the rows"))
+
+        starts, ends, device = (
+            messages.payloads.starts.copy(),
+            messages.payloads.ends.copy(),
+            messages.device.copy(),
+        )
+        holders = wrapped[scan.message[scan.record[is_rows]]]
+        starts[holders], ends[holders] = scan.values.starts[is_rows], scan.values.ends[is_rows]
+        device[wrapped[scan.message]] = named
+        payloads, inner = (
+            Spans(messages.payloads.data, starts, ends),
+            self._traits["inner"].take(messages.layout),
+        )
+        causes = {
+            int(wrapped[unit]): refusals.cause(unit) for unit in np.flatnonzero(refusals.refused).tolist()
+        }
+        return Messages(payloads, inner, device, messages.arrival), {
+            unit: cause for unit, cause in causes.items() if cause
+        }
 
     def _read_keys(self, scan: Scan, refusals: Refusals) -> tuple[Indexes, Indexes, Indexes]:
         """The id, role and metric of each node's field."""
@@ -166,7 +225,9 @@ class JsonReader:
         """An event is one value: its whole record, under its type."""
         types = np.full(len(is_event), NOBODY, np.int32)
         _read_names(scan, role == Role.EVENT_TYPE, self._event_types, types, "an event type", refusals)
-        refusals.add(is_event & (types == NOBODY), lambda _: _missing("type", "says what happened"))
+        refusals.add(
+            is_event & (types == NOBODY), lambda _: json_faults.missing("type", "says what happened")
+        )
         records = np.flatnonzero(is_event).astype(np.int32)
         numbers, kinds = np.full(len(records), np.nan), np.full(len(records), Kind.EVENT, np.uint8)
         events = [
@@ -206,37 +267,3 @@ def _unescape(data: bytes) -> str:
         return msgspec.json.decode(b'"%b"' % data, type=str)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Invalid(f"{excerpt(data)} is not UTF-8 text") from None
-
-
-def _locate(scan: Scan, record: int) -> str:
-    first, after = np.searchsorted(scan.message, [scan.message[record], scan.message[record] + 1])
-    return f"row {record - first + 1}: " if after - first > 1 else ""
-
-
-def _explain_fault(scan: Scan, record: int, layout: Layout) -> FleetwardError:
-    at, start, end = scan.fault[record], scan.records.starts[record], scan.records.ends[record]
-    if limit := {TOO_DEEP: DEPTH, TOO_WIDE: FIELDS, TOO_LONG: ITEMS}.get(at):
-        return limit.exceeded()
-    if start == end:
-        return (Unread if layout.mapping else Invalid)("the payload is empty; expected JSON")
-    if at >= end:
-        return Invalid(f"malformed JSON: it breaks off after {end - start} bytes")
-    return Invalid(f"malformed JSON at byte {at - start + 1}: {excerpt(scan.records.data[at:end])}")
-
-
-def _explain_word(word: bytes) -> Invalid:
-    return Invalid(f"malformed JSON: {excerpt(word)} is not a finite number, true, false or null")
-
-
-def _missing(field: str | None, purpose: str) -> Invalid:
-    return Invalid(f"the field {field!r}, which {purpose}, is missing")
-
-
-def _missing_time(layout: Layout) -> Invalid:
-    return _missing(layout.time_field or layout.age_field, f"mapping {layout.mapping} reads the time from")
-
-
-def _missing_device(layout: Layout) -> Invalid:
-    if layout.device_field is None:
-        return Invalid(f"mapping {layout.mapping} needs a client id that can be a device's name")
-    return _missing(layout.device_field, "names the device")

@@ -36,7 +36,7 @@ class Scan:
     message: Indexes  # of each record; a malformed payload has one record, without nodes
     fault: Indexes  # of each record: SOUND, a limit that it is over, or where in `data` it goes wrong
     keys: Spans
-    values: Spans
+    values: Spans  # a container's holds those of its members
     kind: Bytes
     scope: Indexes
     record: Indexes  # of each node
@@ -46,7 +46,7 @@ def scan_json(payloads: Spans, scopes: Indexes) -> Scan:
     # A node or record takes two bytes or more, but for those left open where a payload breaks off.
     room = min(len(payloads.data) // 2, len(payloads) * ITEMS.value) + len(payloads) + DEPTH.value + 1
     records, nodes = np.empty((4, room), np.int32), np.empty((6, room), np.int32)
-    kinds, stack = np.empty(room, np.uint8), np.empty((2, DEPTH.value + 1), np.int32)
+    kinds, stack = np.empty(room, np.uint8), np.empty((3, DEPTH.value + 1), np.int32)
     counts = _scan(
         payloads.buffer,
         payloads.starts,
@@ -80,7 +80,7 @@ def _scan(
     most_fields: int,
     most_items: int,
 ) -> tuple[int, int]:
-    """`stack` holds, for each open container, its closing byte and the scope of its next value."""
+    """`stack` holds, for each open container, its closing byte, the scope of its next value, and its node."""
     record = node = 0
     for message in range(len(starts)):
         at, end = np.int64(starts[message]), np.int64(ends[message])
@@ -104,6 +104,8 @@ def _scan(
                 depth, state, opened, at = depth - 1, _AFTER_VALUE, False, at + 1
                 if depth == record_depth:
                     records[1, record - 1] = at
+                elif depth > record_depth:
+                    nodes[3, stack[2, depth + 1]] = at
             elif state == _AFTER_VALUE:
                 if byte != _COMMA or not depth:
                     break
@@ -169,7 +171,7 @@ def _scan(
                 state = _AFTER_VALUE
                 if opened:
                     depth += 1
-                    stack[0, depth], stack[1, depth] = byte + 2, scope
+                    stack[0, depth], stack[1, depth], stack[2, depth] = byte + 2, scope, node - 1
                     state, key_start, key_end = _KEY if byte == _OBJECT else _VALUE, start, at
         if at < end or depth or state != _AFTER_VALUE:
             record, node = first_record + 1, first_node

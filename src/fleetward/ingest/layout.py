@@ -23,6 +23,7 @@ class Role:
     AGE = 4
     DEVICE = 5
     EVENT_TYPE = 6
+    ROWS = 7
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +37,7 @@ class Layout:
     time_unit: str = "ms"
     timezone: str = "UTC"
     events: bool = False
+    rows: str | None = None  # if set, this is the layout of the envelope around them
     values: str | None = None
     metric: str | None = None
     ignore: tuple[str, ...] = ()
@@ -49,6 +51,8 @@ class Layout:
 
     def role(self, path: str) -> tuple[int, str]:
         """What the field at a path is and, for a value, its metric."""
+        if self.rows:
+            return {self.rows: Role.ROWS, self.device_field: Role.DEVICE}.get(path, Role.SKIP), ""
         if path.startswith(BARE):
             if self.metric is None:
                 if self.mapping:

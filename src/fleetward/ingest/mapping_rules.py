@@ -43,6 +43,10 @@ class MappingRule(Value):
     age_field: Text | None = Field(
         None, description="The field with the seconds since the reading was taken."
     )
+    rows: Text | None = Field(
+        None,
+        description="The field with an array of rows. Other paths then start at a row; `device_field` may be beside it.",
+    )
     values: Text | None = Field(None, description="The field that holds the values; by default, all do.")
     metric: Text | None = Field(
         None,

@@ -1,6 +1,7 @@
 """The stored mappings."""
 
 import re
+from typing import Any
 
 from sqlalchemy import delete, insert, select
 

@@ -21,7 +21,7 @@ Mask = NDArray[np.bool_]
 
 @dataclass(frozen=True, slots=True)
 class Spans:
-    """In rising order, and never overlapping."""
+    """In rising order of their starts."""
 
     data: bytes
     starts: Indexes
@@ -46,6 +46,7 @@ class Spans:
         return self.data[self.starts[row] : self.ends[row]]
 
     def to_arrow(self) -> pa.BinaryArray:
+        """They must not overlap."""
         edges = np.column_stack([self.starts, self.ends]).ravel()
         buffers = [None, pa.py_buffer(edges), pa.py_buffer(self.data)]
         with_gaps = pa.Array.from_buffers(pa.binary(), len(edges) - 1, buffers)
