@@ -7,7 +7,7 @@ import numpy as np
 START = 1_780_000_000
 #: After the last reading, time runs on for this many seconds, so that the timers fire.
 AFTER = 5
-#: csp takes minutes to build a graph for more devices than this. It runs these, and outputs are compared on them.
+#: csp takes minutes to build a graph for more devices. It runs these, and outputs are compared on them.
 SAMPLE = 10_000
 
 

@@ -1,8 +1,8 @@
 name: unusual-temperature
 description: Needs no limit. It raises an alarm when a machine strays far from its own past.
 parameters:
-  sigmas: {type: number, default: 3}
-  memory: {type: duration, default: 7d}
+  sigmas: {type: number, default: 4}
+  memory: {type: duration, default: 30d}
 blocks:
   temperature: {type: measurement, metric: value}
   smooth: {type: average, window: 1h, inputs: {value: temperature}}

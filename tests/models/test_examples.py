@@ -103,6 +103,13 @@ def test_a_package_adds_blocks(install, caplog):
     assert "a_package_that_is_broken were not loaded" in caplog.text
 
 
+def test_a_compiled_block_that_raises_fails_one_instance(install, tmp_path):
+    code = (ROOT / "examples/blocks-plugin/climate_blocks.py").read_text()
+    (tmp_path / "raising.py").write_text(code.replace("return BAD_HUMIDITY", "raise ValueError"))
+    install(tmp_path, "raising")
+    assert "raised an exception" in play("dew_point", {"temperature": {0: 20}, "humidity": {0: 0}})
+
+
 def test_the_manuals_block_works(install, tmp_path):
     code = re.search(r"```python\n(.*?)```", (ROOT / "docs/writing-blocks.md").read_text(), re.S)[1]
     (tmp_path / "stretching.py").write_text(code)

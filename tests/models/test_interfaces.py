@@ -57,7 +57,10 @@ def test_run_agrees_with_a_direct_calculation_whatever_the_order_of_rows(run, mo
 
 
 def test_run_shows_alarms_and_failures_apart_from_its_csv(run):
-    data = "time,temperature\n2026-01-01 10:00,70\n2026-01-01 10:01,broken\n2026-01-01 10:02,95\n"
+    rows = [
+        {"time": f"2026-01-01 10:0{n}", "temperature": value} for n, value in enumerate([70, "broken", 95])
+    ]
+    data = "\n".join(map(json.dumps, rows))
     done = run(data, "--device", "p1", "--timezone", "UTC", "--until", "2026-01-02")
     assert done.out.splitlines()[::3] == [
         "device,time,metric,value",

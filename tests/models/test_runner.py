@@ -246,6 +246,11 @@ def test_a_broadcast_reaches_every_instance_and_those_that_join_later():
     assert sorted(bench.written) == [(0, "out", 8, 15), (1, "out", 8, 16), (2, "out", 8, 17)]
 
 
+def test_a_broadcast_reaches_a_device_whose_clock_lags():
+    bench = Bench(model(GAP % "")).send((0, "x", -YEAR, 20), arrival=1).send((9, "x", 3, 5)).tick(6)
+    assert bench.series("out") == {-YEAR + 2: 15}
+
+
 @pytest.mark.parametrize("live", [True, False])
 def test_a_model_of_named_devices_has_one_instance(live):
     built = model(GAP % ", device: d3")

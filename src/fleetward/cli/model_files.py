@@ -2,6 +2,7 @@
 
 import collections
 import os
+import signal
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -117,8 +118,13 @@ def run(
         log = (actions or Path(os.devnull)).open("w", encoding="utf-8")
     except OSError as error:
         raise Invalid(f"{actions}: {error.strerror}") from None
-    with log:
+    # An interrupt cannot be raised through compiled code, so Ctrl-C must end the process itself.
+    handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+    try:
         sys.stdout.buffer.writelines(files.write_csv(batches(log)))
+    finally:
+        signal.signal(signal.SIGINT, handler)
+        log.close()
     if counts.total() > _SHOWN:
         totals = ", ".join(f"{count:,} {kind}" for kind, count in counts.items())
         warn(f"in all: {totals}" + ("" if actions else "; --actions FILE lists them"))

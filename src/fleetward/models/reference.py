@@ -31,8 +31,8 @@ Everything connects to `any`.
 ## Failures
 
 A block that gets a value it cannot use, such as text in place of a number, fails for that device alone. It
-gives nothing until that input is good again, and the instance shows the cause. Blocks that do not depend on it
-carry on, so `missing_data` can still watch the device's other metrics.
+gives nothing until that input is good again, and the instance shows the cause. Blocks that do not depend on
+it carry on, so `missing_data` can still watch the device's other metrics.
 
 ## Windows
 

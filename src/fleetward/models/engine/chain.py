@@ -27,6 +27,10 @@ from fleetward.models.steps import EARLIEST, NEVER
 Slots = NDArray[np.intp]
 
 
+def heads_of(rows: NDArray[np.int64]) -> NDArray[np.void]:
+    return rows[:, : INSTANCE.itemsize // WORD].view(INSTANCE)[:, 0]
+
+
 class Chain:
     def __init__(self, models: tuple[Model, ...], run: Any, handles: Handles, outlet: Outlet) -> None:
         self.models = {model.name: model for model in models}
@@ -55,7 +59,7 @@ class Chain:
 
     @property
     def heads(self) -> NDArray[np.void]:
-        return self.rows[:, : INSTANCE.itemsize // WORD].view(INSTANCE)[:, 0]
+        return heads_of(self.rows)
 
     def membership(self, model: str, key: str | None = None) -> NDArray[np.bool_]:
         """For each slot, whether its device is in that selection, or in any of the model's."""
@@ -135,7 +139,7 @@ class Chain:
             self.rows[:, self.layout.seldom + offset(SELDOM, "excused") // WORD] += downtime
 
     def set_parameters(self, model: str, device: int, values: Mapping[str, Any]) -> list[Place]:
-        """Returns the blocks whose params changed, which the caller must `wake`."""
+        """Returns the blocks that the caller must `wake`: those that start again, fail or recover."""
         slot = self.slot(model, device)
         if slot is None:
             return []
@@ -149,9 +153,10 @@ class Chain:
                     row[place.fault] |= PARAMETER_FAULT
                     changed.append(place)
                 elif row[place.fault] & PARAMETER_FAULT or params.tobytes() != old.tobytes():
+                    if place.starts or row[place.fault] & PARAMETER_FAULT:
+                        changed.append(place)
                     row[place.fault] &= ~PARAMETER_FAULT
                     old[:] = params
-                    changed.append(place)
         return changed
 
     def memory(self) -> list[NDArray[np.int64]]:

@@ -24,7 +24,7 @@ from fleetward.models.wires import BOOLEAN, FLOAT, PULSE, STRING, Wire
 #: A Python step that raised returns this, less the handle of its message.
 RAISED = EARLIEST - (1 << 32) - 1
 
-_STEP = ctypes.CFUNCTYPE(*[ctypes.c_int64] * 7)
+_STEP = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(ctypes.c_int64), *[ctypes.c_int64] * 7)
 
 
 def _field(name: str, value: Any) -> tuple[Any, ...]:
@@ -73,7 +73,7 @@ def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype
     )
     signature = numba.int64(numba.int64, *map(numba.from_dtype, records))
     try:
-        return numba.cfunc(signature, cache=True, error_model="numpy", forceinline=True)(definition.step)
+        return numba.njit(signature, cache=True, error_model="numpy", no_cfunc_wrapper=True)(definition.step)
     except NumbaError as error:
         where = inspect.getsourcefile(definition)
         raise Invalid(f"the block {definition.type_name()} in {where} does not compile: {error}") from None
@@ -88,7 +88,8 @@ class CompiledStep:
 
     @property
     def address(self) -> int:
-        return int(_compile(*self._types).address)
+        [compiled] = _compile(*self._types).overloads.values()
+        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
     def params(self, block: Block) -> NDArray[np.int64]:
         constants = block.constants()
@@ -132,7 +133,11 @@ class PythonStep:
         self._blocks.append(block)
         return np.array([len(self._blocks) - 1])
 
-    def _call(self, now: int, inputs: int, fresh: int, params: int, state: int, out: int) -> int:
+    def _call(self, result: Any, exception: int, *arguments: int) -> int:
+        result[0] = self._run(*arguments)
+        return 0
+
+    def _run(self, now: int, inputs: int, fresh: int, params: int, state: int, out: int) -> int:
         try:
             words, flags = self._words.from_address(inputs), self._flags.from_address(fresh)
             values, news = self._unwired.copy(), self._stale.copy()

@@ -15,13 +15,12 @@ from fleetward.models.engine.driver import driver, handle_type
 from fleetward.models.engine.graph import Feed
 from fleetward.models.engine.handles import Handles
 from fleetward.models.engine.outlet import CALLBACK, Outlet
-from fleetward.models.engine.records import RUN, WAITING, Task, structure
+from fleetward.models.engine.records import ROUTED, RUN, WAITING, Task, structure
 from fleetward.readings import EMPTY, Kind, Readings
 
 _NO_ROWS = (EMPTY.device, EMPTY.metric, EMPTY.time, EMPTY.time, EMPTY.kind)
 _NO_DEVICE = 1 << 32
-#: About how many bytes of instances stay in the processor's nearest cache.
-_CACHED = 30_000
+_ROUTED_AT_ONCE = 512
 #: The table of handles is swept once it has grown by this many, or by more where sweeping costs more.
 _SWEEP_AFTER = 50_000
 
@@ -70,6 +69,9 @@ class Core:
                     wire["moves_clock"] = feed.place.model.home is not None
                     metric = self.names.metric_id(channel.name, channel.kind == "event")
                     wire["next"], routes[metric] = routes.get(metric, 0), feed.address
+        self._routed = np.zeros(_ROUTED_AT_ONCE + sum(len(chain.graph.feeds) for chain in chains), ROUTED)
+        self.run.routed = self._routed.ctypes.data
+        self.run.routed_enough = self.run.routed + _ROUTED_AT_ONCE * ROUTED.itemsize
         self.metrics = frozenset(routes)
         self._routes = np.zeros(max(routes, default=0) + 1, np.int64)
         self._routes[list(routes)] = list(routes.values())
@@ -77,7 +79,6 @@ class Core:
 
     def make_room(self, chain: Chain) -> None:
         """To be called when a chain may have new devices."""
-        self.run.large |= chain.rows.nbytes > _CACHED
         if chain.record.slots_size > len(self._seen):
             self._seen = np.empty(chain.record.slots_size, np.int64)
             self.run.seen, self.run.seen_size = self._seen.ctypes.data, len(self._seen)

@@ -5,12 +5,12 @@ from typing import Any
 
 import numba
 import numpy as np
-from numba.extending import register_jitable
 
-from fleetward.models.engine.evaluation import emit, evaluate_until, next_work
+from fleetward.models.engine.evaluation import apart, emit, evaluate_until, inlined, next_work
 from fleetward.models.engine.records import (
     NODE,
     PARAMETER_FAULT,
+    ROUTED,
     WORD,
     Task,
     bytes_at,
@@ -20,6 +20,7 @@ from fleetward.models.engine.records import (
     instance_at,
     node_at,
     prefetch,
+    routed_at,
     run_at,
     seldom_at,
     stamp,
@@ -27,28 +28,28 @@ from fleetward.models.engine.records import (
     wire_at,
     words_at,
 )
-from fleetward.models.steps import EARLIEST, NEVER, helper
+from fleetward.models.steps import EARLIEST, NEVER
 from fleetward.models.wires import BOXED, NAN_WORD
 from fleetward.readings import Kind
+from fleetward.times import MINUTE
 
 _FEED, _FEED_SORTED, _POST, _REQUEUE, _ADVANCE = map(int, Task)
 _NUMBER, _EVENT = int(Kind.NUMBER), int(Kind.EVENT)
-_NODE_SIZE = NODE.itemsize
-#: How many readings or instances ahead memory is asked for, where it does not all fit in the cache.
+_NODE_SIZE, _ROUTED_SIZE = NODE.itemsize, ROUTED.itemsize
+#: How many readings or instances ahead memory is asked for.
 _AHEAD = 12
 _CACHE_LINE = 64
+#: A device whose clock is this far behind a value from outside gets it at once, and not when it is stale.
+_LAGGING = MINUTE
 
-#: For what is off the hot path: called, not copied into its callers.
-_apart = register_jitable(_nrt=False, error_model="numpy")
 
-
-@helper
+@inlined
 def _row(chain: Any, device: int) -> int:
     slot = halves_at(chain.slots)[device] if device < chain.slots_size else -1
     return 0 if slot < 0 else chain.rows + slot * chain.row_size
 
 
-@helper
+@inlined
 def _fetch_row(chain: Any, row: int, shallow: bool) -> None:
     prefetch(row)
     prefetch(row + _CACHE_LINE)
@@ -59,23 +60,7 @@ def _fetch_row(chain: Any, row: int, shallow: bool) -> None:
         row += 2 * _CACHE_LINE
 
 
-@helper
-def _fetch_ahead(run: Any, metric: int, nearest: int, near: int, far: int) -> None:
-    """Each of these devices is a step further on: from its slot, to its row, to its reorder buffer."""
-    address = words_at(run.routes)[metric] if metric < run.routes_size else 0
-    if address:
-        chain = chain_at(wire_at(address).chain)
-        row = _row(chain, near)
-        if row:
-            prefetch(chain.slots + 4 * far)
-            prefetch(chain.dues + WORD * halves_at(chain.slots)[near])
-            _fetch_row(chain, row, run.live != 0)
-        row = _row(chain, nearest)
-        if row:
-            prefetch(run.pool + instance_at(row).first)
-
-
-@helper
+@inlined
 def _schedule(run: Any, chain: Any, row: int) -> None:
     instance, work = instance_at(row), next_work(run, row)
     due = NEVER if work == NEVER else work - instance.skew + run.delay
@@ -84,11 +69,11 @@ def _schedule(run: Any, chain: Any, row: int) -> None:
     words_at(chain.dues)[instance.slot] = due
 
 
-@helper
+@inlined
 def _queue(run: Any, wire: int, row: int, time: int, value: int) -> None:
     """Puts a value into the reorder buffer, behind others of its time."""
     if not run.free:
-        call_back(run.grow_pool, (run.free,))
+        call_back(run.grow_pool, run.free)
     instance, pool, entry = instance_at(row), run.pool, run.free
     waiting = waiting_at(pool + entry)
     run.free, first = waiting.next, instance.first
@@ -107,7 +92,7 @@ def _queue(run: Any, wire: int, row: int, time: int, value: int) -> None:
         waiting.next, before.next = before.next, entry
 
 
-@_apart
+@apart
 def _restart(run: Any, chain: Any, row: int, time: int) -> None:
     """Starts an instance again at its device's first reading, which is older than the instance."""
     instance = instance_at(row)
@@ -126,13 +111,13 @@ def _restart(run: Any, chain: Any, row: int, time: int) -> None:
         waiting.time, entry = min(waiting.time, time), waiting.next
 
 
-@_apart
+@apart
 def _excuse(run: Any, chain: Any, row: int, time: int) -> None:
     """A reading after the server's downtime takes the clock over it. That stretch is nobody's silence."""
     instance, seldom = instance_at(row), seldom_at(row + chain.seldom)
     jump = time - run.uptime - instance.skew
     if jump > run.delay:
-        _catch_up(run, chain, row, instance.newest)
+        evaluate_until(run, chain, row, instance.newest)
         shift = min(jump, seldom.excused)
         seldom.excused -= shift
         instance.wake = NEVER
@@ -145,7 +130,7 @@ def _excuse(run: Any, chain: Any, row: int, time: int) -> None:
             instance.wake = min(instance.wake, wake[0])
 
 
-@helper
+@inlined
 def _date_own(run: Any, wire: Any, chain: Any, row: int, time: int) -> int:
     """When a device's own reading counts, or NEVER if it is late. It moves the device's clock."""
     instance = instance_at(row)
@@ -170,23 +155,18 @@ def _date_own(run: Any, wire: Any, chain: Any, row: int, time: int) -> int:
     return time
 
 
-@helper
+@inlined
 def _date_foreign(run: Any, wire: int, row: int, time: int) -> int:
     """When a value from outside the device counts. It is never late. NEVER stands for the device's clock."""
     instance = instance_at(row)
-    if time == NEVER:
+    if time == NEVER or (run.live and time > run.uptime + instance.skew + _LAGGING):
         time = run.uptime + instance.skew
         if instance.first and waiting_at(run.pool + instance.last).wire == wire:
             time = max(time, waiting_at(run.pool + instance.last).time + 1)
     return max(time, instance.evaluated + 1)
 
 
-@_apart
-def _catch_up(run: Any, chain: Any, row: int, limit: int) -> None:
-    evaluate_until(run, chain, row, limit)
-
-
-@_apart
+@apart
 def _receive_foreign(run: Any, address: int, row: int, time: int, value: int) -> None:
     wire = wire_at(address)
     chain = chain_at(wire.chain)
@@ -197,12 +177,12 @@ def _receive_foreign(run: Any, address: int, row: int, time: int, value: int) ->
         time = _date_foreign(run, address, row, NEVER if ahead else time)
     if time != NEVER:
         if not run.live:
-            _catch_up(run, chain, row, time - 1)
+            evaluate_until(run, chain, row, time - 1)
         _queue(run, address, row, time, value)
     _schedule(run, chain, row)
 
 
-@_apart
+@apart
 def _broadcast(run: Any, address: int, time: int, value: int) -> None:
     wire = wire_at(address)
     chain = chain_at(wire.chain)
@@ -215,7 +195,7 @@ def _broadcast(run: Any, address: int, time: int, value: int) -> None:
             _receive_foreign(run, address, row, time, value)
 
 
-@helper
+@inlined
 def _is_chained(wire: Any, row: int) -> bool:
     """Whether, for this device, a model of the same chain writes what the wire feeds."""
     writer = wire.writers
@@ -224,17 +204,10 @@ def _is_chained(wire: Any, row: int) -> bool:
     return bool(words_at(writer)[0])
 
 
-@helper
-def _route(run: Any, address: int, device: int, time: int, value: int) -> None:
+@inlined
+def _receive(run: Any, address: int, row: int, time: int, value: int) -> None:
     wire = wire_at(address)
-    if wire.named >= 0:
-        if wire.named == device:
-            _broadcast(run, address, time, value)
-        return
     chain = chain_at(wire.chain)
-    row = _row(chain, device)
-    if not row or not bytes_at(row + wire.member)[0]:
-        return
     if run.derived:
         if _is_chained(wire, row):
             return
@@ -244,13 +217,51 @@ def _route(run: Any, address: int, device: int, time: int, value: int) -> None:
     time = _date_own(run, wire, chain, row, time)
     if time != NEVER:
         # Its own instant stays open, for further readings of this delivery.
-        clock = run.uptime + instance_at(row).skew - run.delay if run.live else NEVER
-        evaluate_until(run, chain, row, min(time - 1, clock))
+        limit = min(time - 1, run.uptime + instance_at(row).skew - run.delay) if run.live else time - 1
+        if next_work(run, row) <= limit:
+            evaluate_until(run, chain, row, limit)
         _queue(run, address, row, time, value)
     _schedule(run, chain, row)
 
 
-@_apart
+@apart
+def _receive_routed(run: Any, end: int) -> None:
+    for at in range(run.routed, end, _ROUTED_SIZE):
+        if at + _AHEAD * _ROUTED_SIZE < end:
+            coming = routed_at(at + _AHEAD * _ROUTED_SIZE)
+            _fetch_row(chain_at(wire_at(coming.wire).chain), coming.row, run.live != 0)
+            row = routed_at(at + _AHEAD // 3 * _ROUTED_SIZE).row
+            prefetch(run.pool + instance_at(row).first if row else 0)
+        routed = routed_at(at)
+        if not routed.row:
+            _broadcast(run, routed.wire, routed.time, routed.value)
+        elif bytes_at(routed.row + wire_at(routed.wire).member)[0]:
+            _receive(run, routed.wire, routed.row, routed.time, routed.value)
+
+
+@inlined
+def _route(run: Any, at: int, device: Any, metric: Any, time: Any, value: Any, kind: Any) -> tuple[int, int]:
+    """Finds the instances for readings from `at` on, before any is touched, so that the lookups overlap.
+
+    Returns the next reading, and the end of what it has routed.
+    """
+    end = run.routed
+    while at < len(time) and end < run.routed_enough:
+        address = words_at(run.routes)[metric[at]] if metric[at] < run.routes_size else 0
+        while address:
+            wire = wire_at(address)
+            row = _row(chain_at(wire.chain), np.int64(device[at])) if wire.named < 0 else 0
+            if (row or wire.named == device[at]) and wire.events == (kind[at] == _EVENT):
+                routed = routed_at(end)
+                routed.wire, routed.row, routed.time = address, row, time[at]
+                routed.value = NAN_WORD if value[at] >= BOXED and kind[at] == _NUMBER else value[at]
+                end += _ROUTED_SIZE
+            address = wire.next
+        at += 1
+    return at, end
+
+
+@apart
 def _advance(run: Any) -> None:
     address = run.chains
     while address:
@@ -260,17 +271,17 @@ def _advance(run: Any) -> None:
             for slot in range(chain.count):
                 if dues[slot] <= run.uptime:
                     row = chain.rows + slot * chain.row_size
-                    if run.large and slot + _AHEAD < chain.count:
+                    if slot + _AHEAD < chain.count:
                         _fetch_row(chain, row + _AHEAD * chain.row_size, False)
                         prefetch(run.pool + instance_at(row + _AHEAD // 2 * chain.row_size).first)
-                    _catch_up(run, chain, row, run.uptime + instance_at(row).skew - run.delay)
+                    evaluate_until(run, chain, row, run.uptime + instance_at(row).skew - run.delay)
                     _schedule(run, chain, row)
                 least = min(least, dues[slot])
             chain.due = least
         address = chain.next
 
 
-@helper
+@inlined
 def _in_order(run: Any, device: Any, time: Any) -> bool:
     """Whether every instance would get its readings oldest first."""
     falls = 0
@@ -297,18 +308,10 @@ def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: A
     if task <= _FEED_SORTED:
         if run.live:
             _advance(run)
-        for at in range(len(time)):
-            if run.large and at + 2 * _AHEAD < len(time):
-                near, far = np.int64(device[at + _AHEAD]), np.int64(device[at + 2 * _AHEAD])
-                _fetch_ahead(
-                    run, np.int64(metric[at + _AHEAD]), np.int64(device[at + _AHEAD // 3]), near, far
-                )
-            address = words_at(run.routes)[metric[at]] if metric[at] < run.routes_size else 0
-            word = NAN_WORD if value[at] >= BOXED and kind[at] == _NUMBER else value[at]
-            while address:
-                if wire_at(address).events == (kind[at] == _EVENT):
-                    _route(run, address, np.int64(device[at]), time[at], word)
-                address = wire_at(address).next
+        done = 0
+        while done < len(time):
+            done, end = _route(run, done, device, metric, time, value, kind)
+            _receive_routed(run, end)
     elif task != _ADVANCE:
         chain = chain_at(wire_at(run.wire).chain)
         for at in range(len(time)):

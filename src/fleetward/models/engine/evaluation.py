@@ -6,7 +6,10 @@ the instance. Fields are read before anything is stored through them, so that no
 store's address. The slow twin of this file and of `driver.py` is in the tests.
 """
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, cast
+
+import numba
 
 from fleetward.models import wires
 from fleetward.models.engine.records import (
@@ -25,7 +28,7 @@ from fleetward.models.engine.records import (
     wire_at,
     words_at,
 )
-from fleetward.models.steps import EARLIEST, NEVER, helper
+from fleetward.models.steps import EARLIEST, NEVER, Function
 from fleetward.models.wires import BOXED, FALSE_WORD, ONE_WORD, PROPERTIES, SILENT_WORD, TRUE_WORD, Conversion
 
 _NODE_SIZE, _WIRE_SIZE = NODE.itemsize, WIRE.itemsize
@@ -38,10 +41,19 @@ TIMER_STREAK = 100_000
 _HOPELESS = 50
 
 
-@helper
+def _part(inline: bool) -> Callable[[Function], Function]:
+    """For a function of the driver, which only compiled code calls."""
+    bare = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Any, numba.njit(error_model="numpy", forceinline=inline, **bare))  # type: ignore[no-any-return]
+
+
+inlined, apart = _part(inline=True), _part(inline=False)
+
+
+@inlined
 def emit(run: Any, sink: int, device: int, now: int, value: int, time: int) -> None:
     if run.emitted == run.capacity:
-        call_back(run.grow_effects, (run.capacity,))
+        call_back(run.grow_effects, run.capacity)
     at = run.emitted
     halves_at(run.sinks)[at] = sink
     halves_at(run.devices)[at] = device
@@ -51,7 +63,7 @@ def emit(run: Any, sink: int, device: int, now: int, value: int, time: int) -> N
     run.emitted = at + 1
 
 
-@helper
+@inlined
 def feed(wire: Any, row: int, value: int) -> None:
     """Hands a value to an input block, unless the device has left its selection."""
     latch, fresh, target = wire.latch + (row & wire.in_row), wire.fresh, wire.target
@@ -59,7 +71,7 @@ def feed(wire: Any, row: int, value: int) -> None:
         words_at(latch)[0], bytes_at(fresh)[0], node_at(target).dirty = value, 1, 1
 
 
-@helper
+@inlined
 def _fail(run: Any, node: Any, row: int, now: int, bit: int, cause: int) -> None:
     fault = words_at(row + node.fault)
     if not fault[0] & bit:
@@ -68,7 +80,7 @@ def _fail(run: Any, node: Any, row: int, now: int, bit: int, cause: int) -> None
         emit(run, node.sink, instance_at(row).device, now, cause, bit)
 
 
-@helper
+@inlined
 def _recover(node: Any, row: int, bit: int) -> None:
     fault = words_at(row + node.fault)
     if fault[0] & bit:
@@ -76,7 +88,7 @@ def _recover(node: Any, row: int, bit: int) -> None:
         instance_at(row).faults -= fault[0] == 0
 
 
-@helper
+@inlined
 def _carry(run: Any, wire: Any, row: int, now: int) -> None:
     conversion, source, latch = wire.conversion, words_at(wire.source), words_at(row + wire.latch)
     fresh, target, value = bytes_at(wire.fresh), node_at(wire.target), source[0]
@@ -117,7 +129,7 @@ def _carry(run: Any, wire: Any, row: int, now: int) -> None:
     latch[0], fresh[0], target.dirty = value, 1, 1
 
 
-@helper
+@inlined
 def _step(run: Any, address: int, row: int, now: int) -> int:
     """Returns when the block wants waking. A block that has failed sleeps until its input is good."""
     node = node_at(address)
@@ -138,7 +150,7 @@ def _step(run: Any, address: int, row: int, now: int) -> int:
     return wake
 
 
-@helper
+@inlined
 def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
     instance = instance_at(row)
     wakes = words_at(row + chain.wakes)
@@ -178,14 +190,14 @@ def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
     chain.evaluations += 1
 
 
-@helper
+@inlined
 def next_work(run: Any, row: int) -> int:
     instance = instance_at(row)
     time: int = instance.wake
     return min(time, waiting_at(run.pool + instance.first).time) if instance.first else time
 
 
-@helper
+@apart
 def evaluate_until(run: Any, chain: Any, row: int, limit: int) -> None:
     """Evaluates every instant with a reading or a timer, up to and including `limit`."""
     instance = instance_at(row)

@@ -94,10 +94,7 @@ class Round:
         if boundary > self._collected:
             self._collected = min(boundary, self.posted)
             if summary.devices:
-                heads = self._chain.heads[: len(self._shares)]
-                clocks = self._core.run.uptime + heads["skew"]
-                # A device whose clock lags would get the result only when it is stale.
-                times = np.where(clocks < self._collected - self.period, clocks, self._collected)
+                devices = self._chain.heads["device"][: len(self._shares)]
                 words = (*map(to_word, summary), self._shares.view(np.int64))
                 for feed, word in zip(self._feeds, words, strict=True):
-                    self._core.post(feed, heads["device"], times, word)
+                    self._core.post(feed, devices, self._collected, word)

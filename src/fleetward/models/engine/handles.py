@@ -54,10 +54,10 @@ class Handles:
 
     def export(self, memory: Iterable[NDArray[np.int64]]) -> dict[int, Any]:
         """The entries that the words in `memory` refer to."""
-        used: set[int] = set()
-        for words in memory:
-            large = words[words > TEXT]
-            used.update(np.unique(large[_handles_in(large)]).tolist())
+        if not self._count:
+            return {}
+        large = np.concatenate([np.empty(0, np.int64), *(words[words > TEXT] for words in memory)])
+        used = np.unique(large[_handles_in(large)]).tolist()
         return {word: self._objects[word] for word in used if word in self._objects}
 
     def keep_only(self, memory: Iterable[NDArray[np.int64]]) -> None:
@@ -70,6 +70,6 @@ class Handles:
             old: self.add(STATE, value) if old >= STATE else self.word(value)
             for old, value in exported.items()
         }
-        for each in memory:
+        for each in memory if words else ():
             found = _handles_in(each)
             each[found] = [words.get(old, ABSENT_WORD) for old in each[found].tolist()]

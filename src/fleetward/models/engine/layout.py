@@ -1,5 +1,6 @@
 """Where each block of a chain keeps what it has for one device: the columns of an instance's row."""
 
+import functools
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -50,7 +51,23 @@ class Place:
     def starts(self) -> bool:
         return self.step is not None and self.block.starts
 
-    @property
+    @functools.cached_property
+    def wiring(self) -> dict[str, str]:
+        """What feeds each input. An edit keeps the values on those that it leaves alone."""
+        fed = {port.name: self.identity for port in self.ports if port.hidden}
+        return fed | {
+            port: f"{source} {self.block.sources[port]}" for port, source in self.node.sources.items()
+        }
+
+    @functools.cached_property
+    def latch_columns(self) -> dict[str, list[int]]:
+        return {
+            port: [self.inputs + self.port_index(port), *([self.fired[port]] if port in self.fired else [])]
+            for port in self.wiring
+            if self.step
+        }
+
+    @functools.cached_property
     def identity(self) -> str:
         """An edit keeps the block's state if it leaves this alone."""
         parameters = self.block.model_dump(exclude={"devices", *self.node.per_device})
@@ -108,6 +125,7 @@ class Layout:
                 step = None if transparent else prepare(node.block, handles)
                 params = step.params(node.block) if step else np.empty(0, np.int64)
                 self.places.append(Place(model, node, len(self.places), step, params))
+        self._of = {model.name: [each for each in self.places if each.model is model] for model in models}
         self._words = [0] * (INSTANCE.itemsize // WORD)
         #: The words that belong to each model, which a device loses on leaving it.
         self.columns: dict[str, list[int]] = {model.name: [] for model in models}
@@ -135,7 +153,7 @@ class Layout:
         self.template = np.array(self._words, np.int64)
 
     def of(self, model: str) -> list[Place]:
-        return [place for place in self.places if place.model.name == model]
+        return self._of[model]
 
     def _add(self, place: Place, words: Any) -> int:
         start = len(self._words)

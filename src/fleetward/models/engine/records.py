@@ -9,11 +9,14 @@ from typing import Any
 import numba
 import numpy as np
 from llvmlite import ir
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from fleetward.models.block import MAX_PORTS
+from fleetward.models.steps import failure
 
 WORD = 8
+_RAISED = failure("the block's step raised an exception")
 
 
 def _record(words: str, *others: tuple[Any, ...]) -> np.dtype[np.void]:
@@ -29,7 +32,7 @@ INSTANCE = _record(
     ("faults", np.int32),
     ("spoke", np.int32),
 )
-#: Seldom read, so kept apart from the head: when the instance began, its last timestamp from the future,
+#: Seldom read, so kept apart: when the instance began, its last timestamp from the future,
 #: and the server's downtime that its clock has yet to jump over.
 SELDOM = _record("began future excused")
 
@@ -59,9 +62,12 @@ CHAIN = _record(
 #: A reading in a reorder buffer. `next` is an offset into the pool, 0 at the end.
 WAITING = _record("time value wire next")
 
+#: A reading on its way to the instance at `row`; with 0 there, to every instance.
+ROUTED = _record("wire row time value")
+
 RUN = _record(
-    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named large "
-    "pool free grow_pool emitted capacity grow_effects sinks devices evaluated values times"
+    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named "
+    "routed routed_enough pool free grow_pool emitted capacity grow_effects sinks devices evaluated values times"
 )
 
 #: Bits of a block's fault word, above those of its inputs.
@@ -116,16 +122,34 @@ def _pointer(item: Any) -> Any:
     return intrinsic(view)
 
 
-def _caller(count: int) -> Any:
-    def call(typing: Any, address: Any, arguments: Any) -> Any:
-        def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-            function = ir.FunctionType(ir.IntType(64), [ir.IntType(64)] * count)
-            words = [builder.extract_value(values[1], index) for index in range(count)]
-            return builder.call(builder.inttoptr(values[0], function.as_pointer()), words)
+@intrinsic  # type: ignore[untyped-decorator]
+def call_back(typing: Any, address: Any, argument: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function = ir.FunctionType(ir.IntType(64), [ir.IntType(64)])
+        return builder.call(builder.inttoptr(values[0], function.as_pointer()), [values[1]])
 
-        return numba.int64(numba.int64, numba.types.UniTuple(numba.int64, count)), generate
+    return numba.int64(numba.int64, numba.int64), generate
 
-    return intrinsic(call)
+
+@intrinsic  # type: ignore[untyped-decorator]
+def call_step(typing: Any, address: Any, arguments: Any) -> Any:
+    """Calls as Numba's functions call one another: where to put the result and an exception come first.
+
+    That saves a C wrapper's second call, and makes a step that raises a failure like any other.
+    """
+    words = [numba.int64] * 6
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        function = builder.inttoptr(
+            values[0], context.call_conv.get_function_type(numba.int64, words).as_pointer()
+        )
+        result, exception = (
+            cgutils.alloca_once(builder, kind.pointee) for kind in function.type.pointee.args[:2]
+        )
+        status = builder.call(function, [result, exception, *cgutils.unpack_tuple(builder, values[1])])
+        return builder.select(cgutils.is_null(builder, status), builder.load(result), ir.IntType(64)(_RAISED))
+
+    return numba.int64(numba.int64, numba.types.Tuple(words)), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -141,11 +165,10 @@ def prefetch(typing: Any, address: Any) -> Any:
     return numba.void(numba.int64), generate
 
 
-instance_at, seldom_at, node_at, wire_at, chain_at, waiting_at, run_at = map(
-    _viewer, (INSTANCE, SELDOM, NODE, WIRE, CHAIN, WAITING, RUN)
+instance_at, seldom_at, node_at, wire_at, chain_at, waiting_at, routed_at, run_at = map(
+    _viewer, (INSTANCE, SELDOM, NODE, WIRE, CHAIN, WAITING, ROUTED, RUN)
 )
 words_at, halves_at, bytes_at = map(_pointer, (numba.int64, numba.int32, numba.uint8))
-call_step, call_back = _caller(6), _caller(1)
 
 
 def offset(dtype: np.dtype[np.void], field: str) -> int:

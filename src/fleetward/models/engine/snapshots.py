@@ -1,16 +1,16 @@
 """A model's state apart from any layout, so that it fits again after a restart, an edit or a new chain."""
 
 import json
-import zlib
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from fleetward.errors import Invalid
-from fleetward.models.engine.chain import Chain, Slots
+from fleetward.models.engine.chain import Chain, Slots, heads_of
 from fleetward.models.engine.core import Core
 from fleetward.models.engine.handles import Handles
 from fleetward.models.engine.layout import Place
@@ -63,29 +63,18 @@ class Snapshot(msgspec.Struct):
         return (words for model in self.models.values() for words in model.memory())
 
 
-def _wiring(place: Place) -> dict[str, str]:
-    fed = {port.name: place.identity for port in place.ports if port.hidden}
-    return fed | {
-        port: f"{source} {place.block.sources[port]}" for port, source in place.node.sources.items()
-    }
-
-
-def _latch_columns(place: Place, port: str) -> list[int]:
-    return [place.inputs + place.port_index(port), *([place.fired[port]] if port in place.fired else [])]
-
-
 def save(core: Core, chain: Chain, model: str) -> SavedModel:
     slots = np.flatnonzero(chain.membership(model))
-    rows, heads = chain.rows[slots], chain.heads[slots]
+    rows = chain.rows.take(slots, axis=0)
+    heads = heads_of(rows)
     heads["skew"] += core.run.uptime  # the clock itself, which means the same to any runner
     blocks = {}
     for place in chain.layout.of(model):
-        wiring = _wiring(place)
-        latches = {port: rows[:, _latch_columns(place, port)] for port in wiring if place.step}
+        latches = {port: rows.take(columns, axis=1) for port, columns in place.latch_columns.items()}
         wake = rows[:, place.wake : place.wake + bool(place.wake)]
         fault = rows[:, place.fault] & ~PARAMETER_FAULT
         blocks[place.node.name] = SavedBlock(
-            place.identity, wiring, rows[:, place.state], wake, fault, latches, {}, {}
+            place.identity, place.wiring, rows[:, place.state], wake, fault, latches, {}, {}
         )
     devices, indexes = core.waiting(chain)
     entries = core.entries(indexes)
@@ -148,10 +137,10 @@ def _restore_block(chain: Chain, place: Place, saved: SavedBlock | None, slots: 
     """Returns whether the block is as it was."""
     if saved is None:
         return False
-    same, wiring = saved.identity == place.identity, _wiring(place)
+    same, wiring = saved.identity == place.identity, place.wiring
     for port, words in saved.latches.items():
         if place.step and wiring.get(port) == saved.wiring[port]:
-            columns = _latch_columns(place, port)
+            columns = place.latch_columns[port]
             # A changed block keeps the values on its wires, but takes a condition that holds as news.
             if same or (
                 len(columns) == words.shape[1] and place.ports[place.port_index(port)].type is not PULSE
@@ -167,24 +156,25 @@ def _restore_block(chain: Chain, place: Place, saved: SavedBlock | None, slots: 
 
 
 def _pack(words: Any) -> Any:
-    return words.shape, zlib.compress(np.asfortranarray(words, "<i8").tobytes("F"), 1)
+    return words.shape, np.ascontiguousarray(words).ravel().data
 
 
 def _unpack(kind: type, packed: Any) -> Any:
-    return np.frombuffer(zlib.decompress(packed[1]), "<i8").reshape(packed[0], order="F").astype(np.int64)
+    return np.frombuffer(packed[1], np.int64).reshape(packed[0]).copy()
 
 
 def encode(snapshot: Snapshot, handles: Handles) -> bytes:
     snapshot.handles = json.dumps(list(handles.export(snapshot.memory()).items()), default=str)
-    return bytes([_FORMAT]) + msgspec.msgpack.encode(snapshot, enc_hook=_pack)
+    return bytes([_FORMAT]) + bytes(pa.compress(msgspec.msgpack.encode(snapshot, enc_hook=_pack), "zstd"))
 
 
 def decode(data: bytes, handles: Handles) -> Snapshot:
     if data[:1] != bytes([_FORMAT]):
         raise Invalid("the saved state of the models is from another version of Fleetward")
     try:
-        snapshot = msgspec.msgpack.decode(data[1:], type=Snapshot, dec_hook=_unpack)
-    except (msgspec.DecodeError, zlib.error) as error:
+        packed = pa.input_stream(pa.py_buffer(data)[1:], compression="zstd").read()
+        snapshot = msgspec.msgpack.decode(packed, type=Snapshot, dec_hook=_unpack)
+    except (msgspec.DecodeError, OSError) as error:
         raise Invalid(f"the saved state of the models is damaged: {error}") from None
     handles.adopt(dict(json.loads(snapshot.handles)), snapshot.memory())
     return snapshot
