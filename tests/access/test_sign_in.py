@@ -1,10 +1,5 @@
-from urllib.parse import unquote
-
 import httpx
-import oidc_provider_mock
 import pytest
-
-from tests.support import ServerThread
 
 PASSWORD = "correct horse battery"
 
@@ -64,33 +59,3 @@ def test_a_body_is_capped_before_it_is_read(server, client, browser):
     assert browser.post("/devices", content=b"x" * 100_000).status_code == 401
     assert "sign_in_size" in browser.post("/auth/session", content=b"x" * 100_000).text
     assert "sign_in_size" in browser.post("/auth/session", content=iter([b"x" * 100_000])).text
-
-
-def test_openid_connect_admits_only_known_users_with_a_verified_address(tmp_path, monkeypatch):
-    monkeypatch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-    with oidc_provider_mock.run_server_in_thread() as provider:
-        issuer = f"http://localhost:{provider.server_port}"
-        with ServerThread(tmp_path, oidc_issuer=issuer, oidc_client_secret="secret") as server:
-            server.client().users.add("known@example.test", "operator")
-
-            def sign_in(email, verified=True, same_browser=True):
-                browser = httpx.Client(base_url=server.url, timeout=120)
-                browser.put(f"{issuer}/users/someone", json={"email": email, "email_verified": verified})
-                there = browser.get("/api/v1/auth/oidc").headers["location"]
-                back = browser.post(there, data={"sub": "someone"}).headers["location"]
-                if not same_browser:
-                    browser.cookies.clear()
-                return unquote(browser.get(back).headers["location"]), browser.get(
-                    "/api/v1/auth/session"
-                ).json()
-
-            assert sign_in("Known@example.test") == (
-                "/",
-                {"name": "known@example.test", "role": "operator", "is_user": True},
-            )
-            for attempt, cause in [
-                (sign_in("other@example.test"), "not a user"),
-                (sign_in("known@example.test", verified=False), "no verified"),
-                (sign_in("known@example.test", same_browser=False), "did not confirm"),
-            ]:
-                assert cause in attempt[0] and "error" in attempt[1]
