@@ -2,7 +2,7 @@ import { Button, Divider, Group, Popover, Select, SimpleGrid, Stack, TextInput }
 import { ChevronDown, Clock, ZoomOut } from "lucide-react";
 import { useState } from "react";
 import { IconButton } from "@/components/IconButton";
-import { DAY, fromWallClock, LOCAL_ZONE, wallClock } from "@/format/time";
+import { DAY, fromWallClock, LOCAL_ZONE, wallClock, zoneNames } from "@/format/time";
 import { describeRange, PRESETS, type Range } from "./range";
 
 interface RangePickerProps {
@@ -48,14 +48,13 @@ function CustomRange({ range, onChange }: RangePickerProps) {
 }
 
 function ZoneSelect({ range, onChange }: RangePickerProps) {
-  const zones = [...new Set([LOCAL_ZONE, "UTC", range.tz, ...Intl.supportedValuesOf("timeZone")])];
   return (
     <Select
       size="xs"
       label="Time zone"
       searchable
       limit={40}
-      data={zones}
+      data={zoneNames(range.tz)}
       value={range.tz}
       comboboxProps={{ withinPortal: false }}
       onChange={(tz) => tz && onChange({ ...range, tz })}

@@ -1,4 +1,4 @@
-import { Table, VisuallyHidden } from "@mantine/core";
+import { Group, Table, VisuallyHidden } from "@mantine/core";
 import type { ReactNode } from "react";
 
 export interface Column<Row> {
@@ -11,6 +11,17 @@ export interface Column<Row> {
   /** Left out on a phone. */
   wide?: boolean;
 }
+
+export const actionsColumn = <Row,>(buttons: (row: Row) => ReactNode): Column<Row> => ({
+  title: "Actions",
+  header: null,
+  width: 1,
+  cell: (row) => (
+    <Group gap={2} justify="flex-end" wrap="nowrap">
+      {buttons(row)}
+    </Group>
+  ),
+});
 
 interface DataTableProps<Row> {
   label: string;

@@ -11,6 +11,8 @@ interface FormDialogProps {
   onSubmit: () => Promise<unknown>;
   onClose: () => void;
   done?: string;
+  /** The caller puts something else in its place when it succeeds. */
+  staysOpen?: boolean;
   danger?: boolean;
   disabled?: boolean;
   size?: string;
@@ -24,12 +26,13 @@ export function FormDialog({
   onSubmit,
   onClose,
   done,
+  staysOpen,
   danger,
   disabled,
   size,
   children,
 }: FormDialogProps) {
-  const action = useAction(onSubmit, { done, onSuccess: onClose, inline: true });
+  const action = useAction(onSubmit, { done, onSuccess: staysOpen ? undefined : onClose, inline: true });
   return (
     <Modal opened onClose={onClose} title={title} size={size} closeOnClickOutside={false}>
       <Stack

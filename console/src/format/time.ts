@@ -5,6 +5,10 @@ export const DAY = 24 * HOUR;
 
 export const LOCAL_ZONE = Intl.DateTimeFormat().resolvedOptions().timeZone;
 
+export const zoneNames = (chosen?: string | null) => [
+  ...new Set([chosen ?? LOCAL_ZONE, LOCAL_ZONE, "UTC", ...Intl.supportedValuesOf("timeZone")]),
+];
+
 // Making a format takes a hundred times as long as using one.
 const formats = new Map<string, Intl.DateTimeFormat>();
 

@@ -12,3 +12,7 @@ export const sentence = (message: string) =>
 /** "1 device", "1,200 devices". */
 export const counted = (count: number, noun: string, plural = `${noun}s`) =>
   `${formatNumber(count)} ${count === 1 ? noun : plural}`;
+
+/** Any JSON value on one line. Text stays as it is. */
+export const asText = (value: unknown) =>
+  value == null ? "" : typeof value === "string" ? value : JSON.stringify(value);

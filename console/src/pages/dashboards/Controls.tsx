@@ -3,8 +3,9 @@ import { api } from "@/api/client";
 import { RangePicker } from "@/charts/RangePicker";
 import { useRange } from "@/charts/range";
 import { useParameters } from "@/components/address";
+import { allOf, fieldIs, fieldLabel } from "@/selection/fields";
 import { DeviceSelect } from "@/selection/pickers";
-import { allOf, type Design, fieldIs, fieldLabel } from "./design";
+import type { Design } from "./design";
 import type { View } from "./panelQuery";
 
 const MOST_VALUES = 500;

@@ -2,8 +2,10 @@ import { MultiSelect, Select, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { PRESETS } from "@/charts/range";
 import { FormDialog } from "@/components/FormDialog";
+import { zoneNames } from "@/format/time";
+import { allOf } from "@/selection/fields";
 import { QueryInput } from "@/selection/QueryInput";
-import { allOf, type Design } from "./design";
+import type { Design } from "./design";
 import { choices, useFieldChoices } from "./fields";
 
 export function SettingsDialog({
@@ -58,7 +60,7 @@ export function SettingsDialog({
         searchable
         clearable
         limit={40}
-        data={[...new Set(["UTC", ...Intl.supportedValuesOf("timeZone")])]}
+        data={zoneNames(edited.timezone)}
         value={edited.timezone}
         onChange={(timezone) => change({ timezone })}
       />

@@ -10,8 +10,9 @@ import { useSeries } from "@/charts/useSeries";
 import { DataTable } from "@/components/DataTable";
 import { DeviceLink } from "@/components/links";
 import { formatNumber, formatValue } from "@/format/numbers";
+import { fieldLabel } from "@/selection/fields";
 import classes from "./Dashboard.module.css";
-import { fieldLabel, type Panel } from "./design";
+import type { Panel } from "./design";
 import { type PanelProps, panelQuery, splitOf } from "./panelQuery";
 
 function totalOf(answer: Answer | undefined, { metric, agg = "avg" }: Trace, label: string | null = null) {

@@ -1,5 +1,6 @@
 import { expect, test, vi } from "vitest";
-import { allOf, fieldIs, nameFor, nudged, type Panel, packed } from "./design";
+import { allOf, fieldIs } from "@/selection/fields";
+import { nameFor, nudged, type Panel, packed } from "./design";
 
 vi.mock("@/api/client", () => ({}));
 

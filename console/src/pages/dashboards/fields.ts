@@ -1,5 +1,5 @@
 import { api } from "@/api/client";
-import { fieldLabel } from "./design";
+import { fieldLabel } from "@/selection/fields";
 
 /** What devices can be split or narrowed by, as choices. Those in `chosen` are offered even if no device has them. */
 export function useFieldChoices(chosen: readonly string[]) {

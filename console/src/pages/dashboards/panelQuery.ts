@@ -1,7 +1,8 @@
 import { chartQuery } from "@/charts/MetricChart";
 import type { Range } from "@/charts/range";
 import type { SeriesQuery } from "@/charts/series";
-import { allOf, type Panel } from "./design";
+import { allOf } from "@/selection/fields";
+import type { Panel } from "./design";
 
 /** What a dashboard's viewer has chosen. */
 export interface View {

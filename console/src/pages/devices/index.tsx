@@ -1,5 +1,62 @@
-import { PageHeader } from "@/components/layout";
+import { Button } from "@mantine/core";
+import { Plus, Upload } from "lucide-react";
+import { lazy, Suspense, useState } from "react";
+import { Link, Route, Switch } from "wouter";
+import { useMay } from "@/api/session";
+import { PageHeader, PageTabs } from "@/components/layout";
+import { Loading } from "@/components/states";
+import { DeviceDialog } from "./DeviceDialog";
+import { DeviceSearch } from "./DeviceSearch";
+
+const DevicePage = lazy(() => import("./device/DevicePage"));
+const Import = lazy(() => import("./Import"));
+const Groups = lazy(() => import("./Groups"));
+const Lists = lazy(() => import("./Lists"));
+const Commands = lazy(() => import("./Commands"));
+
+const TABS = [
+  { label: "Devices", href: "/devices" },
+  { label: "Groups", href: "/devices/groups" },
+  { label: "Lists", href: "/devices/lists" },
+  { label: "Commands", href: "/devices/commands" },
+];
+
+function Fleet() {
+  const [adding, setAdding] = useState(false);
+  return (
+    <>
+      <PageHeader title="Devices">
+        {useMay("operator") && (
+          <>
+            <Button variant="default" leftSection={<Upload />} component={Link} href="/devices/import">
+              Import
+            </Button>
+            <Button leftSection={<Plus />} onClick={() => setAdding(true)}>
+              Add device
+            </Button>
+          </>
+        )}
+      </PageHeader>
+      <PageTabs tabs={TABS} />
+      <Suspense fallback={<Loading />}>
+        <Switch>
+          <Route path="/devices/groups" component={Groups} />
+          <Route path="/devices/lists" component={Lists} />
+          <Route path="/devices/commands" component={Commands} />
+          <Route component={DeviceSearch} />
+        </Switch>
+      </Suspense>
+      {adding && <DeviceDialog onClose={() => setAdding(false)} />}
+    </>
+  );
+}
 
 export default function Devices() {
-  return <PageHeader title="Devices" />;
+  return (
+    <Switch>
+      <Route path="/devices/view/*">{(parts) => <DevicePage key={parts["*"]} />}</Route>
+      <Route path="/devices/import" component={Import} />
+      <Route component={Fleet} />
+    </Switch>
+  );
 }

@@ -1,0 +1,90 @@
+import { Autocomplete, type AutocompleteProps, Modal, Text, TextInput } from "@mantine/core";
+import { useState } from "react";
+import { api, body, http, type Schemas } from "@/api/client";
+import { ConnectCommands } from "@/components/ConnectCommands";
+import { CopyBlock } from "@/components/CopyBlock";
+import { FormDialog } from "@/components/FormDialog";
+import { JsonField, parseObject, pretty } from "@/components/JsonField";
+
+export function TypeInput(props: AutocompleteProps) {
+  const { data } = api.useQuery("get", "/device-types", {}, { refetchInterval: false });
+  return <Autocomplete label="Type" data={data?.map((type) => type.name)} {...props} />;
+}
+
+export function TokenDialog({
+  device,
+  token,
+  onClose,
+}: {
+  device: string;
+  token: string;
+  onClose: () => void;
+}) {
+  return (
+    <Modal opened onClose={onClose} title={`The token of ${device}`} size="lg" closeOnClickOutside={false}>
+      <Text size="sm" mb="xs">
+        It is shown only now, and acts for this device alone.
+      </Text>
+      <CopyBlock text={token} label="the token" />
+      <Text size="sm" mt="md">
+        To send a reading with it:
+      </Text>
+      <ConnectCommands device={device} token={token} />
+    </Modal>
+  );
+}
+
+/** Adds a device and shows its token, or edits `device`. */
+export function DeviceDialog({
+  device,
+  onClose,
+}: {
+  device?: Schemas["DeviceDetails"];
+  onClose: () => void;
+}) {
+  const [form, setForm] = useState({
+    name: "",
+    type: device?.type ?? "",
+    attributes: device ? pretty(device.attributes) : "",
+    version: device?.version,
+  });
+  const [added, setAdded] = useState<{ token?: string | null }>({});
+  const [name, attributes] = [form.name.trim(), parseObject(form.attributes)];
+  const fields = { type: form.type || null, attributes: attributes ?? {} };
+
+  async function submit() {
+    if (device)
+      await http.PATCH("/devices/{name}", {
+        params: { path: { name: device.name } },
+        body: { ...fields, merge: false, version: form.version },
+      });
+    else setAdded(await body(http.POST("/devices", { body: { ...fields, name } })));
+  }
+  if (added.token) return <TokenDialog device={name} token={added.token} onClose={onClose} />;
+  return (
+    <FormDialog
+      title={device ? `Edit ${device.name}` : "Add a device"}
+      submit={device ? "Save" : "Add"}
+      staysOpen={!device}
+      disabled={!attributes || !(device || name)}
+      onSubmit={submit}
+      onClose={onClose}
+    >
+      {!device && (
+        <TextInput
+          label="Name"
+          data-autofocus
+          value={form.name}
+          onChange={(event) => setForm({ ...form, name: event.target.value })}
+        />
+      )}
+      <TypeInput placeholder="Optional" value={form.type} onChange={(type) => setForm({ ...form, type })} />
+      <JsonField
+        label="Attributes"
+        placeholder='{"site": "Porto"}'
+        value={form.attributes}
+        onChange={(attributes) => setForm({ ...form, attributes })}
+      />
+    </FormDialog>
+  );
+}

@@ -1,0 +1,177 @@
+import { ActionIcon, Button, Group, Menu, Tabs, Text } from "@mantine/core";
+import { Ellipsis, Pencil, SquareTerminal } from "lucide-react";
+import { useState } from "react";
+import { useLocation } from "wouter";
+import { api, body, http, type Schemas } from "@/api/client";
+import { useMay } from "@/api/session";
+import { Ago } from "@/components/Ago";
+import { href, useNameInPath, useParameters } from "@/components/address";
+import { FormDialog } from "@/components/FormDialog";
+import { Card, PageHeader } from "@/components/layout";
+import { TextLink } from "@/components/links";
+import { RefusedMessages } from "@/components/RefusedMessages";
+import { Loaded } from "@/components/states";
+import { StatusBadge } from "@/components/status";
+import { asText, humanize } from "@/format/words";
+import { fieldIs } from "@/selection/fields";
+import { Delete, SendCommand } from "../bulkDialogs";
+import { DeviceDialog, TokenDialog } from "../DeviceDialog";
+import { Charts } from "./Charts";
+import { Alarms, Commands, Events, Updates } from "./records";
+import { Shadow } from "./Shadow";
+
+type Device = Schemas["DeviceDetails"];
+
+const TABS = {
+  charts: Charts,
+  shadow: Shadow,
+  alarms: Alarms,
+  updates: Updates,
+  commands: Commands,
+  events: Events,
+  refused: RefusedMessages,
+};
+
+function Actions({ device }: { device: Device }) {
+  const [dialog, setDialog] = useState<"edit" | "command" | "token" | "delete" | null>(null);
+  const [token, setToken] = useState<string | null>(null);
+  const [, navigate] = useLocation();
+  const { name } = device;
+  const shared = {
+    target: { selection: { include: { names: [name] } }, count: 1 },
+    onClose: () => setDialog(null),
+  };
+  const issue = async () =>
+    setToken((await body(http.POST("/devices/{name}/token", { params: { path: { name } } }))).token);
+  return (
+    <>
+      <Button variant="default" leftSection={<SquareTerminal />} onClick={() => setDialog("command")}>
+        Send a command
+      </Button>
+      <Button variant="default" leftSection={<Pencil />} onClick={() => setDialog("edit")}>
+        Edit
+      </Button>
+      <Menu>
+        <Menu.Target>
+          <ActionIcon variant="default" size={36} aria-label="More actions">
+            <Ellipsis />
+          </ActionIcon>
+        </Menu.Target>
+        <Menu.Dropdown>
+          <Menu.Item onClick={() => setDialog("token")}>New token</Menu.Item>
+          <Menu.Item color="red" onClick={() => setDialog("delete")}>
+            Delete
+          </Menu.Item>
+        </Menu.Dropdown>
+      </Menu>
+      {dialog === "edit" && <DeviceDialog device={device} onClose={shared.onClose} />}
+      {dialog === "command" && <SendCommand {...shared} />}
+      {dialog === "delete" && <Delete {...shared} onDone={() => navigate("/devices")} />}
+      {dialog === "token" && (
+        <FormDialog
+          title="Make a new token?"
+          submit="Make token"
+          danger
+          onSubmit={issue}
+          onClose={shared.onClose}
+        >
+          The token that {name} has now stops working.
+        </FormDialog>
+      )}
+      {token && <TokenDialog device={name} token={token} onClose={() => setToken(null)} />}
+    </>
+  );
+}
+
+function Summary({ device: { type, attributes, groups, connection } }: { device: Device }) {
+  const facts = [
+    ["Type", type],
+    [
+      "Groups",
+      groups.length > 0 && (
+        <Group gap={8}>
+          {groups.map((group) => (
+            <TextLink key={group} to={href.devices(fieldIs("group", group))}>
+              {group}
+            </TextLink>
+          ))}
+        </Group>
+      ),
+    ],
+    ...Object.entries(attributes).map(([name, value]) => [name, asText(value)] as const),
+    [
+      connection.connected ? "Connected" : "Disconnected",
+      connection.at ? (
+        <>
+          <Ago time={connection.at} />
+          {connection.reason && ` (${humanize(connection.reason.toLowerCase())})`}
+        </>
+      ) : (
+        "Never connected"
+      ),
+    ],
+  ] as const;
+  return (
+    <Card>
+      <Group style={{ gap: "10px 36px" }} align="flex-start">
+        {facts.map(
+          ([name, value], place) =>
+            value && (
+              <div key={place} style={{ overflowWrap: "anywhere" }}>
+                <Text size="xs" c="dimmed">
+                  {name}
+                </Text>
+                <Text component="div" size="sm">
+                  {value}
+                </Text>
+              </div>
+            ),
+        )}
+      </Group>
+    </Card>
+  );
+}
+
+export default function DevicePage() {
+  const name = useNameInPath();
+  const [{ tab = "charts" }, setParameters] = useParameters();
+  const found = api.useQuery("get", "/devices/{name}", { params: { path: { name } } });
+  const mayAct = useMay("operator");
+  return (
+    <>
+      <PageHeader
+        title={name}
+        parent={{ label: "Devices", href: "/devices" }}
+        badge={found.data && <StatusBadge status={found.data.connection.connected ? "online" : "offline"} />}
+      >
+        {mayAct && found.data && <Actions device={found.data} />}
+      </PageHeader>
+      <Loaded query={found}>
+        {(device) => (
+          <>
+            <Summary device={device} />
+            <Tabs
+              value={tab}
+              onChange={(chosen) => setParameters({ tab: chosen })}
+              keepMounted={false}
+              mt="xs"
+            >
+              <Tabs.List mb="sm">
+                {Object.keys(TABS).map((key) => (
+                  <Tabs.Tab key={key} value={key}>
+                    {humanize(key)}
+                  </Tabs.Tab>
+                ))}
+              </Tabs.List>
+              {Object.entries(TABS).map(([key, Tab]) => (
+                <Tabs.Panel key={key} value={key}>
+                  <Tab device={name} shadows={device.shadows} />
+                </Tabs.Panel>
+              ))}
+            </Tabs>
+          </>
+        )}
+      </Loaded>
+    </>
+  );
+}

@@ -1,0 +1,129 @@
+/** The tabs of a device's page that list what has happened to it. */
+
+import { Bell, Rocket, SquareTerminal, Zap } from "lucide-react";
+import { api } from "@/api/client";
+import { Ago } from "@/components/Ago";
+import { AlarmTable } from "@/components/AlarmTable";
+import { href } from "@/components/address";
+import { DataTable } from "@/components/DataTable";
+import { ExecutionTable } from "@/components/ExecutionTable";
+import { Card } from "@/components/layout";
+import { TextLink } from "@/components/links";
+import { usePages } from "@/components/Pager";
+import { Empty, Loaded } from "@/components/states";
+import { asText } from "@/format/words";
+import { DeliveryTable } from "../Commands";
+
+const LIMIT = 25;
+
+export function Alarms({ device }: { device: string }) {
+  const alarms = api.useQuery("get", "/alarms", { params: { query: { device: [device], limit: LIMIT } } });
+  const filter = { device, status: "all" };
+  return (
+    <Card flush title="Newest alarms" actions={<TextLink to={href.alarms(filter)}>All its alarms</TextLink>}>
+      <Loaded query={alarms}>
+        {({ items }) =>
+          items.length ? (
+            <AlarmTable alarms={items} without={["Device"]} filter={filter} />
+          ) : (
+            <Empty icon={Bell} title="It has had no alarm">
+              Alarms come from models that watch its readings.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Updates({ device }: { device: string }) {
+  const { cursor, pager } = usePages();
+  const executions = api.useQuery("get", "/devices/{device}/executions", {
+    params: { path: { device }, query: { after: cursor, limit: LIMIT } },
+  });
+  const installed =
+    api.useQuery("get", "/devices/{device}/installed", { params: { path: { device } } }).data ?? [];
+  const running = installed
+    .map((artifact) => `${artifact.part} ${artifact.version ?? artifact.filename}`)
+    .join(", ");
+  return (
+    <Card flush title={running ? `Runs ${running}` : undefined}>
+      <Loaded query={executions}>
+        {({ items, next }) =>
+          items.length ? (
+            <>
+              <ExecutionTable by="rollout" executions={items} />
+              {pager(next)}
+            </>
+          ) : (
+            <Empty icon={Rocket} title="No rollout has reached it">
+              <TextLink to="/rollouts/new">Start one</TextLink> to update it.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Commands({ device }: { device: string }) {
+  const { cursor, pager } = usePages();
+  const deliveries = api.useQuery(
+    "get",
+    "/devices/{device}/commands",
+    { params: { path: { device }, query: { before: cursor, limit: LIMIT } } },
+    { refetchInterval: 2000 },
+  );
+  return (
+    <Card flush>
+      <Loaded query={deliveries}>
+        {({ items, next }) =>
+          items.length ? (
+            <>
+              <DeliveryTable by="command" deliveries={items} />
+              {pager(next)}
+            </>
+          ) : (
+            <Empty icon={SquareTerminal} title="No commands yet">
+              Send one, and its answer shows here.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
+
+export function Events({ device }: { device: string }) {
+  const { cursor, pager } = usePages<string>();
+  const events = api.useQuery("get", "/events", {
+    params: { query: { device: [device], to: cursor, limit: LIMIT } },
+  });
+  return (
+    <Card flush>
+      <Loaded query={events}>
+        {({ events, next }) =>
+          events.length ? (
+            <>
+              <DataTable
+                label="Events"
+                rows={events}
+                rowKey={(row) => `${row.type} ${row.time}`}
+                columns={[
+                  { title: "Event", cell: (row) => row.type },
+                  { title: "Data", cell: (row) => asText(row.data) },
+                  { title: "Time", right: true, cell: (row) => <Ago time={row.time} /> },
+                ]}
+              />
+              {pager(next)}
+            </>
+          ) : (
+            <Empty icon={Zap} title="No events yet">
+              The device sends them to devices/{device}/events.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
+  );
+}
