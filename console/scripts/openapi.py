@@ -21,7 +21,7 @@ def without_services(factory: Callable[..., APIRouter]) -> APIRouter:
     return factory(*(MagicMock() for _ in inspect.signature(factory).parameters))
 
 
-description = create_app(MagicMock(), without_services).openapi()
+description = create_app(MagicMock(), MagicMock(), MagicMock(), without_services).openapi()
 description["paths"] = {path.removeprefix(PREFIX): route for path, route in description["paths"].items()}
 for route in description["paths"].values():
     for operation in route.values():
