@@ -45,7 +45,7 @@ class MappingRule(Value):
     )
     rows: Text | None = Field(
         None,
-        description="The field with an array of rows. Other paths then start at a row; `device_field` may be beside it.",
+        description="The field with an array of rows. Other paths then start at a row.",
     )
     values: Text | None = Field(None, description="The field that holds the values; by default, all do.")
     metric: Text | None = Field(
