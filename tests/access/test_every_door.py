@@ -118,7 +118,9 @@ def test_every_aws_operation_admits_exactly_the_roles_that_it_should(server):
                 allowed = VIEWERS
             admitted = set()
             for who, key in server.keys.items():
-                path = re.sub(r"\{.*?\}", "x", route.path.replace("{topic}", "devices%2Fx%2Fanything"))
+                path = re.sub(
+                    r"\{.*?\}", "x", route.path.replace("{topic}", "devices%2Fx%2Fcommands%2F1%2Fstatus")
+                )
                 request = AWSRequest(route.method, server.url + path)
                 SigV4Auth(Credentials(*(key or "no:body").split(":")), route.service, "us-east-1").add_auth(
                     request

@@ -15,7 +15,7 @@ KEY, OTHER_KEY = (RSAKey.generate_key(2048, {"kid": "1"}) for _ in range(2))
 
 
 class Provider(BaseHTTPRequestHandler):
-    """Discovery, keys and the token endpoint. It hands back the code as the ID token, which the test signs."""
+    """Discovery, keys, and a token endpoint that hands back the code as the ID token."""
 
     def do_GET(self):
         issuer = f"http://127.0.0.1:{self.server.server_port}"

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from fleetward.access import Principal
-from fleetward.api.auth import Operator, Sender, Viewer
-from fleetward.errors import Forbidden
+from fleetward.api.auth import Operator, Viewer
+from fleetward.api.device_rules import DeviceOrOperator
 from fleetward.fleet import Selection
 from fleetward.rollouts import Execution, Report, Rollouts, Status
 from fleetward.rollouts.artifacts import Artifact
@@ -77,9 +76,8 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
         return BaselineCount(count=rollouts.set_baseline(baseline.artifact, baseline.selection))
 
     @routes.get("/devices/{device}/updates/next")
-    def get_next_update(device: str, principal: Sender, request: Request) -> Offer | None:
+    def get_next_update(device: str, _: DeviceOrOperator, request: Request) -> Offer | None:
         """A device's check-in. It should report `in_progress` before it acts."""
-        _require_device(principal, device)
         for execution in storage.state.run(lambda tx: rollouts.pending(tx, device)):
             return Offer(
                 execution=execution, document=rollouts.document(execution, str(request.base_url).rstrip("/"))
@@ -87,16 +85,10 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
         return None
 
     @routes.post("/devices/{device}/updates/{name}")
-    async def report_update(device: str, name: str, report: Report, principal: Sender) -> Execution:
-        _require_device(principal, device)
+    async def report_update(device: str, name: str, report: Report, _: DeviceOrOperator) -> Execution:
         return await storage.state.write(lambda tx: rollouts.report(tx, device, name, report))
 
     return routes
-
-
-def _require_device(principal: Principal, device: str) -> None:
-    if not principal.may_act_for(device):
-        raise Forbidden(f"this key may not act for {device!r}")
 
 
 def _page(found: list[Execution], limit: int) -> ExecutionPage:

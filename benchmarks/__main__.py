@@ -1,0 +1,24 @@
+"""Runs the benchmarks that are named, or all of them, each in a process of its own."""
+
+import subprocess
+import sys
+
+AREAS = (
+    "ingest",
+    "telemetry",
+    "files",
+    "fleet",
+    "rollouts",
+    "models",
+    "monitoring",
+    "gates",
+    "downloads",
+    "console",
+)
+
+failed = [
+    area
+    for area in sys.argv[1:] or AREAS
+    if subprocess.run([sys.executable, "-m", f"benchmarks.{area}"]).returncode
+]
+sys.exit(f"failed: {', '.join(failed)}" if failed else 0)
