@@ -184,6 +184,7 @@ def test_metrics_are_listed_with_units(plant):
         ({"device": "a", "tz": "Mars"}, Invalid, "time zone"),
         ({"device": "a", "start": "yesterday-ish"}, Invalid, "ISO 8601"),
         ({"device": "a", "start": "2027-01-01", "end": "2026-01-01"}, Invalid, "after"),
+        ({"device": "a", "end": MS // 1000}, Invalid, "in seconds"),
         ({"device": "a", "selection": "*"}, Invalid, "not both"),
         ({"device": "a", "limit": 3}, Invalid, "every=raw"),
     ],

@@ -10,7 +10,17 @@ import pytest
 from pyroaring import BitMap
 
 from fleetward.readings import Kind, Readings
-from fleetward.telemetry import AGGREGATES, compaction, history, loading, rollups, segments, series, sources
+from fleetward.telemetry import (
+    AGGREGATES,
+    Retention,
+    compaction,
+    history,
+    loading,
+    rollups,
+    segments,
+    series,
+    sources,
+)
 from fleetward.telemetry.buckets import Step
 from fleetward.times import DAY, HOUR, MINUTE, SECOND, format_instant, parse_instant, parse_zone
 from tests.telemetry.store import Store
@@ -155,3 +165,24 @@ def test_the_same_on_postgresql(tmp_path, postgres_url, monkeypatch):
     monkeypatch.setattr(rollups, "READINGS_THAT_PAY", 2)
     with closing(Store(tmp_path, postgres_url)) as store:
         exercise(store, 100, 40)
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_retention_takes_nothing_from_the_tiers_that_stay(store, seed, monkeypatch):
+    monkeypatch.setattr(rollups, "READINGS_THAT_PAY", 3)
+    rng, twin, hot = np.random.default_rng(seed), Twin(), [START + DAY, START + 2 * DAY]
+    for _ in range(30):
+        twin.write(readings := some_readings(rng, hot))
+        store.append(readings)
+        rng.choice([store.telemetry.flush, store.telemetry.tidy, lambda: None])()
+    store.clock.now = START + 5 * DAY
+    store.telemetry.set_retention(Retention(raw="2d", minute="3d"))
+    edges = np.arange(START - 3 * DAY, START + 8 * DAY, HOUR).tolist()
+    expected = twin.aggregate(DEVICES, 1, edges).values()
+    working = True
+    while working:
+        working = store.telemetry.tidy()
+        (found,) = store.series(device=[], query="*", every="1h", agg=AGGREGATES)
+        for name in AGGREGATES:
+            np.testing.assert_allclose(found[name], [row[name] for row in expected], 0, 1e-8, err_msg=name)
+    assert store.series(every="raw", end=format_instant(START + 3 * DAY)) == []

@@ -10,6 +10,7 @@ from fleetward.readings import Readings
 from fleetward.telemetry import AGGREGATES, Retention, rollups, upkeep
 from fleetward.telemetry.sweeper import GRACE
 from fleetward.times import DAY, HOUR, MINUTE, SECOND
+from tests.support import until
 
 
 def today(store):
@@ -174,7 +175,7 @@ def test_a_damaged_segment_is_an_error_and_never_a_wrong_answer(two_days):
 
 @pytest.fixture
 def expired(store):
-    """Ten days of a dense and a sparse counter, then retention. Also gives the answers from before it."""
+    """Ten days of a dense and a sparse counter, still in the log when retention is set; and their answers."""
     start = today(store) - 10 * DAY
     for device, time in (
         (1, np.arange(start, today(store), 30 * MINUTE)[:, None] + np.arange(40) * SECOND),
@@ -186,7 +187,7 @@ def expired(store):
     }
     store.telemetry.set_retention(Retention(raw="2d", minute="4d", hour="6d", day="8d"))
     store.restart()
-    store.settle()
+    until(lambda: not store.telemetry.tidy(), every=0)
     return store, before
 
 
@@ -236,3 +237,5 @@ def test_an_open_range_spans_the_series_asked_for_and_not_their_neighbours(store
     store.send([store.clock() - 5000 * DAY, store.clock(), store.clock() + MINUTE], 1, device=[9, 1, 1])
     store.settle()
     assert len(store.series(every="1s")[0]["time"]) == len(store.series(every="auto")[0]["time"]) == 2
+    store.send(store.clock() + 300 * DAY, 1)
+    assert len(store.series(every="auto", start="now-1m")[0]["time"]) == 2

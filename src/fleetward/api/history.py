@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from anyio import from_thread
 from fastapi import APIRouter, Query, Request
@@ -53,15 +53,12 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
     @routes.get("/history", response_class=Response)
     def export_history(_: Viewer, request: Annotated[ExportRequest, Query()]) -> Response:
         """Streams raw readings as a file that can be imported again."""
-        names = dict.fromkeys(
-            request.metric
-            or [
-                name.partition("{")[0] if name.endswith("}") else name for name in list(telemetry.metrics.ids)
-            ]
-        )
-        query = SeriesParameters.model_construct(
-            **dict(request) | {"metric": list(names), "every": "raw", "by": "device"}
-        )
+        raw: dict[str, Any] = {
+            "metric": request.metric or telemetry.metrics.untagged(),
+            "every": "raw",
+            "by": "device",
+        }
+        query = SeriesParameters.model_construct(**dict(request) | raw)
         return download(telemetry, telemetry.series.resolve(query), request.format)
 
     @routes.delete("/history", status_code=204)

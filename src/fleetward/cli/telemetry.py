@@ -40,7 +40,9 @@ def query_series(
     by: Annotated[str | None, typer.Option(help="device, group, type, attributes.NAME or none.")] = None,
     top: Annotated[int | None, typer.Option(help="Keep only so many series, the highest.")] = None,
     tz: Zone = "UTC",
-    chart: Annotated[bool, typer.Option("--chart", help="Draw a chart of the first aggregate.")] = False,
+    chart: Annotated[
+        bool, typer.Option("--chart", help="Draw min to max, or else the first aggregate.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Print readings or their aggregates, as a table or a chart."""
@@ -247,11 +249,15 @@ def _explain_nothing(asked: list[str], known: list[str]) -> None:
 def _draw(series: dict[str, Any], width: int, tz: str) -> None:
     from fleetward.cli.telemetry_chart import draw
 
-    name = next(name for name in series if name not in _NOT_VALUES)
+    names = [name for name in series if name not in _NOT_VALUES]
+    names = ["min", "max"] if "min" in names and "max" in names else names[:1]
     points = [
-        pair for pair in zip(series["time"], series[name], strict=True) if isinstance(pair[1], int | float)
+        (time, series[name][index])
+        for index, time in enumerate(series["time"])
+        for name in names
+        if isinstance(series[name][index], int | float)
     ]
-    say(" ".join(filter(None, [series["label"], series["metric"], f"({name})"])))
+    say(" ".join(filter(None, [series["label"], series["metric"], f"({' to '.join(names)})"])))
     say("\n".join(draw(points, width, lambda time: _local(time, tz))) if points else "No numbers to draw.")
 
 

@@ -54,7 +54,7 @@ def _places(wanted: Wanted, part: Part) -> Ints:
 def _carries_at(view: View, wanted: Wanted, instant: int) -> Floats:
     """The numbers that came last before an instant, however long before, for each device of one metric."""
     carries = new_carries(len(wanted.devices))
-    unused = Cells(1, ("increase",))
+    unused = Cells(1, ["increase"])
     unknown = np.ones(len(carries), np.bool_)
     for tier, back in (
         (Tier.MINUTE, MINUTE),
@@ -66,7 +66,7 @@ def _carries_at(view: View, wanted: Wanted, instant: int) -> Floats:
         start = tier.floor(instant - back) if back else BEGINNING
         carries[unknown] = np.nan
         some = wanted.only(bitmap(wanted.device_ids[unknown]))
-        for part in view.cover(Tier.DAY, some, start, instant, columns_for(("increase",))):
+        for part in view.cover(Tier.DAY, some, start, instant, columns_for(["increase"])):
             nowhere = np.zeros_like(part.keys)
             unused.add_increase(part.columns, part.begin, part.end, nowhere, _places(wanted, part), carries)
         last, before_last = carries[:, folding.LAST], carries[:, folding.BEFORE_LAST]

@@ -1,7 +1,7 @@
 """Aggregates being gathered, from readings and roll-ups alike."""
 
 from collections.abc import Collection
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
@@ -54,17 +54,14 @@ class Cells:
 
     def add(self, columns: Columns, begin: Ints, end: Ints, cell: Ints) -> None:
         """Folds spans of rows into their cells, for every aggregate but `increase`."""
-        spans, value = (begin, end, cell), columns.get("value")
+        spans = begin, end, cell
+        value: Any = columns.get("value")
         if value is None:
             folding.add(columns["numbers"], *spans, self._numbers)
             if "others" in columns:
                 folding.add(columns["others"], *spans, self._others)
-        elif "kind" in columns:
-            others = np.isnan(value).astype(np.float64)
-            folding.add(others, *spans, self._others)
-            folding.add(1 - others, *spans, self._numbers)
         else:
-            folding.count(*spans, self._numbers)
+            folding.count(value, "kind" in columns, *spans, self._numbers, self._others)
         if self._sum is not None:
             folding.add(columns.get("sum", value), *spans, self._sum)
         for name, out in self._extremes.items():
@@ -82,7 +79,7 @@ class Cells:
         if "value" in columns:
             folding.increase_of_readings(columns["value"], *rest)
         else:
-            folding.increase_of_roll_ups(tuple(columns[name] for name in _INCREASE), *rest)  # type: ignore[arg-type]
+            folding.increase_of_roll_ups(tuple(columns[name] for name in _INCREASE), *rest)
 
     def result(self, aggregate: Aggregate) -> Floats:
         """NaN in cells without a number."""

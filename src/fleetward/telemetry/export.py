@@ -25,7 +25,9 @@ _ROWS_IN_A_BATCH = 1 << 17
 def schema_of(question: Question) -> pa.Schema:
     """Raw readings have the long form that bulk loads and imports take."""
     label = {} if question.by is None else {question.by: pa.string()}
-    values = {name: pa.int64() if name == "count" else pa.float64() for name in question.aggregates}
+    values: dict[str, Any] = {
+        name: pa.int64() if name == "count" else pa.float64() for name in question.aggregates
+    }
     return pa.schema(
         {**label, "metric": pa.string(), "time": _TIME, **(_VALUES if question.every == "raw" else values)}
     )

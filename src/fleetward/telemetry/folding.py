@@ -69,9 +69,16 @@ def locate(time: Ints, offsets: Ints, series: Ints, instants: Ints) -> Ints:
 
 
 @kernel
-def count(begin: Ints, end: Ints, cell: Ints, out: Floats) -> None:
+def count(
+    column: Floats, mixed: bool, begin: Ints, end: Ints, cell: Ints, numbers: Floats, others: Floats
+) -> None:
     for i in range(len(cell)):
-        out[cell[i]] += end[i] - begin[i]
+        missing = 0
+        if mixed:
+            for row in range(np.uint64(begin[i]), np.uint64(end[i])):
+                missing += column[row] != column[row]
+            others[cell[i]] += missing
+        numbers[cell[i]] += end[i] - begin[i] - missing
 
 
 @kernel

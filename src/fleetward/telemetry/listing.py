@@ -108,9 +108,8 @@ def _row(partition: int, segment: Segment) -> dict[str, Any]:
 
 def _segment(row: Any) -> Segment:
     values = {field.name: row._mapping[field.name] for field in fields(Segment)}
-    return Segment(
-        **values | {"tier": Tier(row.tier), "devices": _bitmap(row.devices), "metrics": _bitmap(row.metrics)}
-    )
+    values.update(tier=Tier(row.tier), devices=_bitmap(row.devices), metrics=_bitmap(row.metrics))
+    return Segment(**values)
 
 
 def _plain(shelf: Shelf) -> dict[str, Any]:

@@ -22,6 +22,8 @@ ROWS_IN_A_COMMIT = 7_000_000
 # Fewer rows go through the log, which costs one sync and leaves no small files.
 ROWS_WORTH_SEGMENTS = 100_000
 
+_ROWS_THAT_A_RUN_COSTS = 100
+
 
 class Loader:
     def __init__(
@@ -62,7 +64,7 @@ class Loader:
         for run in (run for batch in batches for run in source.runs(batch)):
             self._check_time(int(run.columns["time"][run.begin].min()))
             runs.append(run)
-            waiting += run.weight
+            waiting += run.weight + _ROWS_THAT_A_RUN_COSTS
             if waiting >= ROWS_IN_A_COMMIT:
                 yield runs
                 runs, waiting = [], 0

@@ -47,6 +47,10 @@ def check_metric_name(name: str) -> None:
         raise Invalid(f"{name!r} cannot name a metric: it must not be blank or hold control characters")
 
 
+def _without_tags(name: str) -> str:
+    return name.partition("{")[0] if name.endswith("}") else name
+
+
 class Metrics:
     """Lookups are from memory, and safe on any thread."""
 
@@ -80,6 +84,10 @@ class Metrics:
     def named(self, names: Sequence[str]) -> list[int]:
         """The metrics that match any of the names, or all metrics if there are no names."""
         return [id for name in names for id in self.matching(name)] if names else list(self.ids.values())
+
+    def untagged(self) -> list[str]:
+        """Names that together match each metric once."""
+        return list(dict.fromkeys(map(_without_tags, list(self.ids))))
 
     def listen(self, listener: Callable[[list[Metric]], None]) -> None:
         """Hears of new metrics after their commit, on the writer's thread."""
@@ -124,8 +132,7 @@ class Metrics:
 
     def _remember(self, metric: Metric) -> None:
         self._by_id[metric.id] = metric
-        base, brace, _ = metric.name.partition("{")
-        if brace and metric.name.endswith("}") and not metric.is_event:
+        if (base := _without_tags(metric.name)) != metric.name and not metric.is_event:
             self._tagged.setdefault(base, []).append(metric.id)
         (self.event_ids if metric.is_event else self.ids)[metric.name] = metric.id
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 
+from fleetward.errors import Invalid
 from fleetward.readings import Readings
 from fleetward.storage import Storage
 from fleetward.telemetry import compaction, erasing, sources
@@ -16,7 +17,7 @@ from fleetward.telemetry.runs import Part, Run, bitmap, devices_of, merge, metri
 from fleetward.telemetry.segments import SegmentStore
 from fleetward.telemetry.sources import Erasure, RunSource, Wanted
 from fleetward.telemetry.tail import Tail, touched_by
-from fleetward.telemetry.tiers import ROLL_UPS, Tier
+from fleetward.telemetry.tiers import BEGINNING, ROLL_UPS, Tier
 from fleetward.telemetry.view import View
 
 
@@ -78,6 +79,11 @@ class Partition:
     def flush(self, loaded: Sequence[Part] = ()) -> None:
         """Moves the tail, and rows that bypass the log, into segments."""
         with self._turn():
+            oldest = self.manifest[Tier.RAW].horizon
+            if oldest > BEGINNING and any(
+                (part.columns["time"][part.begin] < oldest).any() for part in loaded
+            ):
+                raise Invalid("some readings became older than raw retention while they were being loaded")
             self._flush(loaded)
 
     def change(self, step: Callable[[View], Manifest | None]) -> bool:

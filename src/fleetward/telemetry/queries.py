@@ -16,7 +16,8 @@ from fleetward.values import Value
 
 _SINCE = {"today": "1d", "week": "1w", "month": "1mo", "year": "1y"}
 _RELATIVE = re.compile(r"now(?:-(.+))?")
-_MILLISECONDS = re.compile(r"-?\d{9,16}(\.\d+)?|0")
+_MILLISECONDS = re.compile(r"(\d{11,14}|-\d{1,14}|0)(\.\d+)?")
+_OTHER_UNIT = re.compile(r"\d{9,}(\.\d+)?")
 # An unescaped `+` in a URL arrives as a space.
 _LOST_PLUS = re.compile(r"(T[\d:.]+) (\d\d:?\d\d)$")
 
@@ -117,6 +118,8 @@ def _instant(text: str, zone: ZoneInfo, now: int) -> int:
         instant = now - times.parse_duration(relative[1] or 0)
     elif _MILLISECONDS.fullmatch(text):
         instant = round(float(text) * times.MILLISECOND)
+    elif _OTHER_UNIT.fullmatch(text):
+        raise Invalid(f"{text} does not look like epoch milliseconds; is it in seconds, or a finer unit?")
     else:
         instant = times.parse_instant(_LOST_PLUS.sub(r"\1+\2", text), zone)
     return min(max(instant, BEGINNING), END)

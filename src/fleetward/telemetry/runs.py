@@ -26,7 +26,8 @@ _BYTES_IN_A_ROW = 16
 
 def series_keys(metric: Any, device: Any) -> Ints:
     """A series is one metric of one device. Its key sorts by metric first, as most queries name one."""
-    return np.asarray(metric, np.int64) << 32 | np.asarray(device, np.int64)
+    keys: Ints = np.asarray(metric, np.int64) << 32 | np.asarray(device, np.int64)
+    return keys
 
 
 def devices_of(keys: Ints) -> NDArray[np.uint32]:

@@ -106,10 +106,12 @@ class SeriesReader:
         }
 
     def _span(self, wanted: Wanted, start: int, end: int, now: int) -> int:
-        """A range without a start begins with the readings, and one with only a start runs until now."""
-        if start > BEGINNING and (end < END or start < now):
-            return (end if end < END else now) - start
+        """An open end reaches as far as the readings do, and from a given start at least until now."""
+        if start > BEGINNING and end < END:
+            return end - start
         first, last = self._history.extent(wanted, start, end)
+        if start > BEGINNING:
+            return max(last, now) - start
         return (end if end < END else last) - first
 
     def _top(self, question: Question, count: int, highest: bool) -> Question:
@@ -147,7 +149,7 @@ class SeriesReader:
             cells = aggregate(shares, layer.wanted.device_ids, layer.rows, some, question.aggregates)
             if len(filled := cells.result("count").nonzero()[0]):
                 rows, buckets = np.divmod(filled, len(some) - 1)
-                values = {name: cells.result(name)[filled] for name in question.aggregates}
+                values: Columns = {name: cells.result(name)[filled] for name in question.aggregates}
                 yield Points(metric, layer.labels, rows, {"time": labels[first:][buckets], **values})
 
     def _readings(self, question: Question, metric: str, layer: Layer) -> Iterator[Points]:

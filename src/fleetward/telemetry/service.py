@@ -72,7 +72,7 @@ class Telemetry(Service):
         self.metrics.open()
         with self._storage.state.read() as db:
             kept = db.execute(select(tables.retention)).all()
-        self.retention = Retention(**{tier: microseconds / times.SECOND for tier, microseconds in kept})
+        self.retention = Retention(**{row.tier: row.microseconds / times.SECOND for row in kept})
         for partition in self._history.partitions:
             partition.open()
 

@@ -218,14 +218,13 @@ def _search(values: Ints, low: int, high: int, value: int) -> int:
 @kernel
 def _among(keys: Ints, devices: Ints, metrics: Ints, every_metric: bool) -> Ints:
     found = np.empty(len(keys), np.int64)
-    size = at = np.int64(0)
+    size = at = 0
     while at < len(keys):
         metric = keys[at] >> 32
         stop = _search(keys, at, len(keys), (metric + 1) << 32)
-        known = _search(metrics, np.int64(0), len(metrics), metric)
-        next_device = np.int64(
-            0 if every_metric or (known < len(metrics) and metrics[known] == metric) else len(devices)
-        )
+        known = _search(metrics, 0, len(metrics), metric)
+        is_wanted = every_metric or (known < len(metrics) and metrics[known] == metric)
+        next_device = 0 if is_wanted else len(devices)
         while at < stop and next_device < len(devices):
             device = keys[at] & 0xFFFFFFFF
             if device == devices[next_device]:

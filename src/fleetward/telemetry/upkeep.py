@@ -78,16 +78,23 @@ class Upkeep:
     def _round(self, partition: Partition) -> bool:
         # Days are made from hours, so they wait until those have caught up.
         worked = any(partition.change(partial(self._refresh, partition, tier)) for tier in ROLL_UPS[1:])
-        worked |= partition.change(lambda view: expire(view.manifest, self._horizons(view)))
+        horizons = self._horizons(partition.manifest)
+        # Readings in the tail must reach the roll-ups before they expire.
+        if any(run.start < horizons[Tier.RAW] for run in partition.view().tail.runs):
+            partition.flush()
+            worked = True
+        worked |= partition.change(lambda view: expire(view.manifest, horizons))
         for tier in HISTORY:
             worked |= partition.change(partial(self._compact, partition, tier))
         return worked
 
-    def _horizons(self, view: View) -> list[int]:
-        return self._retention().horizons(view.manifest, self._clock())
+    def _horizons(self, manifest: Manifest) -> list[int]:
+        return self._retention().horizons(manifest, self._clock())
 
     def _refresh(self, partition: Partition, tier: Tier, view: View) -> Manifest | None:
-        return rollups.refresh(view, tier, self._clock(), self._horizons(view)[tier.finer], partition.write)
+        return rollups.refresh(
+            view, tier, self._clock(), self._horizons(view.manifest)[tier.finer], partition.write
+        )
 
     def _compact(self, partition: Partition, tier: Tier, view: View) -> Manifest | None:
         shelf = view.manifest[tier]
