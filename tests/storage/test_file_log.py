@@ -23,3 +23,13 @@ def test_it_agrees_with_lists_through_appends_trims_and_reopening(tmp_path):
         assert log.read(partition, after, 1_000) == written[partition][max(after, trimmed[partition]) :][:200]
         assert log.heads() == list(map(len, written))
     log.close()
+
+
+def test_a_partition_that_is_never_trimmed_does_not_keep_the_others_on_disk(tmp_path):
+    log = FileLog(tmp_path / "log.db")
+    log.append([(0, b"kept")])
+    for _ in range(40):
+        log.trim(1, log.append([(1, bytes(100_000))] * 5)[-1])
+    assert log.read(0, 0, 100) == [(1, b"kept")]
+    log.close()
+    assert (tmp_path / "log.db").stat().st_size < 3_000_000

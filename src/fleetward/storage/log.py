@@ -27,6 +27,9 @@ class Log(Protocol):
 
     def trim(self, partition: int, through: int) -> None: ...
 
+    def start_after(self, heads: Sequence[int]) -> None:
+        """For an empty log: each partition continues after the given offset."""
+
     def close(self) -> None: ...
 
 
@@ -94,6 +97,10 @@ class SqlLog:
         base = partition << _SHIFT
         with self._transaction() as db:
             db.execute(_TRIM, {"first": base, "last": base + through})
+
+    def start_after(self, heads: Sequence[int]) -> None:
+        with self._transaction() as db:
+            db.execute(_ADVANCE, [{"at": at, "to": head} for at, head in enumerate(heads)])
 
     def close(self) -> None:
         self._engine.dispose()
