@@ -54,6 +54,6 @@ for inside, marker, colour, label in (
     moments = [times.to_datetime(time) for time, window in found.items() if bool(window) == inside]
     axes.scatter(moments, [113] * len(moments), marker=marker, color=colour, label=label, zorder=3)
 axes.set(ylabel="temperature", ylim=(0, 127))
-axes.legend(loc="lower center", ncols=3, frameon=False)
+axes.legend(loc=(0.2, 0.02), ncols=3, frameon=False)
 axes.spines[["top", "right"]].set_visible(False)
 figure.savefig(sys.argv[2], dpi=110)

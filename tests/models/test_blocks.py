@@ -240,10 +240,10 @@ def test_outputs_carry_their_parameters_and_inputs():
         go: {type: event, event: go}
         level: {type: measurement, metric: level}
         when: {type: measurement, metric: when}
-        reading: {type: write_measurement, metric: copy, device: d7, inputs: {value: level, send: go, time: when}}
+        copy: {type: write_measurement, metric: c, device: d7, inputs: {value: level, send: go, time: when}}
         event: {type: write_event, event: went, inputs: {create: go, text: level, properties: go}}
         alarm: {type: raise_alarm, name: high, severity: minor, inputs: {create: go, message: level}}
-        command: {type: send_command, name: stop, parameters: {hard: true}, inputs: {create: go, properties: go}}
+        stop: {type: send_command, name: s, parameters: {hard: true}, inputs: {create: go, properties: go}}
         shadow: {type: write_shadow, path: desired.fan.speed, inputs: {value: level}}
         attribute: {type: write_attribute, inputs: {value: go}}
         notify: {type: notify, route: night, text: Look, inputs: {send: go}}
@@ -251,10 +251,10 @@ def test_outputs_carry_their_parameters_and_inputs():
         live=False,
     )
     bench.send((0, "level", 0, 3), (0, "when", 0, START / 1e6 - 60), (0, "go", 1, {"by": "ann"})).tick(1)
-    assert sorted(bench.written) == [(0, "went", 1, {"by": "ann", "text": "3"}), (7, "copy", -60, 3)]
+    assert sorted(bench.written) == [(0, "went", 1, {"by": "ann", "text": "3"}), (7, "c", -60, 3)]
     done = {action.block: action for action in bench.actions}
     assert (done["alarm"].severity, done["alarm"].message) == ("minor", "3")
-    assert done["command"].parameters == {"hard": True, "by": "ann"}
+    assert done["stop"].parameters == {"hard": True, "by": "ann"}
     assert (done["shadow"].section, json.dumps(done["shadow"].patch)) == ("desired", '{"fan": {"speed": 3}}')
     assert done["attribute"].patch == {"by": "ann"}
     assert (done["notify"].route, done["notify"].subject, done["notify"].text) == ("night", "test", "Look")

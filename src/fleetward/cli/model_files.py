@@ -158,7 +158,7 @@ def check(
         )
     else:
         for path, each in checked.items():
-            for line in each.faults or ["no faults"]:
+            for line in [*map(str, each.faults)] or ["no faults"]:
                 say(f"{path}: {line}")
     if any(each.faults for each in checked.values()):
         raise typer.Exit(1)

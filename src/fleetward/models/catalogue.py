@@ -63,7 +63,7 @@ def _defined_in(module: ModuleType) -> list[type[Block]]:
 
 @functools.cache
 def definitions() -> dict[str, type[Block]]:
-    found = {}
+    found: dict[str, type[Block]] = {}
     for module in pkgutil.iter_modules(blocks.__path__, f"{blocks.__name__}."):
         found |= {each.type_name(): each for each in _defined_in(importlib.import_module(module.name))}
     for point in entry_points(group=ENTRY_POINT):

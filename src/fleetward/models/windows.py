@@ -107,7 +107,7 @@ def within(state: Fields, span: int, since: int) -> int:
 @helper
 def excess(state: Fields, now: int, window: int) -> float:
     """The integral over the window of the value less the one now held, which is exactly 0 if it is steady."""
-    total = 0.0
+    total: float = 0.0
     for span in range(state.count):
         total += within(state, span, now - window) * (state.means[span] - state.held)
     return total
@@ -141,7 +141,7 @@ def reaches(state: Fields, now: int, window: int, level: float, rising: bool, av
         if end > time:
             rate = sign * (state.held - (state.means[edge - 1] if edge else base))
             if rate > 0 and short <= rate * (end - time) and short / rate < NEVER / 2:
-                return time + math.ceil(max(short, 0.0) / rate)
+                return time + int(np.ceil(max(short, 0.0) / rate))
             short -= rate * (end - time)
             time = end
     return NEVER

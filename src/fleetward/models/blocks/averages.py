@@ -1,7 +1,7 @@
 """Blocks that weigh a value by how long it held."""
 
 import math
-from typing import Any
+from typing import Any, ClassVar
 
 from fleetward.models import windows
 from fleetward.models.block import Block, Category, Duration, Port, parameter
@@ -21,7 +21,7 @@ _NEARLY = 1 - 1e-9
 
 class Windowed(Block):
     category = Category.AGGREGATE
-    inputs = (VALUE, RESET, SAMPLE)
+    inputs: ClassVar[tuple[Port, ...]] = (VALUE, RESET, SAMPLE)
     timers = True
 
     window: Duration | None = parameter("How far back it looks; by default, to the start or the reset.", None)

@@ -1,7 +1,7 @@
 """Blocks through which a model acts."""
 
 import math
-from typing import Any, Literal, Self, get_args
+from typing import Any, ClassVar, Literal, Self, get_args
 
 from pydantic import JsonValue, model_validator
 
@@ -46,7 +46,7 @@ def _properties(value: Any) -> Any:
 
 
 class _ToDevice(OutputBlock):
-    outputs = _EFFECT
+    outputs: ClassVar[tuple[Port, ...]] = _EFFECT
     compiled = False
 
     device: Name | None = parameter("The device to act on; by default, the instance's own.", None)

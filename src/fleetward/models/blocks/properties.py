@@ -51,8 +51,8 @@ class ExtractProperty(Block):
                 out.value = found or {}
             case _:
                 try:
-                    out.value = float(found or 0) if params.value_type == "float" else dict(found.items())
-                except (AttributeError, TypeError, ValueError):
+                    out.value = float(found or 0) if params.value_type == "float" else {**(found or {})}
+                except (TypeError, ValueError):
                     raise ValueError(
                         f"{params.path} is {as_text(found):.80}, not {params.value_type}"
                     ) from None

@@ -68,7 +68,7 @@ class Chain:
     def find(self, devices: NDArray[Any]) -> Slots:
         """The slots of those devices that have one."""
         slots = self._slots[devices[devices < len(self._slots)]]
-        return slots[slots >= 0].astype(np.intp)
+        return np.asarray(slots[slots >= 0], np.intp)
 
     def slot(self, model: str, device: int) -> int | None:
         slot = int(self._slots[device]) if device < len(self._slots) else -1

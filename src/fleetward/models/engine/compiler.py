@@ -6,7 +6,7 @@ import functools
 import inspect
 import json
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -58,7 +58,7 @@ def ports_type(ports: tuple[Port, ...], item: Any) -> np.dtype[np.void]:
         "formats": [*[item] * len(ports), (item, MAX_PORTS), item],
         "offsets": [*range(0, len(ports) * size, size), 0, 0],
     }
-    return np.dtype(layout, align=True)
+    return cast(np.dtype[np.void], np.dtype(layout, align=True))
 
 
 @functools.cache

@@ -114,7 +114,7 @@ class Core:
 
     def feed(self, readings: Readings) -> None:
         words = self._words(readings) if np.count_nonzero(readings.kind) else readings.value.view(np.int64)
-        columns = [readings.device, readings.metric, readings.time, words, readings.kind]
+        columns: list[NDArray[Any]] = [readings.device, readings.metric, readings.time, words, readings.kind]
         if not driver()(self._handle, int(Task.FEED), *map(np.ascontiguousarray, columns)):
             order = np.argsort(readings.time, kind="stable")
             driver()(self._handle, int(Task.FEED_SORTED), *(column[order] for column in columns))

@@ -44,7 +44,7 @@ _LAGGING = MINUTE
 
 
 @inlined
-def _row(chain: Any, device: int) -> int:
+def _row(chain: Any, device: Any) -> int:
     slot = halves_at(chain.slots)[device] if device < chain.slots_size else -1
     return 0 if slot < 0 else chain.rows + slot * chain.row_size
 

@@ -14,7 +14,7 @@ _PLAIN: dict[int, Any] = {ABSENT_WORD: None, FALSE_WORD: False, TRUE_WORD: True}
 
 
 def _handles_in(words: NDArray[np.int64]) -> NDArray[np.bool_]:
-    return (words > TEXT) & (words <= STATE + HANDLE) & (words & HANDLE != 0)
+    return np.logical_and((words > TEXT) & (words <= STATE + HANDLE), words & HANDLE)
 
 
 class Handles:

@@ -57,7 +57,7 @@ class Counters(Value):
 def failed_slots(chain: Chain, model: str) -> Slots:
     slots = np.flatnonzero((chain.heads["faults"] != 0) & chain.membership(model))
     columns = [place.fault for place in chain.layout.of(model)]
-    return slots[chain.rows[np.ix_(slots, columns)].any(axis=1)]
+    return slots[chain.rows[slots[:, None], columns].any(axis=1)]
 
 
 def failures(core: Core, chain: Chain, model: str, slots: Slots) -> Iterator[Failure]:

@@ -39,7 +39,8 @@ SELDOM = _record("began future excused")
 #: One block of a chain. `inputs`, `state`, `wake`, `fault` and `member` are offsets into a row, and so is
 #: `params` if `own_params` is all ones. `fresh` and `out` are empty between evaluations.
 NODE = _record(
-    "dirty step inputs state params own_params wake wires wires_end momentary fault member starts silence sink",
+    "dirty step inputs state params own_params wake wires wires_end "
+    "momentary fault member starts silence sink",
     ("fresh", np.int64, MAX_PORTS // WORD),
     ("out", np.int64, MAX_PORTS),
 )
@@ -67,7 +68,8 @@ ROUTED = _record("wire row time value")
 
 RUN = _record(
     "live arrival uptime delay derived wire chains routes routes_size seen seen_size named "
-    "routed routed_enough pool free grow_pool emitted capacity grow_effects sinks devices evaluated values times"
+    "routed routed_enough pool free "
+    "grow_pool emitted capacity grow_effects sinks devices evaluated values times"
 )
 
 #: Bits of a block's fault word, above those of its inputs.
@@ -176,6 +178,6 @@ def offset(dtype: np.dtype[np.void], field: str) -> int:
     return int(dtype.fields[field][1])
 
 
-def structure(dtype: np.dtype[np.void]) -> Any:
+def structure(dtype: Any) -> Any:
     """A zeroed record that Python reads and writes quickly."""
     return np.ctypeslib.as_ctypes_type(dtype)()

@@ -119,7 +119,8 @@ def restore(core: Core, chain: Chain, model: str, saved: SavedModel, now: int, k
         block = saved.blocks.get(feed.place.node.name)
         if feed.place.model.name == model and block and block.identity == feed.place.identity:
             waiting = block.waiting[feed.port]
-            core.post(feed, *waiting[np.isin(waiting[:, 0], saved.devices[kept])].T, task=Task.REQUEUE)
+            devices, times, words = waiting[np.isin(waiting[:, 0], saved.devices[kept])].T
+            core.post(feed, devices, times, words, Task.REQUEUE)
             feed.wire["newest"], feed.wire["value"] = block.broadcast[feed.port]
 
 
@@ -145,7 +146,7 @@ def _restore_block(chain: Chain, place: Place, saved: SavedBlock | None, slots: 
             if same or (
                 len(columns) == words.shape[1] and place.ports[place.port_index(port)].type is not PULSE
             ):
-                chain.rows[np.ix_(slots, columns)] = words[kept]
+                chain.rows[slots[:, None], columns] = words[kept]
     if same:
         chain.rows[slots, place.state] = saved.state[kept]
         chain.rows[slots, place.wake : place.wake + bool(place.wake)] = saved.wake[kept]

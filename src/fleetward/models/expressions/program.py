@@ -78,7 +78,7 @@ class _Translator:
     def _emit(self, op: int, target: int, a: _Term | None = None, b: _Term | None = None) -> list[int]:
         if len(self.program.code) == MAX_STEPS:
             raise ValueError(f"has over {MAX_STEPS} steps; split it between two blocks")
-        self.program.code.append([op, target, a.register if a else 0, (b or a).register if a else 0])  # type: ignore[union-attr]
+        self.program.code.append([op, target, a.register if a else 0, (b or a).register if a else 0])
         return self.program.code[-1]
 
     def _op(self, op: int, kind: Type, a: _Term, b: _Term | None = None) -> _Term:

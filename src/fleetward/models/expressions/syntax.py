@@ -71,4 +71,4 @@ def parse(text: str) -> Tree[Token]:
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise ValueError("the expression ends too soon") from None
-        raise ValueError(f"character {error.token.start_pos + 1}: unexpected {error.token}") from None
+        raise ValueError(f"character {(error.token.start_pos or 0) + 1}: unexpected {error.token}") from None
