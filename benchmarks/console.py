@@ -58,7 +58,7 @@ def fleet(metrics, span, every, design):
             columns = {name: (50 + random.normal(0, 0.1, len(moments)).cumsum()).round(2) for name in metrics}
             stamps = pa.array(moments, pa.timestamp("us", "UTC"))
             client.telemetry.load(pa.table({"device": [device] * len(moments), "time": stamps, **columns}))
-        client.connection.call("PUT", "/dashboards/bench", json={"title": "Bench", **design})
+        client.dashboards.save("bench", {"title": "Bench", **design})
         with chromium() as browser:
             yield server, browser
 

@@ -6,24 +6,24 @@ import { ErrorState, Loading } from "@/components/states";
 import { Shell } from "./Shell";
 import { SignIn } from "./SignIn";
 
-const linkInAddress = () => new URLSearchParams(location.hash.slice(1)).get("link");
+/** The address may hold a sign-in link, or why a sign-in through OpenID Connect has failed. */
+async function followAddress() {
+  const { link, error } = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+  if (link || error) history.replaceState(null, "", location.pathname + location.search);
+  if (error) throw new Error(error);
+  if (link) await signIn({ link });
+}
 
 export function App() {
   const session = useSession();
-  const linkUse = useMutation({ mutationFn: (link: string) => signIn({ link }) });
-
-  function followLink() {
-    const link = linkInAddress();
-    if (!link) return;
-    history.replaceState(null, "", location.pathname + location.search);
-    linkUse.mutate(link);
-  }
-  // biome-ignore lint/correctness/useExhaustiveDependencies: a link works once
-  useEffect(followLink, []);
-  useWindowEvent("hashchange", followLink);
+  const { mutate: follow, error, isPending } = useMutation({ mutationFn: followAddress });
+  useEffect(() => {
+    if (location.hash) follow();
+  }, [follow]);
+  useWindowEvent("hashchange", () => follow());
 
   if (session.data) return <Shell session={session.data} />;
-  if (session.isPending || linkUse.isPending) return <Loading />;
+  if (session.isPending || isPending) return <Loading />;
   if (session.data === undefined) return <ErrorState error={session.error} retry={session.refetch} />;
-  return <SignIn problem={linkUse.error} />;
+  return <SignIn problem={error} />;
 }

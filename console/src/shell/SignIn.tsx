@@ -1,13 +1,32 @@
-import { Button, Center, Code, Paper, PasswordInput, Stack, Text, Title } from "@mantine/core";
+import {
+  Anchor,
+  Button,
+  Center,
+  Code,
+  Divider,
+  Paper,
+  PasswordInput,
+  Stack,
+  Text,
+  TextInput,
+  Title,
+} from "@mantine/core";
+import { useDocumentTitle } from "@mantine/hooks";
 import { useState } from "react";
-import { useAction } from "@/api/client";
+import { API_ROOT, api, useAction } from "@/api/client";
 import { signIn } from "@/api/session";
 import { Problem } from "@/components/states";
 import { Logo } from "./Logo";
 
-export function SignIn({ problem }: { problem: Error | null }) {
-  const [key, setKey] = useState("");
-  const attempt = useAction(() => signIn({ key }), { inline: true });
+export function SignIn({ problem }: { problem: { message: string } | null }) {
+  useDocumentTitle("Sign in · Fleetward");
+  const [byKey, setByKey] = useState(false);
+  const [name, setName] = useState("");
+  const [secret, setSecret] = useState("");
+  const methods = api.useQuery("get", "/auth/methods", {}, { refetchInterval: false });
+  const attempt = useAction(() => signIn(byKey ? { key: secret } : { name, password: secret }), {
+    inline: true,
+  });
   return (
     <Center component="main" mih="100dvh" p="md">
       <Paper
@@ -23,20 +42,48 @@ export function SignIn({ problem }: { problem: Error | null }) {
         <Stack>
           <Logo />
           <Title order={1}>Sign in</Title>
+          {methods.data?.openid_connect && (
+            <>
+              <Button component="a" href={`${API_ROOT}/auth/oidc`} variant="default">
+                Sign in with your organisation
+              </Button>
+              <Divider label="or" />
+            </>
+          )}
+          {!byKey && (
+            <TextInput
+              label="Name"
+              autoComplete="username"
+              autoCapitalize="off"
+              autoFocus
+              value={name}
+              onChange={(event) => setName(event.target.value)}
+            />
+          )}
           <PasswordInput
-            label="API key"
-            placeholder="ID:SECRET"
+            label={byKey ? "API key" : "Password"}
+            placeholder={byKey ? "ID:SECRET" : undefined}
             autoComplete="current-password"
-            autoFocus
-            value={key}
-            onChange={(event) => setKey(event.target.value)}
+            value={secret}
+            onChange={(event) => setSecret(event.target.value)}
           />
           <Problem error={attempt.error ?? problem} />
-          <Button type="submit" loading={attempt.isPending} disabled={!key}>
+          <Button type="submit" loading={attempt.isPending}>
             Sign in
           </Button>
-          <Text size="xs" c="dimmed">
-            A new server prints a sign-in link when <Code>fleetward serve</Code> starts.
+          <Anchor
+            component="button"
+            type="button"
+            size="sm"
+            onClick={() => {
+              setByKey(!byKey);
+              setSecret("");
+            }}
+          >
+            {byKey ? "Use a name and a password" : "Use an API key"}
+          </Anchor>
+          <Text size="xs" c="dimmed" ta="center">
+            On a new server, open the link that <Code>fleetward serve</Code> printed.
           </Text>
         </Stack>
       </Paper>

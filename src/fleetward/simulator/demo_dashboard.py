@@ -3,7 +3,6 @@
 from typing import Any
 
 from fleetward.client import Client
-from fleetward.client.dashboards import Dashboards
 
 
 def _panel(kind: str, title: str, place: tuple[int, ...], *traces: dict[str, str], **more: Any) -> Any:
@@ -49,4 +48,4 @@ DASHBOARD = {
 
 
 def save_dashboard(client: Client) -> None:
-    Dashboards(client.connection).save("pumps", DASHBOARD)
+    client.dashboards.save("pumps", DASHBOARD)

@@ -1,4 +1,4 @@
-import { Button, Group, TextInput } from "@mantine/core";
+import { Button, TextInput } from "@mantine/core";
 import { ChartLine, Copy, Plus, Search, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
@@ -6,7 +6,7 @@ import { api, body, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { href } from "@/components/address";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { IconButton } from "@/components/IconButton";
 import { Card, PageHeader } from "@/components/layout";
@@ -84,21 +84,19 @@ export default function DashboardList() {
         </>
       ),
     },
-    {
-      title: "Actions",
-      header: null,
-      cell: (row) =>
+    actionsColumn(
+      (row) =>
         mayEdit && (
-          <Group gap={2} justify="flex-end" wrap="nowrap">
+          <>
             <IconButton
               icon={Copy}
               label={`Copy ${row.title}`}
               onClick={() => setCreating({ source: row })}
             />
             <IconButton icon={Trash2} label={`Delete ${row.title}`} onClick={() => setDoomed(row)} />
-          </Group>
+          </>
         ),
-    },
+    ),
   ];
   return (
     <>

@@ -110,7 +110,7 @@ export default function Commands() {
                     ),
                   },
                   actionsColumn(
-                    (row) =>
+                    (row: Command) =>
                       mayAct &&
                       unstarted(row) > 0 && (
                         <Button size="compact-xs" variant="default" onClick={() => setDoomed(row)}>

@@ -1,17 +1,17 @@
-import { Autocomplete, type AutocompleteProps, Modal, Text, TextInput } from "@mantine/core";
+import { Autocomplete, type AutocompleteProps, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { api, body, http, type Schemas } from "@/api/client";
 import { ConnectCommands } from "@/components/ConnectCommands";
-import { CopyBlock } from "@/components/CopyBlock";
 import { FormDialog } from "@/components/FormDialog";
 import { JsonField, parseObject, pretty } from "@/components/JsonField";
+import { TokenDialog } from "@/components/TokenDialog";
 
 export function TypeInput(props: AutocompleteProps) {
   const { data } = api.useQuery("get", "/device-types", {}, { refetchInterval: false });
   return <Autocomplete label="Type" data={data?.map((type) => type.name)} {...props} />;
 }
 
-export function TokenDialog({
+export function DeviceToken({
   device,
   token,
   onClose,
@@ -21,16 +21,10 @@ export function TokenDialog({
   onClose: () => void;
 }) {
   return (
-    <Modal opened onClose={onClose} title={`The token of ${device}`} size="lg" closeOnClickOutside={false}>
-      <Text size="sm" mb="xs">
-        It is shown only now, and acts for this device alone.
-      </Text>
-      <CopyBlock text={token} label="the token" />
-      <Text size="sm" mt="md">
-        To send a reading with it:
-      </Text>
+    <TokenDialog title={`The token of ${device}`} token={token} onClose={onClose}>
+      To send a reading with it:
       <ConnectCommands device={device} token={token} />
-    </Modal>
+    </TokenDialog>
   );
 }
 
@@ -60,7 +54,7 @@ export function DeviceDialog({
       });
     else setAdded(await body(http.POST("/devices", { body: { ...fields, name } })));
   }
-  if (added.token) return <TokenDialog device={name} token={added.token} onClose={onClose} />;
+  if (added.token) return <DeviceToken device={name} token={added.token} onClose={onClose} />;
   return (
     <FormDialog
       title={device ? `Edit ${device.name}` : "Add a device"}

@@ -157,7 +157,7 @@ export default function Groups() {
                 },
                 { title: "Devices", right: true, cell: (row) => formatNumber(row.count) },
                 actionsColumn(
-                  (row) =>
+                  (row: Row) =>
                     mayEdit && (
                       <>
                         <IconButton

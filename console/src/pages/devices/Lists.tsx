@@ -130,7 +130,7 @@ export default function Lists() {
                 { title: "Description", wide: true, cell: (row) => row.description },
                 { title: "Changed", wide: true, cell: (row) => <Ago time={row.updated_at} /> },
                 { title: "Names", right: true, cell: (row) => formatNumber(row.count) },
-                actionsColumn((row) => (
+                actionsColumn((row: Schemas["DeviceList"]) => (
                   <>
                     <IconButton
                       icon={Pencil}

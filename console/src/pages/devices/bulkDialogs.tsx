@@ -158,7 +158,7 @@ export function Delete({ target, onDone, onClose }: Props) {
       onSubmit={() => http.POST("/selections/delete", { body: confirmed(target) }).then(onDone)}
       onClose={onClose}
     >
-      A deleted device loses its token, its shadow and its readings. This cannot be undone.
+      A deleted device loses its credentials, shadow, alarms and readings. This cannot be undone.
     </FormDialog>
   );
 }

@@ -1,12 +1,12 @@
-import { ActionIcon, Button, Group, Menu, Tabs, Text } from "@mantine/core";
-import { Ellipsis, Pencil, SquareTerminal } from "lucide-react";
+import { Button, Group, Tabs, Text } from "@mantine/core";
+import { Pencil, SquareTerminal, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { api, body, http, type Schemas } from "@/api/client";
+import { api, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { href, useNameInPath, useParameters } from "@/components/address";
-import { FormDialog } from "@/components/FormDialog";
+import { IconButton } from "@/components/IconButton";
 import { Card, PageHeader } from "@/components/layout";
 import { TextLink } from "@/components/links";
 import { RefusedMessages } from "@/components/RefusedMessages";
@@ -15,8 +15,9 @@ import { StatusBadge } from "@/components/status";
 import { asText, humanize } from "@/format/words";
 import { fieldIs } from "@/selection/fields";
 import { Delete, SendCommand } from "../bulkDialogs";
-import { DeviceDialog, TokenDialog } from "../DeviceDialog";
+import { DeviceDialog } from "../DeviceDialog";
 import { Charts } from "./Charts";
+import { Credentials } from "./Credentials";
 import { Alarms, Commands, Events, Updates } from "./records";
 import { Shadow } from "./Shadow";
 
@@ -33,16 +34,14 @@ const TABS = {
 };
 
 function Actions({ device }: { device: Device }) {
-  const [dialog, setDialog] = useState<"edit" | "command" | "token" | "delete" | null>(null);
-  const [token, setToken] = useState<string | null>(null);
+  const [dialog, setDialog] = useState<"edit" | "command" | "delete" | null>(null);
   const [, navigate] = useLocation();
   const { name } = device;
   const shared = {
     target: { selection: { include: { names: [name] } }, count: 1 },
     onClose: () => setDialog(null),
   };
-  const issue = async () =>
-    setToken((await body(http.POST("/devices/{name}/token", { params: { path: { name } } }))).token);
+
   return (
     <>
       <Button variant="default" leftSection={<SquareTerminal />} onClick={() => setDialog("command")}>
@@ -51,34 +50,16 @@ function Actions({ device }: { device: Device }) {
       <Button variant="default" leftSection={<Pencil />} onClick={() => setDialog("edit")}>
         Edit
       </Button>
-      <Menu>
-        <Menu.Target>
-          <ActionIcon variant="default" size={36} aria-label="More actions">
-            <Ellipsis />
-          </ActionIcon>
-        </Menu.Target>
-        <Menu.Dropdown>
-          <Menu.Item onClick={() => setDialog("token")}>New token</Menu.Item>
-          <Menu.Item color="red" onClick={() => setDialog("delete")}>
-            Delete
-          </Menu.Item>
-        </Menu.Dropdown>
-      </Menu>
+      <IconButton
+        icon={Trash2}
+        label="Delete"
+        variant="default"
+        size={36}
+        onClick={() => setDialog("delete")}
+      />
       {dialog === "edit" && <DeviceDialog device={device} onClose={shared.onClose} />}
       {dialog === "command" && <SendCommand {...shared} />}
       {dialog === "delete" && <Delete {...shared} onDone={() => navigate("/devices")} />}
-      {dialog === "token" && (
-        <FormDialog
-          title="Make a new token?"
-          submit="Make token"
-          danger
-          onSubmit={issue}
-          onClose={shared.onClose}
-        >
-          The token that {name} has now stops working.
-        </FormDialog>
-      )}
-      {token && <TokenDialog device={name} token={token} onClose={() => setToken(null)} />}
     </>
   );
 }
@@ -137,6 +118,7 @@ export default function DevicePage() {
   const [{ tab = "charts" }, setParameters] = useParameters();
   const found = api.useQuery("get", "/devices/{name}", { params: { path: { name } } });
   const mayAct = useMay("operator");
+  const tabs = mayAct ? { ...TABS, credentials: Credentials } : TABS;
   return (
     <>
       <PageHeader
@@ -157,13 +139,13 @@ export default function DevicePage() {
               mt="xs"
             >
               <Tabs.List mb="sm">
-                {Object.keys(TABS).map((key) => (
+                {Object.keys(tabs).map((key) => (
                   <Tabs.Tab key={key} value={key}>
                     {humanize(key)}
                   </Tabs.Tab>
                 ))}
               </Tabs.List>
-              {Object.entries(TABS).map(([key, Tab]) => (
+              {Object.entries(tabs).map(([key, Tab]) => (
                 <Tabs.Panel key={key} value={key}>
                   <Tab device={name} shadows={device.shadows} />
                 </Tabs.Panel>

@@ -1,0 +1,96 @@
+import time
+
+from playwright.sync_api import expect
+
+from tests.console.browser import MARKUP, assert_accessible, choose
+from tests.support import until
+
+#: Enough rows to be higher than the most that the table asks of the browser.
+MANY = 250_000
+
+
+def test_search_with_completion_scroll_to_the_end_and_delete_with_a_count(page, client):
+    client.devices.seed("meter", MANY)
+    client.devices.add("zz-last", attributes={"site": "Porto"})
+    page.goto("/devices")
+    expect(page.get_by_text("250,001 devices", exact=True)).to_be_visible()
+    table = page.get_by_role("table", name="Devices")
+    table.get_by_role("link").first.press("End")
+    expect(table.get_by_role("link", name="zz-last")).to_be_in_viewport()
+    assert table.get_by_role("row").count() < 40
+    assert_accessible(page)
+
+    search = page.get_by_role("combobox", name="Search devices")
+    search.fill("attributes.si")
+    page.get_by_role("option", name="attributes.site:").click()
+    page.get_by_role("option", name="Porto").click()
+    expect(search).to_have_value("attributes.site:Porto")
+    page.get_by_role("button", name="Act on 1 device").click()
+    page.get_by_role("menuitem", name="Delete").click()
+
+    client.devices.add("newcomer", attributes={"site": "Porto"})
+    page.get_by_role("button", name="Delete 1 device").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_be_visible()
+    assert client.selections.count("attributes.site:Porto") == 2
+
+
+def test_a_device_named_with_markup_has_charts_a_shadow_and_credentials(page, client):
+    client.devices.add(MARKUP, attributes={"note": MARKUP})
+    client.shadows.update(MARKUP, {"desired": {"mode": "eco", "limit": 5}})
+    long_ago = int(time.time() - 400 * 86_400) * 1000
+    client.connection.call(
+        "POST", "/telemetry", json={"device": MARKUP, "ts": long_ago, "heat": 7, "state": MARKUP}
+    )
+    page.goto("/devices")
+    page.get_by_role("link", name=MARKUP).click()
+    page.reload()
+    expect(page.get_by_role("heading", name=MARKUP)).to_be_visible()
+    expect(page.get_by_role("img", name="heat")).to_be_visible()
+    expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
+    assert_accessible(page)
+
+    page.get_by_role("tab", name="Shadow").click()
+    page.get_by_label("Desired state").fill('{"mode": "boost"}')
+    page.reload()
+    page.get_by_role("button", name="Save").click()
+    until(lambda: client.shadows.get(MARKUP)["desired"] == {"mode": "boost"})
+
+    for tab in ("Alarms", "Updates", "Commands", "Events", "Refused", "Credentials"):
+        page.get_by_role("tab", name=tab).click()
+        expect(page.get_by_label("Loading")).to_have_count(0)
+        expect(page.get_by_role("alert")).to_have_count(0)
+    page.get_by_role("button", name="Revoke").click()
+    page.get_by_role("button", name="Revoke 1 credential").click()
+    expect(page.get_by_text("It has no credential")).to_be_visible()
+
+
+def test_import_files_after_a_preview_then_group_the_devices(page, client, tmp_path):
+    devices, readings = tmp_path / "devices.csv", tmp_path / "readings.csv"
+    devices.write_text("name,site\npump-1,Porto\npump-2,Bremen\n")
+    readings.write_text("device,time,heat\npump-1,03/04/2026 10:00:00+00:00,21.5\n")
+    page.goto("/devices/import")
+    page.locator("input[type=file]").set_input_files(devices)
+    expect(page.get_by_role("cell", name="pump-2")).to_be_visible()
+    assert client.selections.count("*") == 0
+    page.get_by_role("button", name="Import 2 devices").click()
+
+    page.get_by_role("link", name="Import", exact=True).click()
+    page.get_by_text("Readings", exact=True).click()
+    page.locator("input[type=file]").set_input_files(readings)
+    expect(page.get_by_text("This file needs it")).to_be_visible()
+    choose(page, "Dates", "Day first")
+    expect(page.get_by_role("cell", name="3 Apr 2026")).to_be_visible()
+    page.get_by_role("button", name="Import 1 reading").click()
+
+    page.get_by_role("tab", name="Groups").click()
+    page.get_by_role("button", name="New group").click()
+    page.get_by_label("Name").fill("south")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("link", name="south")).to_be_visible()
+    page.get_by_role("tab", name="Devices").click()
+    page.get_by_role("button", name="Porto").click()
+    page.get_by_role("button", name="Act on 1 device").click()
+    page.get_by_role("menuitem", name="Change groups").click()
+    choose(page.get_by_role("dialog"), "Group", "south")
+    page.get_by_role("button", name="Add 1 device").click()
+    assert until(lambda: client.telemetry.series("heat", group="south", every="raw"))[0]["value"] == [21.5]
