@@ -285,3 +285,13 @@ def test_the_description_names_the_parameters(plant):
         each["name"] for each in route["parameters"]
     }
     assert "$ref" not in str(route["parameters"])
+
+
+def test_a_preview_of_retention_counts_and_deletes_nothing(plant):
+    with plant[0].http() as http:
+        rows = [
+            http.post("/api/v1/retention/preview", json={"raw": kept}).json()[0]["rows"]
+            for kept in ("36000d", "1d", None)
+        ]
+    assert rows == [0, 37, 0]
+    assert plant[1].series("speed", query="*", every="all", agg="count")[0]["count"] == [18]

@@ -62,8 +62,11 @@ def test_windows_stay_small_where_nearly_all_rows_are_in_one_place():
 
 def test_the_cache_drops_what_was_used_longest_ago():
     cache = Cache(25_000)
-    cache.put("a", 1, 10_000)
-    cache.put("b", 2, 10_000)
-    cache.get("a")
-    cache.put("c", 3, 10_000)
-    assert [cache.get(key) for key in "abc"] == [1, None, 3]
+    cache.put(("a",), 1, 10_000)
+    cache.put(("b",), 2, 10_000)
+    cache.get(("a",))
+    cache.put(("c",), 3, 10_000)
+    assert [cache.get((key,)) for key in "abc"] == [1, None, 3]
+    cache.drop({"c"})
+    cache.put(("b",), 2, 10_000)
+    assert [cache.get((key,)) for key in "abc"] == [1, 2, None]

@@ -1,5 +1,7 @@
 """Flushing, roll-ups, compaction, retention and the sweeping of files."""
 
+import io
+
 import numpy as np
 import pytest
 from pydantic import ValidationError
@@ -7,7 +9,7 @@ from pyroaring import BitMap
 
 from fleetward.errors import Invalid, Unavailable
 from fleetward.readings import Readings
-from fleetward.telemetry import AGGREGATES, Retention, rollups, upkeep
+from fleetward.telemetry import AGGREGATES, DAMAGE, Retention, rollups, upkeep, verify
 from fleetward.telemetry.sweeper import GRACE
 from fleetward.times import DAY, HOUR, MINUTE, SECOND
 from tests.support import until
@@ -163,10 +165,14 @@ def test_readings_that_arrive_during_a_flush_stay_in_the_tail(store, monkeypatch
     assert store.series(every="raw")[0]["value"] == [1, 20, 30]
 
 
-def test_a_damaged_segment_is_an_error_and_never_a_wrong_answer(two_days):
+@pytest.mark.parametrize("place", ["a page", "the index"])
+def test_a_damaged_segment_is_an_error_and_never_a_wrong_answer(two_days, place):
     (path,) = (two_days.folder / "objects").glob("segments/raw/*")
     data = bytearray(path.read_bytes())
-    data[len(data) // 4] ^= 1
+    verify(io.BytesIO(data))
+    data[len(data) // 4 if place == "a page" else data.rindex(b"fleetward.pieces") + 50] ^= 1
+    with pytest.raises(DAMAGE):
+        verify(io.BytesIO(data))
     path.write_bytes(data)
     two_days.restart()
     with pytest.raises(Unavailable, match=f"{path.name}.*backup"):

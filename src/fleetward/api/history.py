@@ -20,6 +20,7 @@ from fleetward.telemetry import (
     Retention,
     SeriesParameters,
     Telemetry,
+    TierUsage,
     Usage,
     read_stream,
 )
@@ -79,6 +80,11 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
     @routes.get("/retention")
     def get_retention(_: Viewer) -> Retention:
         return telemetry.retention
+
+    @routes.post("/retention/preview")
+    def preview_retention(_: Viewer, retention: Retention) -> list[TierUsage]:
+        """For each tier, at most how much it would delete now. Nothing is deleted."""
+        return telemetry.expiring(retention)
 
     @routes.put("/retention")
     def set_retention(_: Admin, retention: Retention) -> Retention:

@@ -10,10 +10,12 @@ from fleetward.telemetry.queries import Devices, ReadingScope, Scope, SeriesPara
 from fleetward.telemetry.questions import Question
 from fleetward.telemetry.retention import Retention
 from fleetward.telemetry.runs import plain_values
-from fleetward.telemetry.service import Telemetry, Usage
+from fleetward.telemetry.segment_file import DAMAGE, verify
+from fleetward.telemetry.service import Telemetry, TierUsage, Usage
 
 __all__ = [
     "AGGREGATES",
+    "DAMAGE",
     "Aggregate",
     "Devices",
     "Format",
@@ -29,6 +31,7 @@ __all__ = [
     "SeriesQuery",
     "Several",
     "Telemetry",
+    "TierUsage",
     "Usage",
     "Viewer",
     "check_metric_name",
@@ -38,4 +41,5 @@ __all__ = [
     "plain_values",
     "read_stream",
     "stream",
+    "verify",
 ]

@@ -2,8 +2,11 @@
 
 import threading
 from collections import OrderedDict
-from collections.abc import Hashable
+from collections.abc import Container
 from typing import Any
+
+#: A segment's key, then whatever tells its entries apart.
+Key = tuple[Any, ...]
 
 _BYTES_FOR_AN_ENTRY = 400
 
@@ -11,17 +14,17 @@ _BYTES_FOR_AN_ENTRY = 400
 class Cache:
     def __init__(self, capacity: int) -> None:
         self._room = capacity
-        self._entries: OrderedDict[Hashable, tuple[Any, int]] = OrderedDict()
+        self._entries: OrderedDict[Key, tuple[Any, int]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: Hashable) -> Any:
+    def get(self, key: Key) -> Any:
         with self._lock:
             if key not in self._entries:
                 return None
             self._entries.move_to_end(key)
             return self._entries[key][0]
 
-    def put(self, key: Hashable, value: Any, size: int) -> None:
+    def put(self, key: Key, value: Any, size: int) -> None:
         with self._lock:
             if key in self._entries:
                 return
@@ -29,3 +32,8 @@ class Cache:
             self._room -= size + _BYTES_FOR_AN_ENTRY
             while self._room < 0:
                 self._room += self._entries.popitem(last=False)[1][1]
+
+    def drop(self, segments: Container[str]) -> None:
+        with self._lock:
+            for key in [key for key in self._entries if key[0] in segments]:
+                self._room += self._entries.pop(key)[1]

@@ -42,14 +42,15 @@ class Listing:
             manifest = manifest.exchange(tier, [], [segment for segment in found if segment.tier is tier])
         return manifest, self._consumer.offsets[partition]
 
-    def save(self, partition: int, old: Manifest, new: Manifest, offset: int | None) -> None:
+    def save(self, partition: int, old: Manifest, new: Manifest, offset: int | None) -> set[str]:
+        """Returns the keys of the segments that are listed no more."""
         changed = [
             (a, b) for a, b in zip(old.shelves, new.shelves, strict=True) if a.segments is not b.segments
         ]
         before = {segment.key for shelf, _ in changed for segment in shelf.segments}
         after = {segment.key: segment for _, shelf in changed for segment in shelf.segments}
         added = [_row(partition, after[key]) for key in after.keys() - before]
-        removed, version = list(before - after.keys()), self._versions[partition]
+        removed, version = before - after.keys(), self._versions[partition]
         shelves = msgspec.msgpack.encode(
             [_plain(shelf) for shelf in new.shelves], enc_hook=FrozenBitMap.serialize
         )
@@ -71,6 +72,7 @@ class Listing:
         self._state.run(save)
         self._versions[partition] = version + 1
         self.sweeper.retire(removed)
+        return removed
 
     def note_departed(self, tx: Transaction, devices: AbstractBitMap, names: list[str]) -> None:
         tx.execute(

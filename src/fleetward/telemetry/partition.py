@@ -33,7 +33,7 @@ class Partition:
         self.number = number
         self._feed, self._listing, self._store, self._changed = storage.feed, listing, store, changed
         # The view holds all of the log up to `_offset`, and its manifest all up to `_flushed`.
-        self._view = View(store, Manifest())
+        self._view = View(store.for_queries, Manifest())
         self._offset = self._flushed = 0
         self.loaded_at = -float("inf")
         self._since_flush_began: Tail | None = None
@@ -45,7 +45,7 @@ class Partition:
 
     def open(self) -> None:
         manifest, self._flushed = self._listing.load(self.number)
-        self._view, self._offset = View(self._store, manifest), self._flushed
+        self._view, self._offset = View(self._store.for_queries, manifest), self._flushed
 
     @property
     def manifest(self) -> Manifest:
@@ -86,10 +86,16 @@ class Partition:
                 raise Invalid("some readings became older than raw retention while they were being loaded")
             self._flush(loaded)
 
+    def flush_if_older(self, instant: int) -> bool:
+        """Flushes if the tail has readings from before an instant, and says so."""
+        if older := any(run.start < instant for run in self.view().tail.runs):
+            self.flush()
+        return older
+
     def change(self, step: Callable[[View], Manifest | None]) -> bool:
         """Commits what `step` makes of the stored rows, if anything."""
         with self._turn():
-            manifest = step(View(self._store, self.manifest))
+            manifest = step(View(self._store.for_upkeep, self.manifest))
             if manifest is not None:
                 self._commit(manifest)
             return manifest is not None
@@ -99,7 +105,7 @@ class Partition:
             self._flush(())
             erasing.check(self.manifest, erasure)
             manifest = erasing.erase(self.manifest, erasure)
-            if (latest := erasing.latest_after(View(self._store, manifest), erasure)) is not None:
+            if (latest := erasing.latest_after(View(self._store.for_upkeep, manifest), erasure)) is not None:
                 manifest = self._with_latest(manifest, latest)
             self._commit(manifest)
         self._changed(erasure.wanted, erasure.start)
@@ -109,6 +115,10 @@ class Partition:
         rank = max((segment.rank for segment in replaces), default=None)
         written = [self._store.write(self.number, tier, run, manifest.serial + 1, rank)] if len(run) else []
         return manifest.exchange(tier, replaces, written)
+
+    def rest(self, settled: Manifest) -> None:
+        """Hears that upkeep has nothing more to do with the readings in a manifest."""
+        self._store.release({segment.key for segment in settled[Tier.RAW].segments}, replaced=False)
 
     @contextmanager
     def _turn(self) -> Iterator[None]:
@@ -144,7 +154,7 @@ class Partition:
             for start, end, devices in touched:
                 stale = stale.add(max(tier.floor(start), oldest), tier.ceil(end), devices)
             manifest = manifest.with_shelf(tier, replace(manifest[tier], stale=stale))
-        before = View(self._store, manifest).latest(Wanted(manifest.devices_with_latest))
+        before = View(self._store.for_upkeep, manifest).latest(Wanted(manifest.devices_with_latest))
         return self._with_latest(manifest, merge([merge([before, run.lasts()]).lasts()]))
 
     def _with_latest(self, manifest: Manifest, latest: Run) -> Manifest:
@@ -152,13 +162,14 @@ class Partition:
 
     def _commit(self, manifest: Manifest, offset: int | None = None) -> None:
         manifest = manifest.without_spent_erasures()
-        self._listing.save(self.number, self.manifest, manifest, offset)
+        removed = self._listing.save(self.number, self.manifest, manifest, offset)
         with self._following:
             tail = self.tail
             if offset is not None:
                 assert self._since_flush_began is not None
                 tail, self._flushed = self._since_flush_began, offset
-            self._view = View(self._store, manifest, tail)
+            self._view = View(self._store.for_queries, manifest, tail)
+        self._store.release(removed, replaced=True)
 
     def _announce(self, run: Run) -> None:
         wanted = Wanted(bitmap(devices_of(run.keys)), bitmap(metrics_of(run.keys)))

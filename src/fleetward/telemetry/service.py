@@ -159,16 +159,20 @@ class Telemetry(Service):
         self._storage.state.run(save)
 
     def usage(self) -> Usage:
-        tiers = []
-        for tier in HISTORY:
-            found = [
-                segment
-                for partition in self._history.partitions
-                for segment in partition.manifest[tier].segments
-            ]
-            rows, size = sum(segment.rows for segment in found), sum(segment.size for segment in found)
-            tiers.append(TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=len(found)))
-        return Usage(tiers=tiers, busy=self.upkeep.is_busy())
+        return Usage(tiers=[self._usage(tier, END) for tier in HISTORY], busy=self.upkeep.is_busy())
+
+    def expiring(self, retention: Retention) -> list[TierUsage]:
+        """The segments that hold anything which it would delete now: an upper bound."""
+        now = self._storage.clock()
+        for partition in self._history.partitions:
+            partition.flush_if_older(retention.cutoff(Tier.RAW, now))
+        return [self._usage(tier, Tier.DAY.floor(retention.cutoff(tier, now))) for tier in HISTORY]
+
+    def _usage(self, tier: Tier, before: int) -> TierUsage:
+        shelves = [partition.manifest[tier] for partition in self._history.partitions]
+        found = [segment for shelf in shelves for segment in shelf.within(BEGINNING, before)]
+        rows, size = sum(segment.rows for segment in found), sum(segment.size for segment in found)
+        return TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=len(found))
 
     def flush(self) -> None:
         """Moves all that is in the log into segments now."""

@@ -61,6 +61,8 @@ class Upkeep:
                 else:
                     self._round_ended_at[partition] = time.monotonic()
                     self._settled[partition] = state
+                    if not busy:
+                        partition.rest(state[0])
             worked |= busy
         return worked
 
@@ -80,9 +82,7 @@ class Upkeep:
         worked = any(partition.change(partial(self._refresh, partition, tier)) for tier in ROLL_UPS[1:])
         horizons = self._horizons(partition.manifest)
         # Readings in the tail must reach the roll-ups before they expire.
-        if any(run.start < horizons[Tier.RAW] for run in partition.view().tail.runs):
-            partition.flush()
-            worked = True
+        worked |= partition.flush_if_older(horizons[Tier.RAW])
         worked |= partition.change(lambda view: expire(view.manifest, horizons))
         for tier in HISTORY:
             worked |= partition.change(partial(self._compact, partition, tier))

@@ -11,7 +11,7 @@ from fleetward.telemetry.cells import READING_COLUMNS
 from fleetward.telemetry.manifest import Manifest, Segment
 from fleetward.telemetry.periods import Periods
 from fleetward.telemetry.runs import Part, Run, merge
-from fleetward.telemetry.segments import SegmentSource, SegmentStore
+from fleetward.telemetry.segments import SegmentReader, SegmentSource
 from fleetward.telemetry.sources import Source, Wanted
 from fleetward.telemetry.tail import Tail
 from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, ROLL_UPS, Tier
@@ -21,7 +21,7 @@ _START, _END = attrgetter("start"), attrgetter("end")
 
 @dataclass(frozen=True)
 class View:
-    store: SegmentStore
+    reader: SegmentReader
     manifest: Manifest
     tail: Tail = field(default_factory=Tail)
 
@@ -44,7 +44,7 @@ class View:
 
     def sources(self, segments: Sequence[Segment]) -> list[Source]:
         return [
-            SegmentSource(self.store, each, self.manifest[each.tier].erasures_of(each)) for each in segments
+            SegmentSource(self.reader, each, self.manifest[each.tier].erasures_of(each)) for each in segments
         ]
 
     def cover(
@@ -118,4 +118,4 @@ class View:
         return first, last
 
     def _each(self, segments: Iterable[Segment]) -> Iterator[Source]:
-        return (SegmentSource(self.store, segment, ()) for segment in segments)
+        return (SegmentSource(self.reader, segment, ()) for segment in segments)
