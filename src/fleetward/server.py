@@ -17,6 +17,7 @@ from fleetward.alarms import Alarms
 from fleetward.api import console
 from fleetward.api.app import create_app
 from fleetward.api.auditor import Auditor
+from fleetward.api.timing import Timing
 from fleetward.aws import registration_tasks
 from fleetward.aws.handlers import HANDLERS
 from fleetward.aws.http import AwsApi
@@ -26,6 +27,8 @@ from fleetward.ingest import Intake
 from fleetward.monitoring import Monitoring
 from fleetward.mqtt import Gateway
 from fleetward.mqtt import commands as command_topics
+from fleetward.operations.gauges import Gauges
+from fleetward.operations.health import Health
 from fleetward.rollouts import Rollouts
 from fleetward.rollouts.artifacts import Artifacts
 from fleetward.rollouts.gates import Gates
@@ -48,6 +51,7 @@ SERVICES: tuple[type[Service], ...] = (
     Rollouts,
     Gates,
     Gateway,
+    Health,
 )
 TOPICS: tuple[Callable[..., object], ...] = (command_topics.attach,)
 
@@ -88,22 +92,18 @@ class Server:
             if mqtts:
                 await self[Gateway].listen(mqtts, self[Tls].mqtt)
             tls = self[Tls].http if self.settings.serves_https else None
-            await stack.enter_async_context(listeners.serving_http(app, http, tls))
+            await stack.enter_async_context(listeners.serving_http(Timing(app), http, tls))
             stack.callback(storage.worker("ticks", storage.feed.tick, 1).close)
+            self[Health].begin_heartbeat()
             yield
 
     def _open_storage(self) -> Storage:
-        database, key = self.settings.database, self.settings.secret_key
-        return Storage(
-            self.settings.data,
-            database.get_secret_value() if database else None,
-            key.get_secret_value() if key else None,
-            self._clock,
-        )
+        settings = self.settings
+        return Storage(settings.data, settings.database_url, settings.secret_text, self._clock)
 
     def _start_parts(self, parts: ExitStack) -> ASGIApp:
         storage = self[Storage]
-        for kind in (*SERVICES, *HANDLERS):
+        for kind in (*SERVICES, *HANDLERS, Gauges):
             self._parts[kind] = self.build(kind)
         for attach in TOPICS:
             self.build(attach)
@@ -115,7 +115,7 @@ class Server:
             for kind in SERVICES:
                 self[kind].start()
                 parts.callback(self[kind].close)
-            storage.worker("log-trim", storage.feed.trim, 1)
+            storage.worker("log-trim", storage.trim_log, 1)
             # A few cycles can hold large buffers, long before the threshold is reached.
             storage.worker("garbage", lambda: gc.collect(1), 1)
         finally:

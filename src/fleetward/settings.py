@@ -1,25 +1,30 @@
-"""A server's settings: flags first, then `FLEETWARD_*` variables, then the defaults."""
+"""A server's settings: flags first, then `FLEETWARD_*` variables, then one file, then the defaults."""
 
 import os
+import tomllib
 from contextlib import suppress
+from difflib import get_close_matches
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal, Self
 
-from pydantic import Field, SecretStr
-from pydantic_settings import BaseSettings, SettingsConfigDict
+from pydantic import Field, SecretStr, field_validator
+from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
 
 from fleetward import defaults
+from fleetward.errors import Invalid
 from fleetward.values import Seconds
 
 
 class Settings(BaseSettings):
-    """A flag of `fleetward serve` wins over the variable of the same name."""
+    """A flag of `fleetward serve` wins over the variable of the same name, and that over the settings file."""
 
     model_config = SettingsConfigDict(
         env_prefix="FLEETWARD_", env_ignore_empty=True, use_attribute_docstrings=True
     )
 
+    config: Path | None = None
+    """A TOML file of settings, each named in lower case without `FLEETWARD_`: `http_port = 8080`."""
     data: Path = Field(default_factory=defaults.data_folder)
     """The data folder."""
     host: str = defaults.HOST
@@ -72,6 +77,34 @@ class Settings(BaseSettings):
     """The S3 endpoint from which locations in AWS requests are read. Without it they are refused."""
     influx_device_tag: str = "device"
     """The line protocol tag that names the device."""
+    log_format: Literal["text", "json"] = "text"
+    """`text`, or `json` for one object on each line."""
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    """`debug`, `info`, `warning` or `error`."""
+    heartbeat_url: SecretStr | None = None
+    """A URL to GET for as long as the server is healthy, so that a monitor notices when it is not."""
+    heartbeat_interval: Seconds = Field(60, ge=1)
+    """The time between those requests."""
+
+    @classmethod
+    def load(cls, flags: dict[str, Any]) -> Self:
+        given = EnvSettingsSource(cls)() | {name: value for name, value in flags.items() if value is not None}
+        return cls(**(_read(Path(given["config"])) if "config" in given else {}) | given)
+
+    @field_validator("heartbeat_url")
+    @classmethod
+    def _require_http(cls, url: SecretStr | None) -> SecretStr | None:
+        if url and not url.get_secret_value().startswith(("http://", "https://")):
+            raise ValueError("it must start with https:// or http://")
+        return url
+
+    @property
+    def database_url(self) -> str | None:
+        return self.database.get_secret_value() if self.database else None
+
+    @property
+    def secret_text(self) -> str | None:
+        return self.secret_key.get_secret_value() if self.secret_key else None
 
     @property
     def on_loopback(self) -> bool:
@@ -101,3 +134,21 @@ class Settings(BaseSettings):
     @property
     def base_url(self) -> str:
         return (self.public_url or self.local_url).rstrip("/")
+
+
+def _read(file: Path) -> dict[str, Any]:
+    try:
+        found = tomllib.loads(file.read_text("utf-8-sig"))
+    except OSError as error:
+        raise Invalid(f"cannot read {file}: {error.strerror}") from None
+    except (ValueError, RecursionError) as error:
+        raise Invalid(f"{file} is not TOML in UTF-8: {error}") from None
+    for name, value in found.items():
+        if name not in Settings.model_fields or name == "config":
+            close = get_close_matches(name.lower().removeprefix("fleetward_"), Settings.model_fields, 1)
+            raise Invalid(
+                f"{file}: {name} is not a setting" + "".join(f"; did you mean {one}?" for one in close)
+            )
+        if Settings.model_fields[name].annotation in (Path, Path | None) and isinstance(value, str):
+            found[name] = file.parent / Path(value).expanduser()
+    return found

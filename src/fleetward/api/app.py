@@ -3,16 +3,16 @@
 from collections.abc import Callable
 
 from fastapi import APIRouter, FastAPI
-from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
-from starlette.responses import Response
 
 from fleetward.access import Access
 from fleetward.api import (
     alarms,
     artifacts,
     backtests,
+    backups,
     blocks,
     commands,
+    configuration,
     credentials,
     dashboards,
     devices,
@@ -20,6 +20,7 @@ from fleetward.api import (
     failures,
     gates,
     groups,
+    health,
     history,
     imports,
     influx,
@@ -46,7 +47,7 @@ from fleetward.storage import Storage
 PREFIX = "/api/v1"
 
 # Routes are tried in order, so the busiest come first.
-_AT_ROOT = (influx, mqtt, downloads)
+_AT_ROOT = (influx, mqtt, downloads, health)
 _AREAS = (
     ingest,
     series,
@@ -73,6 +74,8 @@ _AREAS = (
     oidc,
     keys,
     credentials,
+    backups,
+    configuration,
 )
 
 
@@ -91,14 +94,6 @@ def create_app(
         app.include_router(build(module.router), include_in_schema=False)
     for module in _AREAS:
         app.include_router(build(module.router), prefix=PREFIX, tags=[module.__name__.rpartition(".")[2]])
-
-    @app.get("/healthz", include_in_schema=False)
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
-
-    @app.get("/metrics", include_in_schema=False)
-    def prometheus(_: Viewer) -> Response:
-        return Response(generate_latest(), media_type=CONTENT_TYPE_LATEST)
 
     @app.get(f"{PREFIX}/openapi.json", include_in_schema=False)
     def description(_: Viewer) -> dict[str, object]:

@@ -1,5 +1,6 @@
 """The `fleetward` command. Its modules import what is slow to load inside the command that needs it."""
 
+import io
 import sys
 
 import typer
@@ -8,7 +9,9 @@ from fleetward.cli import (
     agent,
     alarms,
     artifacts,
+    backup,
     commands,
+    configuration,
     credentials,
     demo,
     devices,
@@ -40,6 +43,8 @@ models.app.add_typer(model_files.app)
 telemetry.app.add_typer(telemetry_import.app)
 app.add_typer(serve.app)
 app.add_typer(demo.app)
+app.add_typer(backup.app)
+app.add_typer(configuration.app)
 app.add_typer(simulate.app)
 app.add_typer(agent.app)
 app.command()(keys.audit)
@@ -66,6 +71,8 @@ for name, module in {
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # names need not fit the locale
     try:
         app(prog_name="fleetward")
     except FleetwardError as error:

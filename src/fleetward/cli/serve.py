@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 app = typer.Typer()
 
+Config = Annotated[Path | None, typer.Option(metavar="FILE", help="A TOML file of settings.")]
 Data = Annotated[Path | None, typer.Option(metavar="DIR", help="The data folder.")]
 Host = Annotated[str | None, typer.Option(help="The address on which to listen. By default, loopback.")]
 HttpPort = Annotated[int | None, typer.Option(help="The port of the console and the APIs. By default, 8080.")]
@@ -29,6 +30,7 @@ def serve(
     mqtt_port: MqttPort = None,
     mqtts_port: MqttsPort = None,
     database: Database = None,
+    config: Config = None,
 ) -> None:
     """Run the server."""
     run_server(locals(), _announce)
@@ -54,7 +56,7 @@ def read_settings(flags: dict[str, Any]) -> "Settings":
     from fleetward.settings import Settings
 
     try:
-        return Settings(**{name: value for name, value in flags.items() if value is not None})
+        return Settings.load(flags)
     except ValidationError as error:
         raise describe(error) from None
 
@@ -69,11 +71,12 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
 
     import uvloop
 
+    from fleetward.operations import logs
     from fleetward.process import raise_file_limit
     from fleetward.server import Server
 
-    logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    settings = read_settings(flags)
+    settings, logger = read_settings(flags), logging.getLogger("fleetward.server")
+    logs.configure(settings)
     raise_file_limit()
 
     async def serve_for_ever() -> None:
@@ -84,9 +87,16 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
         async with Server(settings).running():
             gc.freeze()
             work = asyncio.create_task(serve_for_ever())
-            for number in (signal.SIGINT, signal.SIGTERM):
-                asyncio.get_running_loop().add_signal_handler(number, work.cancel)
+            loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)
+            for number in signals:
+                loop.add_signal_handler(number, work.cancel)
+            logger.info("serving at %s", settings.base_url)
             with suppress(asyncio.CancelledError):
                 await work
+            # A second signal ends the process at once, which loses nothing that was acknowledged.
+            for number in signals:
+                signal.signal(number, signal.SIG_DFL)
+            logger.info("stopping")
+        logger.info("stopped")
 
     uvloop.run(main())

@@ -4,7 +4,9 @@ from typing import Self
 
 from fleetward.client.alarms import Alarms
 from fleetward.client.artifacts import Artifacts
+from fleetward.client.backups import Backups
 from fleetward.client.commands import Commands
+from fleetward.client.configuration import Configuration
 from fleetward.client.connection import Connection
 from fleetward.client.credentials import Credentials
 from fleetward.client.dashboards import Dashboards
@@ -32,7 +34,9 @@ class Client:
         self.connection = connection = Connection(url, key)
         self.alarms = Alarms(connection)
         self.artifacts = Artifacts(connection)
+        self.backups = Backups(connection)
         self.commands = Commands(connection)
+        self.configuration = Configuration(connection)
         self.credentials = Credentials(connection)
         self.dashboards = Dashboards(connection)
         self.users = Users(connection)

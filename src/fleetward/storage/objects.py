@@ -38,13 +38,16 @@ class FolderStore:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._incoming = root / ".incoming"
-        self._incoming.mkdir(parents=True, exist_ok=True)
-        for unfinished in self._incoming.iterdir():
+
+    def discard_unfinished(self) -> None:
+        """Only for whoever holds the folder's lock."""
+        for unfinished in self._incoming.glob("*"):
             shutil.rmtree(unfinished)
 
     def put(self, key: str, chunks: Iterable[bytes | memoryview]) -> None:
         path = self._root / key
         try:
+            self._incoming.mkdir(parents=True, exist_ok=True)
             with tempfile.TemporaryDirectory(dir=self._incoming) as scratch:
                 draft = Path(scratch) / "object"
                 with draft.open("wb") as file:

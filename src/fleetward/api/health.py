@@ -1,0 +1,27 @@
+"""What load balancers and Prometheus ask."""
+
+from fastapi import APIRouter
+from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
+from starlette.responses import JSONResponse, Response
+
+from fleetward.api.auth import Viewer
+from fleetward.operations.gauges import Gauges
+from fleetward.operations.health import FATAL, Health
+
+
+def router(health: Health, gauges: Gauges) -> APIRouter:
+    routes = APIRouter()
+
+    @routes.get("/healthz")
+    async def healthz() -> Response:
+        """It needs no credential, so it names troubles and gives no details."""
+        if not (troubles := health.troubles()):
+            return JSONResponse({"status": "ok"})
+        status, code = ("failing", 503) if FATAL.intersection(troubles) else ("degraded", 200)
+        return JSONResponse({"status": status, "troubles": troubles}, code)
+
+    @routes.get("/metrics")
+    def prometheus(_: Viewer) -> Response:
+        return Response(generate_latest() + generate_latest(gauges), media_type=CONTENT_TYPE_LATEST)
+
+    return routes

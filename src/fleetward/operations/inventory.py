@@ -1,0 +1,59 @@
+"""The objects that a state lists, and whether each is what the state says it is."""
+
+import hashlib
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+from sqlalchemy import select
+
+from fleetward.errors import NotFound
+from fleetward.rollouts.artifacts.service import FOLDER as ARTIFACTS
+from fleetward.rollouts.artifacts.tables import artifacts
+from fleetward.storage import ObjectStore, Reader
+from fleetward.telemetry.segments import FOLDER as SEGMENTS
+from fleetward.telemetry.tables import segments
+
+
+@dataclass(frozen=True, slots=True)
+class Listed:
+    key: str
+    size: int
+    sha256: str | None = None
+
+
+def listed(db: Reader, objects: ObjectStore) -> list[Listed]:
+    """Segments and artifacts count only if `db` lists them. Any other object counts as it is."""
+    return [
+        *(Listed(*row) for row in db.execute(select(segments.c.key, segments.c.size))),
+        *(Listed(*row) for row in db.execute(select(artifacts.c["object_key", "size", "sha256"]))),
+        *(
+            Listed(stored.key, stored.size)
+            for stored in objects.list("")
+            if stored.key.partition("/")[0] not in (SEGMENTS, ARTIFACTS)
+        ),
+    ]
+
+
+def problem_with(wanted: Listed, objects: ObjectStore) -> str | None:
+    try:
+        with objects.open(wanted.key) as file:
+            _verify(wanted, file)
+    except NotFound:
+        return f"objects/{wanted.key} is missing"
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+        return f"objects/{wanted.key} is damaged: {' '.join(str(error).split())}"
+    return None
+
+
+def _verify(wanted: Listed, file: BinaryIO) -> None:
+    if (size := file.seek(0, 2)) != wanted.size:
+        raise ValueError(f"it has {size:,} bytes, not {wanted.size:,}")
+    file.seek(0)
+    if wanted.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != wanted.sha256:  # type: ignore[arg-type]
+        raise ValueError("its SHA-256 has changed")
+    if wanted.key.startswith(SEGMENTS):
+        segment = pq.ParquetFile(file, page_checksum_verification=True)
+        for block in range(segment.num_row_groups):
+            segment.read_row_group(block, use_threads=False)

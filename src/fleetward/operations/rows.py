@@ -1,0 +1,48 @@
+"""Rows of a table or of the log as compressed pieces, which SQLite and PostgreSQL read alike."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import msgspec
+import pyarrow as pa
+from sqlalchemy import JSON, Table, Text, cast, column, select
+
+from fleetward.storage import Reader
+from fleetward.storage.log import Log
+
+PIECE_BYTES = 4 << 20
+
+
+def of_table(db: Reader, table: Table) -> Iterator[Sequence[Any]]:
+    """The driver's own values, which `insert_rows` takes back on either database."""
+    columns = [cast(each, Text) if isinstance(each.type, JSON) else column(each.name) for each in table.c]
+    query = select(*columns).select_from(table).execution_options(yield_per=500)
+    with db.execute(query) as rows:
+        yield from map(tuple, rows)
+
+
+def of_log(log: Log, partition: int, head: int) -> Iterator[tuple[int, bytes]]:
+    """The (offset, record) pairs that have not been trimmed, up to `head`."""
+    after = 0
+    while after < head and (records := log.read(partition, after, PIECE_BYTES)):
+        yield from (record for record in records if record[0] <= head)
+        after = records[-1][0]
+
+
+def pack(rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
+    encode = msgspec.msgpack.Encoder().encode
+    batch: list[msgspec.Raw] = []
+    size = 0
+    for row in rows:
+        batch.append(msgspec.Raw(encode(row)))
+        size += len(batch[-1])
+        if size >= PIECE_BYTES:
+            yield pa.compress(encode(batch), "zstd", asbytes=True)
+            batch, size = [], 0
+    if batch:
+        yield pa.compress(encode(batch), "zstd", asbytes=True)
+
+
+def unpack(piece: bytes) -> list[tuple[Any, ...]]:
+    content = pa.input_stream(pa.py_buffer(piece), compression="zstd").read()
+    return msgspec.msgpack.decode(content, type=list[tuple[Any, ...]])
