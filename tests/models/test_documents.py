@@ -54,7 +54,7 @@ def test_every_way_of_saving_gives_the_same_document(saved):
         ("", "m.yaml is not a model"),
         ("name: a\nblocks:\n  x: {type: and}\n  x: {type: or}", "line 4: 'x' appears twice"),
         ("name: a\nblocks:\n\tx: 1", "line 3: YAML is indented with spaces"),
-        ("name: &a a\ndescription: *a", "line 2: a model cannot use YAML aliases"),
+        ("name: &a a\ndescription: *a", "line 2: YAML aliases are not allowed"),
         ("name: !!python/object/apply:os.getcwd []", "line 1: could not determine a constructor"),
         ("name: a\nblock: {}\nblocks: {x: 3}", "blocks.x: should be a mapping.*block: is not a known key"),
         ("name: a\n# 5 °C".encode("cp1252"), "line 2: not UTF-8"),

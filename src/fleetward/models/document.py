@@ -57,12 +57,12 @@ class Document(Value):
 class _Loader(yaml.SafeLoader):
     """Reads scalars as YAML 1.2 does, so that `off`, `no`, `007` and `12:30` stay text."""
 
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}
+    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
     depth = 0
 
     def compose_node(self, parent: Any, index: Any) -> Any:
         if self.check_event(yaml.AliasEvent):
-            problem = "a model cannot use YAML aliases; put text that starts with * in quotes"
+            problem = "YAML aliases are not allowed; put text that starts with * in quotes"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         self.depth += 1
         DOCUMENT_DEPTH.check(self.depth)
@@ -82,7 +82,7 @@ class _Loader(yaml.SafeLoader):
         return mapping
 
 
-class _Dumper(yaml.SafeDumper):
+class Dumper(yaml.SafeDumper):
     """Quotes text that either version of YAML would read as something else."""
 
     def ignore_aliases(self, data: Any) -> bool:
@@ -95,13 +95,13 @@ for _tag, _pattern in {
     "int": r"[-+]?(0|[1-9][0-9]{0,30})",
     "float": r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
 }.items():
-    for _kind in (_Loader, _Dumper):
+    for _kind in (_Loader, Dumper):
         _kind.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
 
 
-def read_data(source: str | bytes, filename: str) -> Any:
+def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) -> Any:
     """The plain data in YAML or JSON."""
-    DOCUMENT_SIZE.check(len(source))
+    limit.check(len(source))
     try:
         text = source if isinstance(source, str) else source.decode(json.detect_encoding(source))
     except UnicodeDecodeError as error:
@@ -158,7 +158,7 @@ def to_yaml(document: Document) -> str:
     parts = (
         yaml.dump(
             {key: value},
-            Dumper=_Dumper,
+            Dumper=Dumper,
             sort_keys=False,
             allow_unicode=True,
             width=110,

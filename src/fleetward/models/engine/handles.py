@@ -14,7 +14,7 @@ _PLAIN: dict[int, Any] = {ABSENT_WORD: None, FALSE_WORD: False, TRUE_WORD: True}
 
 
 def _handles_in(words: NDArray[np.int64]) -> NDArray[np.bool_]:
-    return np.logical_and((words > TEXT) & (words <= STATE + HANDLE), words & HANDLE)
+    return np.asarray((words > TEXT) & (words <= STATE + HANDLE) & (words & HANDLE != 0))
 
 
 class Handles:

@@ -67,7 +67,9 @@ def parse(text: str) -> Tree[Token]:
         return _parser().parse(text)
     except UnexpectedCharacters as error:
         hint = f"; {_HINTS[error.char]}" if error.char in _HINTS else ""
-        raise ValueError(f"character {error.pos_in_stream + 1}: unexpected {error.char}{hint}") from None
+        raise ValueError(
+            f"character {(error.pos_in_stream or 0) + 1}: unexpected {error.char}{hint}"
+        ) from None
     except UnexpectedToken as error:
         if error.token.type == "$END":
             raise ValueError("the expression ends too soon") from None
