@@ -30,6 +30,11 @@ new MutationObserver((changes) => {
   requestAnimationFrame(() => window.draws.push({ start, at: performance.now() }));
 }).observe(document, { subtree: true, attributeFilter: ["data-drawn"] });
 """
+COUNT_DRAWS = """() => {
+  window.drawCount = 0;
+  new MutationObserver((changes) => { window.drawCount += changes.length; })
+    .observe(document, { subtree: true, attributeFilter: ["data-drawn"] });
+}"""
 SCRIPTS = """performance.getEntriesByType("resource")
   .filter((file) => file.name.endsWith(".js")).map((file) => [file.name, file.encodedBodySize])"""
 PAGES = (
@@ -73,7 +78,7 @@ def cold_load(browser, server):
 def change_range(page, label, days):
     page.get_by_role("button", name="Time range").click()
     page.get_by_role("button", name=label, exact=True).click()
-    drawn = "(start) => window.draws.find((draw) => Math.abs(draw.start - start) < 3_600_000)?.at - window.clicked"
+    drawn = "(start) => draws.find((draw) => Math.abs(draw.start - start) < 3_600_000)?.at - clicked"
     return page.wait_for_function(drawn, arg=time.time() * 1000 - days * DAY_MS).json_value()
 
 
@@ -100,10 +105,10 @@ def speed():
         sizes = [script_kilobytes(page, paths) for paths in (["/dashboards/bench"], PAGES)]
     publish(
         "Console: speed and size",
-        f"""`python -m benchmarks.console speed`. Headless Chromium without a GPU, beside the server. The dashboard has
-one live two-axis chart with min-max bands, over {len(DEVICES)} devices with two readings a minute for a year
-(10.5 million). Each of {ROUNDS} rounds has a new browser profile, with an empty cache. Times are taken in the page,
-up to the frame after the chart is drawn. No other console was measured.""",
+        f"""`python -m benchmarks.console speed`. Headless Chromium without a GPU, beside the server. The
+dashboard has one live two-axis chart with min-max bands, over {len(DEVICES)} devices with two readings a minute
+for a year (10.5 million). Each of {ROUNDS} rounds has a new browser profile, with an empty cache. Times are
+taken in the page, up to the frame after the chart is drawn. No other console was measured.""",
         ["Measure", "Median", "Slowest", "Target"],
         [
             *(
@@ -151,8 +156,7 @@ def memory():
     with fleet(metrics, 5 * times.MINUTE, times.SECOND, design) as (server, browser), server.http() as http:
         page = open_page(browser, server.url, server.key)
         page.goto("/dashboards/bench")
-        page.evaluate("""() => { window.drawCount = 0; new MutationObserver((changes) => { window.drawCount += changes.length; })
-            .observe(document, { subtree: true, attributeFilter: ["data-drawn"] }); }""")
+        page.evaluate(COUNT_DRAWS)
         rows, began = [], time.monotonic()
         for minute in (1, *range(5, MINUTES + 1, 5)):
             while time.monotonic() < began + 60 * minute:
@@ -165,8 +169,8 @@ def memory():
             print(rows[-1], flush=True)
     publish(
         "Console: twelve live charts",
-        f"""`python -m benchmarks.console memory`. Twelve charts show the last five minutes of {len(DEVICES)} devices, which
-each send twelve readings a second. Memory is read after a garbage collection.""",
+        f"""`python -m benchmarks.console memory`. Twelve charts show the last five minutes of
+{len(DEVICES)} devices, which each send twelve readings a second. Memory is read after a garbage collection.""",
         ["Minute", "Script heap", "Renderer process", "DOM nodes", "Charts drawn so far"],
         rows,
     )

@@ -94,3 +94,16 @@ def test_import_files_after_a_preview_then_group_the_devices(page, client, tmp_p
     choose(page.get_by_role("dialog"), "Group", "south")
     page.get_by_role("button", name="Add 1 device").click()
     assert until(lambda: client.telemetry.series("heat", group="south", every="raw"))[0]["value"] == [21.5]
+
+
+def test_deleting_readings_takes_only_those_that_were_counted(page, client):
+    minute_ago, last_week = (int(time.time() - seconds) * 1000 for seconds in (60, 7 * 86_400))
+    readings = [{"device": device, "ts": ts, "heat": 1} for device in "ab" for ts in (minute_ago, last_week)]
+    client.connection.call("POST", "/telemetry", json=readings)
+    page.goto("/devices/metrics")
+    page.get_by_role("button", name="Delete readings of heat").click()
+    page.get_by_role("combobox", name="Devices").fill("thingName:a")
+    page.get_by_role("button", name="Delete 1 reading").click()
+    expect(page.get_by_text("The readings are deleted")).to_be_visible()
+    left = client.telemetry.series("heat", query="*", by="device", every="raw")
+    assert [series["time"] for series in left] == [[last_week], [last_week, minute_ago]]

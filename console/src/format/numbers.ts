@@ -1,7 +1,6 @@
 const large = new Intl.NumberFormat(undefined, { maximumFractionDigits: 0 });
 const usual = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
 const small = new Intl.NumberFormat(undefined, { maximumSignificantDigits: 3 });
-const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
 
 export function formatNumber(value: number) {
   const size = Math.abs(value);
@@ -9,9 +8,12 @@ export function formatNumber(value: number) {
   return (size >= 10_000 ? large : size >= 1 ? usual : small).format(value);
 }
 
-/** "12.3K", for where room is short. */
-export const formatCompact = (value: number) =>
-  Math.abs(value) < 10_000 ? formatNumber(value) : compact.format(value);
+/** "12.3k", for where room is short. The prefixes are SI's: some locales write a million as "m". */
+export function formatCompact(value: number) {
+  const power = Math.floor(Math.log10(Math.abs(value)) / 3);
+  const prefix = Math.abs(value) >= 10_000 && "kMGTP"[power - 1];
+  return prefix ? small.format(value / 1000 ** power) + prefix : formatNumber(value);
+}
 
 /** A reading of any kind, with its unit. */
 export function formatValue(value: number | string | boolean | null | undefined, unit?: string | null) {

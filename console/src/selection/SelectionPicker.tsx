@@ -3,6 +3,7 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { useState } from "react";
 import { formatNumber } from "@/format/numbers";
 import { counted, sentence } from "@/format/words";
+import { Explain } from "./Explain";
 import { NamesField } from "./NamesField";
 import { useGroupNames } from "./pickers";
 import { QueryInput } from "./QueryInput";
@@ -34,6 +35,7 @@ interface SelectionPickerProps {
 /** Says which devices: a query, groups and names, less the excluded, with a live count. */
 export function SelectionPicker({ value, onChange, expanded = false }: SelectionPickerProps) {
   const [opened, setOpened] = useState(expanded || hasNames(value.include) || hasNames(value.exclude));
+  const [explaining, setExplaining] = useState(false);
   const groups = value.groups ?? [];
   const known = useGroupNames();
   return (
@@ -72,15 +74,21 @@ export function SelectionPicker({ value, onChange, expanded = false }: Selection
         </>
       )}
       <Group justify="space-between" gap="xs">
-        <Text size="xs" c="dimmed" role="status">
+        <Text size="xs" c="dimmed" role="status" flex="1 1 auto">
           <Count selection={value} />
         </Text>
+        {!explaining && isComplete(value) && (
+          <Anchor component="button" type="button" size="xs" onClick={() => setExplaining(true)}>
+            Check one device
+          </Anchor>
+        )}
         {!opened && (
           <Anchor component="button" type="button" size="xs" onClick={() => setOpened(true)}>
             Include or exclude by name
           </Anchor>
         )}
       </Group>
+      {explaining && <Explain selection={value} />}
     </Stack>
   );
 }

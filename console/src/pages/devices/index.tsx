@@ -12,12 +12,14 @@ const DevicePage = lazy(() => import("./device/DevicePage"));
 const Import = lazy(() => import("./Import"));
 const Groups = lazy(() => import("./Groups"));
 const Lists = lazy(() => import("./Lists"));
+const Metrics = lazy(() => import("./Metrics"));
 const Commands = lazy(() => import("./Commands"));
 
 const TABS = [
   { label: "Devices", href: "/devices" },
   { label: "Groups", href: "/devices/groups" },
   { label: "Lists", href: "/devices/lists" },
+  { label: "Metrics", href: "/devices/metrics" },
   { label: "Commands", href: "/devices/commands" },
 ];
 
@@ -42,6 +44,7 @@ function Fleet() {
         <Switch>
           <Route path="/devices/groups" component={Groups} />
           <Route path="/devices/lists" component={Lists} />
+          <Route path="/devices/metrics" component={Metrics} />
           <Route path="/devices/commands" component={Commands} />
           <Route component={DeviceSearch} />
         </Switch>

@@ -55,7 +55,7 @@ export function Rollouts() {
                       <TextLink to={href.rollout(rollout.name)}>{rollout.name}</TextLink>
                       <RolloutBadge rollout={rollout} />
                       <Text size="xs" c="dimmed" ml="auto" className="numeric">
-                        {formatNumber(rollout.counts.succeeded)} of {formatNumber(rollout.total)} succeeded
+                        {formatNumber(rollout.counts.succeeded)} of {formatNumber(rollout.total)}
                       </Text>
                     </Group>
                     <RolloutBar counts={rollout.counts} total={rollout.total} />

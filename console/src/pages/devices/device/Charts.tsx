@@ -72,7 +72,9 @@ function MetricCards({ device, readings }: { device: string; readings: Schemas["
   const download = useAction((metric: string) =>
     downloadSeries(`${device} ${metric}`, { selection, metric: [metric], ...range, every: "raw" }),
   );
-  const matching = readings.filter(({ metric }) => metric.toLowerCase().includes(search.toLowerCase()));
+  const matching = readings
+    .filter(({ metric }) => metric.toLowerCase().includes(search.toLowerCase()))
+    .sort((a, b) => a.metric.localeCompare(b.metric));
   return (
     <Stack gap="sm">
       <Group gap="xs" justify="flex-end">

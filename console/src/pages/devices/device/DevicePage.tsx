@@ -70,7 +70,7 @@ function Summary({ device: { type, attributes, groups, connection } }: { device:
     [
       "Groups",
       groups.length > 0 && (
-        <Group gap={8}>
+        <Group style={{ gap: "0 12px" }}>
           {groups.map((group) => (
             <TextLink key={group} to={href.devices(fieldIs("group", group))}>
               {group}

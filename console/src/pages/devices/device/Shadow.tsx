@@ -2,6 +2,7 @@ import { Button, Code, Group, Select, SimpleGrid, Stack, Text } from "@mantine/c
 import { useState } from "react";
 import { api, hasCode, http, useAction } from "@/api/client";
 import { useMay } from "@/api/session";
+import { FormDialog } from "@/components/FormDialog";
 import { JsonField, parseObject, pretty } from "@/components/JsonField";
 import { Card } from "@/components/layout";
 import { Loaded, Problem } from "@/components/states";
@@ -45,6 +46,7 @@ export function Shadow({ device, shadows }: { device: string; shadows: string[] 
     await found.refetch();
   }
   const saving = useAction(save, { done: "Desired state saved.", inline: true, onSuccess: discard });
+  const [deleting, setDeleting] = useState(false);
   const named = shadows.filter(Boolean);
   return (
     <Stack gap="sm">
@@ -98,6 +100,22 @@ export function Shadow({ device, shadows }: { device: string; shadows: string[] 
           </SimpleGrid>
         )}
       </Loaded>
+      {mayEdit && found.isSuccess && (
+        <Button size="xs" variant="default" w="fit-content" onClick={() => setDeleting(true)}>
+          Delete the shadow
+        </Button>
+      )}
+      {deleting && (
+        <FormDialog
+          title="Delete this shadow?"
+          submit="Delete 1 shadow"
+          danger
+          onSubmit={() => http.DELETE("/devices/{device}/shadow", { params })}
+          onClose={() => setDeleting(false)}
+        >
+          Its desired and reported state are lost.
+        </FormDialog>
+      )}
     </Stack>
   );
 }

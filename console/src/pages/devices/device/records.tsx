@@ -1,7 +1,9 @@
 /** The tabs of a device's page that list what has happened to it. */
 
+import { Box } from "@mantine/core";
 import { Bell, Rocket, SquareTerminal, Zap } from "lucide-react";
 import { api } from "@/api/client";
+import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { AlarmTable } from "@/components/AlarmTable";
 import { href } from "@/components/address";
@@ -13,6 +15,7 @@ import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
 import { asText } from "@/format/words";
 import { DeliveryTable } from "../Commands";
+import { RaiseAlarm } from "./RaiseAlarm";
 
 const LIMIT = 25;
 
@@ -20,7 +23,18 @@ export function Alarms({ device }: { device: string }) {
   const alarms = api.useQuery("get", "/alarms", { params: { query: { device: [device], limit: LIMIT } } });
   const filter = { device, status: "all" };
   return (
-    <Card flush title="Newest alarms" actions={<TextLink to={href.alarms(filter)}>All its alarms</TextLink>}>
+    <Card
+      flush
+      title="Newest alarms"
+      actions={
+        <>
+          <Box fz="sm">
+            <TextLink to={href.alarms(filter)}>All its alarms</TextLink>
+          </Box>
+          {useMay("operator") && <RaiseAlarm device={device} />}
+        </>
+      }
+    >
       <Loaded query={alarms}>
         {({ items }) =>
           items.length ? (
