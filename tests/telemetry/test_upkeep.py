@@ -1,15 +1,19 @@
 """Flushing, roll-ups, compaction, retention and the sweeping of files."""
 
 import io
+import re
+from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from pydantic import ValidationError
 from pyroaring import BitMap
 
 from fleetward.errors import Invalid, Unavailable
-from fleetward.readings import Readings
-from fleetward.telemetry import AGGREGATES, DAMAGE, Retention, rollups, upkeep, verify
+from fleetward.readings import Kind, Readings
+from fleetward.telemetry import AGGREGATES, DAMAGE, Retention, rollups, runs, segment_file, upkeep, verify
 from fleetward.telemetry.sweeper import GRACE
 from fleetward.times import DAY, HOUR, MINUTE, SECOND
 from tests.support import until
@@ -177,6 +181,50 @@ def test_a_damaged_segment_is_an_error_and_never_a_wrong_answer(two_days, place)
     two_days.restart()
     with pytest.raises(Unavailable, match=f"{path.name}.*backup"):
         two_days.series(every="30s")
+
+
+def test_no_flipped_bit_of_a_file_changes_what_is_read():
+    readings = Readings.numbers([1, 1, 2], 1, [5, 9, 7], [1.5, 2.25, np.nan])
+    run = runs.sort(
+        replace(readings, kind=np.array([0, 0, Kind.TEXT], np.uint8), text=pa.array([None, None, "on"]))
+    )
+    data = segment_file.encode(run, 4).to_pybytes()
+
+    def read(data):
+        index = segment_file.read_index(file := io.BytesIO(data))
+        return str((index.pieces, segment_file.read_block(file, index, 0, list(run.columns)))).replace(
+            "\n", ""
+        )
+
+    expected = re.sub("0x[0-9a-f]+", "", read(data))
+    for at in range(len(data)):
+        with suppress(*DAMAGE):
+            assert (
+                re.sub("0x[0-9a-f]+", "", read(data[:at] + bytes([data[at] ^ 1 << at % 8]) + data[at + 1 :]))
+                == expected
+            )
+
+
+def test_damaged_files_hold_up_neither_new_readings_nor_other_partitions(store, caplog):
+    time = today(store) - DAY + np.arange(60) * SECOND
+    store.send(time, 1, metric=2)
+    store.telemetry.flush()
+    files = {path: path.read_bytes() for path in (store.folder / "objects").glob("segments/*/*")}
+    for path in files:
+        path.write_bytes(b"")
+    store.restart()
+    for device in 1, 2:
+        store.send(time, 2, device)
+    store.settle()
+    assert (store.usage()["raw"].rows, store.usage()["minute"].rows) == (180, 1)
+    assert "restore it from a backup" in caplog.text
+    with pytest.raises(Unavailable):
+        store.telemetry.latest(store.devices)
+
+    for path, data in files.items():
+        path.write_bytes(data)
+    assert store.telemetry.latest(store.devices).value.tolist() == [2, 2, 1]
+    until(lambda: not store.telemetry.tidy() and store.usage()["minute"].rows == 3)
 
 
 @pytest.fixture

@@ -106,7 +106,7 @@ class Manifest:
 
     @property
     def devices_with_latest(self) -> FrozenBitMap:
-        return next((segment.devices for segment in self[Tier.LATEST].segments), NOBODY)
+        return NOBODY.union(NOBODY, *(segment.devices for segment in self[Tier.LATEST].segments))
 
     def without_spent_erasures(self) -> "Manifest":
         manifest = self

@@ -3,11 +3,11 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 
-from fleetward.errors import Invalid
+from fleetward.errors import Invalid, Unavailable
 from fleetward.readings import Readings
 from fleetward.storage import Storage
 from fleetward.telemetry import compaction, erasing, sources
@@ -106,7 +106,7 @@ class Partition:
             erasing.check(self.manifest, erasure)
             manifest = erasing.erase(self.manifest, erasure)
             if (latest := erasing.latest_after(View(self._store.for_upkeep, manifest), erasure)) is not None:
-                manifest = self._with_latest(manifest, latest)
+                manifest = self.write(manifest, Tier.LATEST, latest, manifest[Tier.LATEST].segments)
             self._commit(manifest)
         self._changed(erasure.wanted, erasure.start)
 
@@ -154,11 +154,14 @@ class Partition:
             for start, end, devices in touched:
                 stale = stale.add(max(tier.floor(start), oldest), tier.ceil(end), devices)
             manifest = manifest.with_shelf(tier, replace(manifest[tier], stale=stale))
-        before = View(self._store.for_upkeep, manifest).latest(Wanted(manifest.devices_with_latest))
-        return self._with_latest(manifest, merge([merge([before, run.lasts()]).lasts()]))
-
-    def _with_latest(self, manifest: Manifest, latest: Run) -> Manifest:
-        return self.write(manifest, Tier.LATEST, latest, manifest[Tier.LATEST].segments)
+        # One that cannot be read stays listed until it is restored, and must not stop the readings.
+        readable, before = [], []
+        for segment in manifest[Tier.LATEST].segments:
+            with suppress(Unavailable):
+                alone = Manifest().exchange(Tier.LATEST, [], [segment])
+                before.append(View(self._store.for_upkeep, alone).latest(Wanted(segment.devices)))
+                readable.append(segment)
+        return self.write(manifest, Tier.LATEST, merge([merge([*before, run.lasts()]).lasts()]), readable)
 
     def _commit(self, manifest: Manifest, offset: int | None = None) -> None:
         manifest = manifest.without_spent_erasures()

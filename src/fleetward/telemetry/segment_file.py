@@ -12,6 +12,7 @@ from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from fleetward.telemetry import coding
@@ -21,7 +22,9 @@ from fleetward.telemetry.sources import Pieces
 #: What reading a damaged file raises.
 DAMAGE = (OSError, ValueError, LookupError, TypeError, pa.ArrowException)
 
-_PIECES, _CHECKSUM = b"fleetward.pieces", b"fleetward.checksum"
+# Parquet checks the bodies of its pages, but not their headers or its footer, which say how to read them. So
+# the footer has a sum of each column of each block, and a checksum over the sums, the index and the layout.
+_PIECES, _SUMS, _CHECKSUM = b"fleetward.pieces", b"fleetward.sums", b"fleetward.checksum"
 _UNCODED = ("kind", "text")
 _BYTES_FOR_A_COLUMN_CHUNK = 1000
 
@@ -31,6 +34,7 @@ class Index(NamedTuple):
     positions: dict[str, int]
     pieces: Pieces
     codings: dict[str, Ints]  # for each column, the pieces' bases and methods
+    sums: Ints  # by column and block
     block_rows: int
     blocks: list[int]  # the first piece of each block, and the number of pieces
 
@@ -54,7 +58,9 @@ def encode(run: Run, block_rows: int) -> pa.Buffer:
             index += bases, methods
     table = pa.table(arrays)
     schema = pa.schema([field.with_nullable(field.name == "text") for field in table.schema])
-    sink, packed = pa.BufferOutputStream(), _pack(np.array(index))
+    starts = range(0, len(run), block_rows)
+    sums = [[_sum(column[start : start + block_rows]) for start in starts] for column in arrays.values()]
+    sink, notes = pa.BufferOutputStream(), {_PIECES: _pack(np.array(index)), _SUMS: _pack(np.array(sums))}
     with pq.ParquetWriter(
         sink,
         schema,
@@ -69,15 +75,15 @@ def encode(run: Run, block_rows: int) -> pa.Buffer:
         store_schema=False,
     ) as writer:
         writer.write_table(pa.Table.from_arrays(table.columns, schema=schema), row_group_size=block_rows)
-        checksum = _checksum(packed, schema.names, min(block_rows, len(run)))
-        writer.add_key_value_metadata({_PIECES: packed, _CHECKSUM: checksum})
+        checksum = _checksum(notes, schema.names, min(block_rows, len(run)))
+        writer.add_key_value_metadata({**notes, _CHECKSUM: checksum})
     return sink.getvalue()
 
 
 def read_index(file: BinaryIO) -> Index:
     footer = pq.read_metadata(file)
     names, block_rows, notes = footer.schema.names, footer.row_group(0).num_rows, footer.metadata
-    if notes[_CHECKSUM] != _checksum(notes[_PIECES], names, block_rows):
+    if notes[_CHECKSUM] != _checksum(notes, names, block_rows):
         raise ValueError("its index does not match its checksum")
     coded = [name for name in names if name not in _UNCODED]
     fields = _unpack(notes[_PIECES], 3 + 2 * len(coded))
@@ -90,6 +96,7 @@ def read_index(file: BinaryIO) -> Index:
         {name: position for position, name in enumerate(names)},
         Pieces(keys, first, first + span, block, begin, begin + rows),
         codings,
+        _unpack(notes[_SUMS], len(names)),
         block_rows,
         np.searchsorted(block, np.arange(block[-1] + 2)).tolist(),
     )
@@ -99,10 +106,18 @@ def read_block(file: BinaryIO, index: Index, block: int, names: Sequence[str]) -
     reader, some = pq.ParquetReader(), slice(*index.blocks[block : block + 2])
     reader.open(file, metadata=index.footer, pre_buffer=False, page_checksum_verification=True)
     table = reader.read_row_group(block, [index.positions[name] for name in names], use_threads=False)
-    # The loops that decode it check no bounds.
-    if any(len(column) != index.pieces.end[some.stop - 1] for column in table.columns):
-        raise ValueError("a block does not have the rows that its index lists")
-    return {name: _decode(name, table[name], index, some) for name in names}
+    columns = {}
+    for name in names:
+        stored = table[name]
+        array = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
+        array = array if name == "text" else array.to_numpy()
+        if (len(array), _sum(array)) != (
+            index.pieces.end[some.stop - 1],
+            index.sums[index.positions[name], block],
+        ):
+            raise ValueError("a block does not match its index")
+        columns[name] = _decode(name, array, index, some)
+    return columns
 
 
 def verify(file: BinaryIO) -> None:
@@ -112,18 +127,26 @@ def verify(file: BinaryIO) -> None:
         read_block(file, index, block, list(index.positions))
 
 
-def _decode(name: str, stored: pa.ChunkedArray, index: Index, some: slice) -> Any:
-    array = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
+def _decode(name: str, array: Any, index: Index, some: slice) -> Any:
     if name in _UNCODED:
-        return array if name == "text" else array.to_numpy().copy()
+        return array if name == "text" else array.copy()
     decode = coding.decode_times if name == "time" else coding.decode_numbers
     pieces, (bases, methods) = index.pieces, index.codings[name]
-    return decode(array.to_numpy(), pieces.begin[some], pieces.end[some], bases[some], methods[some])
+    return decode(array, pieces.begin[some], pieces.end[some], bases[some], methods[some])
 
 
-def _checksum(packed: bytes, names: Sequence[str], block_rows: int) -> bytes:
-    """Parquet checks its pages, but nothing in its footer."""
-    return b"%08x" % zlib.crc32(packed, zlib.crc32(f"{','.join(names)} {block_rows}".encode()))
+def _sum(array: Any) -> int:
+    if isinstance(array, np.ndarray):
+        return int(np.add.reduce(array, dtype=array.dtype)) ^ ord(array.dtype.kind) * array.itemsize
+    return int(pc.sum(pc.binary_length(array), min_count=0).as_py() << 20 | array.null_count) ^ (
+        array.type == pa.string()
+    )
+
+
+def _checksum(notes: dict[bytes, bytes], names: Sequence[str], block_rows: int) -> bytes:
+    return b"%08x" % zlib.crc32(
+        b" ".join([notes[_PIECES], notes[_SUMS], f"{','.join(names)} {block_rows}".encode()])
+    )
 
 
 def _pack(index: Ints) -> bytes:
