@@ -3,6 +3,9 @@ import { useState } from "react";
 import { api, body, http, type Schemas } from "@/api/client";
 import { FormDialog } from "./FormDialog";
 
+const base64 = async (file: File) =>
+  btoa(Array.from(new Uint8Array(await file.arrayBuffer()), (byte) => String.fromCharCode(byte)).join(""));
+
 export function ArtifactUpload({
   onUploaded,
   onClose,
@@ -14,6 +17,8 @@ export function ArtifactUpload({
   const [version, setVersion] = useState("");
   const [part, setPart] = useState("");
   const [types, setTypes] = useState<string[]>([]);
+  const [signature, setSignature] = useState<File | null>(null);
+  const keys = api.useQuery("get", "/signing-keys", {}, { refetchInterval: false });
   const known = api.useQuery("get", "/device-types", {}, { refetchInterval: false });
   async function upload() {
     const query = {
@@ -21,6 +26,7 @@ export function ArtifactUpload({
       version: version || undefined,
       part: part || undefined,
       device_types: types,
+      signature: signature ? await base64(signature) : undefined,
     };
     const artifact = await body(
       http.POST("/artifacts", {
@@ -36,7 +42,7 @@ export function ArtifactUpload({
     <FormDialog
       title="Upload an artifact"
       submit="Upload"
-      done="Artifact uploaded and signed."
+      done="Artifact uploaded."
       disabled={!file}
       onSubmit={upload}
       onClose={onClose}
@@ -45,7 +51,7 @@ export function ArtifactUpload({
       <TextInput
         label="Version"
         description="A device is not moved to an older version unless you allow it."
-        placeholder="1.4.2"
+        placeholder="From the file's name"
         value={version}
         onChange={(event) => setVersion(event.target.value)}
       />
@@ -64,6 +70,17 @@ export function ArtifactUpload({
         value={types}
         onChange={setTypes}
       />
+      {keys.data?.some((key) => key.offline) && (
+        <FileInput
+          label="Signature"
+          description="From openssl dgst -sha256 -sign, with a key of your own."
+          placeholder="Let the server sign"
+          clearable
+          clearButtonProps={{ "aria-label": "Clear" }}
+          value={signature}
+          onChange={setSignature}
+        />
+      )}
     </FormDialog>
   );
 }

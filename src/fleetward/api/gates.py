@@ -3,9 +3,11 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query
-from pydantic import StringConstraints
+from pydantic import Field, StringConstraints
 
 from fleetward.api.auth import Operator, Viewer
+from fleetward.errors import Conflict
+from fleetward.rollouts import Rollouts
 from fleetward.rollouts.gates import Comparison, GateReport, Gates, Watched
 from fleetward.values import Value
 
@@ -14,9 +16,11 @@ class NewOverride(Value):
     reason: Annotated[
         str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000, pattern=r"^[^\x00]*$")
     ]
+    wave: int | None = Field(None, description="Refuse unless the open wave has this index.")
+    halted: bool | None = Field(None, description="Refuse unless the rollout is halted, or is not.")
 
 
-def router(gates: Gates) -> APIRouter:
+def router(rollouts: Rollouts, gates: Gates) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/rollouts/{name}/gates")
@@ -38,6 +42,10 @@ def router(gates: Gates) -> APIRouter:
     @routes.post("/rollouts/{name}/gates/override")
     def override_gates(operator: Operator, name: str, override: NewOverride) -> GateReport:
         """After a halt, waives the gates that failed and resumes. Otherwise passes the open wave."""
+        rollout = rollouts.get(name)
+        if override.wave not in (None, rollout.wave_index) or override.halted not in (None, rollout.halted):
+            state = "halted" if rollout.halted else rollout.status
+            raise Conflict(f"{name} is now {state} in wave {rollout.wave_index + 1}; read its gates again")
         return gates.override(name, override.reason, operator.name)
 
     @routes.get("/watched-metrics")

@@ -1,10 +1,10 @@
-import { Button, Text } from "@mantine/core";
+import { Badge, SegmentedControl, Text } from "@mantine/core";
 import { Plus, Rocket } from "lucide-react";
 import { Link } from "wouter";
 import { api } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
-import { href } from "@/components/address";
+import { href, useParameters } from "@/components/address";
 import { type Column, DataTable } from "@/components/DataTable";
 import { Card, PageHeader } from "@/components/layout";
 import { TextLink } from "@/components/links";
@@ -12,7 +12,7 @@ import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
 import { RolloutBadge, RolloutBar } from "@/components/status";
 import { formatNumber } from "@/format/numbers";
-import { failedCount, type Rollout } from "./rollout";
+import { failedCount, needsApproval, type Rollout } from "./rollout";
 
 const COLUMNS: Column<Rollout>[] = [
   {
@@ -20,13 +20,14 @@ const COLUMNS: Column<Rollout>[] = [
     cell: (row) => (
       <>
         <TextLink to={href.rollout(row.name)}>{row.name}</TextLink>
-        <Text size="xs" c="dimmed" lineClamp={1} maw={420}>
+        <Text size="xs" c="dimmed" lineClamp={1} maw={380} style={{ overflowWrap: "anywhere" }}>
           {row.reason ?? row.plan.description}
         </Text>
       </>
     ),
   },
-  { title: "Status", cell: (row) => <RolloutBadge rollout={row} /> },
+  { title: "Release", wide: true, cell: (row) => row.rolls_back ? "Roll-back" : (row.artifact_label ?? "Document") },
+  { title: "Status", cell: (row) => needsApproval(row) ? <Badge color="yellow">Needs approval</Badge> : <RolloutBadge rollout={row} /> },
   {
     title: "Progress",
     width: "26%",
@@ -48,19 +49,25 @@ const COLUMNS: Column<Rollout>[] = [
   { title: "Created", wide: true, right: true, cell: (row) => <Ago time={row.created_at} /> },
 ];
 
+const FILTERS = {
+  All: undefined,
+  "Under way": ["scheduled", "running", "paused"],
+  Completed: ["completed"],
+  Canceled: ["canceled"],
+} satisfies Record<string, Rollout["status"][] | undefined>;
+
 export function RolloutList() {
-  const { cursor, pager } = usePages();
-  const rollouts = api.useQuery("get", "/rollouts", { params: { query: { after: cursor, limit: 50 } } });
+  const { cursor, pager, rewind } = usePages();
+  const [{ show = "All" }, setParameters] = useParameters();
+  const status = FILTERS[show as keyof typeof FILTERS];
+  const rollouts = api.useQuery("get", "/rollouts", { params: { query: { status, after: cursor, limit: 50 } } });
+  function filter(chosen: string) {
+    setParameters({ show: chosen === "All" ? null : chosen });
+    rewind();
+  }
   return (
-    <>
-      <PageHeader title="Rollouts">
-        {useMay("operator") && (
-          <Button component={Link} href="/rollouts/new" leftSection={<Plus />}>
-            New rollout
-          </Button>
-        )}
-      </PageHeader>
       <Card flush>
+        <SegmentedControl m="sm" mb={4} size="xs" aria-label="Show" data={Object.keys(FILTERS)} value={show} onChange={filter} />
         <Loaded query={rollouts}>
           {({ items, next }) =>
             items.length ? (
@@ -69,7 +76,7 @@ export function RolloutList() {
                 {pager(next)}
               </>
             ) : (
-              <Empty icon={Rocket} title="No rollouts yet">
+              <Empty icon={Rocket} title={status ? "No such rollouts" : "No rollouts yet"}>
                 Start one to send a release to devices in waves. It stops itself if the updated devices get
                 sick.
               </Empty>
@@ -77,6 +84,5 @@ export function RolloutList() {
           }
         </Loaded>
       </Card>
-    </>
   );
 }

@@ -1,5 +1,34 @@
-import { PageHeader } from "@/components/layout";
+import { Route, Switch } from "wouter";
+import { PageHeader, PageTabs } from "@/components/layout";
+import { Artifacts } from "./Artifacts";
+import { MappingPage } from "./MappingPage";
+import { Mappings } from "./Mappings";
+import { Retention } from "./Retention";
+import { RoutePage } from "./RoutePage";
+import { Routes } from "./Routes";
+
+const TABS = [
+  { label: "Artifacts", href: "/settings" },
+  { label: "Mappings", href: "/settings/mappings" },
+  { label: "Notifications", href: "/settings/notifications" },
+  { label: "Retention", href: "/settings/retention" },
+];
 
 export default function Settings() {
-  return <PageHeader title="Settings" />;
+  return (
+    <Switch>
+      <Route path="/settings/mapping/:name?">{({ name }) => <MappingPage key={name} name={name} />}</Route>
+      <Route path="/settings/route/:name?">{({ name }) => <RoutePage key={name} name={name} />}</Route>
+      <Route>
+        <PageHeader title="Settings" />
+        <PageTabs tabs={TABS} />
+        <Switch>
+          <Route path="/settings/mappings" component={Mappings} />
+          <Route path="/settings/notifications" component={Routes} />
+          <Route path="/settings/retention" component={Retention} />
+          <Route component={Artifacts} />
+        </Switch>
+      </Route>
+    </Switch>
+  );
 }

@@ -8,9 +8,11 @@ import { Loaded } from "@/components/states";
 import { formatNumber } from "@/format/numbers";
 import { formatDuration, formatTime } from "@/format/time";
 import { describeSelection } from "@/selection/selection";
-import { artifactName, at, type Rollout } from "./rollout";
+import { planFacts } from "../plan";
+import { artifactName, at, type Rollout } from "../rollout";
 
-export function PlanFacts({ rollout: { plan, selection, created_at, created_by } }: { rollout: Rollout }) {
+export function PlanFacts({ rollout }: { rollout: Rollout }) {
+  const { plan, selection, created_at, created_by, finished_at } = rollout;
   const artifact = api.useQuery(
     "get",
     "/artifacts/{reference}",
@@ -21,7 +23,7 @@ export function PlanFacts({ rollout: { plan, selection, created_at, created_by }
     <Card title="Plan">
       <Facts
         facts={[
-          ["Artifact", artifact.data && artifactName(artifact.data)],
+          [rollout.rolls_back ? "Takes off" : "Artifact", artifact.data && artifactName(artifact.data)],
           [
             "Document",
             plan.document && (
@@ -35,24 +37,12 @@ export function PlanFacts({ rollout: { plan, selection, created_at, created_by }
             selection &&
               describeSelection(selection) + (plan.continuous ? ", and those that match later" : ""),
           ],
-          ["Rate", plan.rate.per_minute && `${formatNumber(plan.rate.per_minute)} a minute`],
-          ["At once", plan.max_in_progress],
-          ["Time per device", plan.timeout && formatDuration(plan.timeout)],
-          ["Retries", plan.retries.map((retry) => `${retry.times} (${retry.on})`).join(", ")],
-          ["Cancels at", plan.abort.map((abort) => `${abort.percent}% failures (${abort.on})`).join(", ")],
-          ["Starts", plan.schedule.start && formatTime(plan.schedule.start)],
-          ["Ends", plan.schedule.end && formatTime(plan.schedule.end)],
-          [
-            "Windows",
-            plan.schedule.windows
-              .map((each) => `${each.opens} for ${formatDuration(each.duration)} (${each.timezone})`)
-              .join("; "),
-          ],
-          ["On a halt", plan.gates && (plan.gates.roll_back ? "Rolls back" : "Waits for you")],
-          ["Created", formatTime(created_at) + (created_by && ` by ${created_by}`)],
-        ]}
-      />
-    </Card>
+          ...planFacts(plan),
+["Created", formatTime(created_at) + (created_by && ` by ${created_by}`)],
+["Ended", finished_at && formatTime(finished_at)],
+]}
+/>
+</Card>
   );
 }
 
@@ -64,10 +54,10 @@ export function History({ name }: { name: string }) {
         {(rows) => (
           <DataTable
             label="History"
-            rows={[...rows.entries()]}
+            rows={[...rows.entries()].reverse()}
             rowKey={([place]) => place}
             columns={[
-              { title: "What happened", cell: ([, row]) => row.text },
+              { title: "What happened", cell: ([, row]) => <span style={{ overflowWrap: "anywhere" }}>{row.text}</span> },
               { title: "By", wide: true, cell: ([, row]) => row.actor },
               { title: "When", right: true, cell: ([, row]) => <Ago time={row.time} /> },
             ]}

@@ -13,7 +13,8 @@ import { Empty, Loaded } from "@/components/states";
 import { StatusBadge } from "@/components/status";
 import { formatNumber } from "@/format/numbers";
 import { humanize } from "@/format/words";
-import { at, type Rollout } from "./rollout";
+import { DeviceSelect } from "@/selection/pickers";
+import { at, type Rollout } from "../rollout";
 
 type Execution = Schemas["Execution"];
 
@@ -28,7 +29,7 @@ export function Failures({ name }: { name: string }) {
             rows={rows}
             rowKey={(row) => row.status + row.reason}
             columns={[
-              { title: "Reason", cell: (row) => row.reason },
+              { title: "Reason", cell: (row) => <span style={{ overflowWrap: "anywhere" }}>{row.reason}</span> },
               { title: "Status", cell: (row) => <StatusBadge status={row.status} /> },
               {
                 title: "For example",
@@ -61,6 +62,16 @@ export function Executions({ rollout: { name, counts } }: { rollout: Rollout }) 
     { params: { path: { name }, query: { status: status && [status], after: cursor, limit: 10 } } },
     { placeholderData: keepPreviousData },
   );
+  const [device, setDevice] = useState<string | null>(null);
+  const attempts = api.useQuery(
+    "get",
+    "/devices/{device}/executions",
+    { params: { path: { device: device ?? "" }, query: { limit: 1000 } } },
+    {
+      enabled: !!device,
+      select: ({ items }) => ({ items: items.filter((each) => each.rollout === name), next: null }),
+    },
+  );
   const statuses = Object.entries(counts)
     .filter(([value, count]) => count || value === status)
     .map(([value, count]) => ({ value, label: `${humanize(value)} (${formatNumber(count)})` }));
@@ -75,21 +86,13 @@ export function Executions({ rollout: { name, counts } }: { rollout: Rollout }) 
       flush
       title="Devices"
       actions={
-        <Select
-          size="xs"
-          aria-label="Status"
-          placeholder="Any status"
-          clearable
-          data={statuses}
-          value={status}
-          onChange={(chosen) => {
-            setStatus(chosen as typeof status);
-            rewind();
-          }}
-        />
-      }
+        <>
+<DeviceSelect size="xs" w={150} aria-label="Find a device" clearable value={device} onChange={setDevice} />
+<Select size="xs" w={150} aria-label="Status" placeholder="Any status" clearable disabled={!!device} data={statuses} value={status}
+  onChange={(chosen) => { setStatus(chosen as typeof status); rewind(); }} />
+</>}
     >
-      <Loaded query={executions}>
+      <Loaded<Schemas["ExecutionPage"]> query={device ? attempts : executions}>
         {({ items, next }) => (
           <>
             {items.length ? (
@@ -103,11 +106,11 @@ export function Executions({ rollout: { name, counts } }: { rollout: Rollout }) 
                 }
               />
             ) : (
-              <Empty title="No devices here yet">
+              <Empty title={device ? "It has not reached this device" : "No devices here yet"}>
                 A device is listed once the rollout is released to it.
               </Empty>
             )}
-            {pager(next)}
+            {!device && pager(next)}
           </>
         )}
       </Loaded>
