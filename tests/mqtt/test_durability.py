@@ -112,7 +112,7 @@ def test_twenty_kills_under_load_lose_and_double_no_acknowledged_reading(tmp_pat
 def test_the_sync_comes_before_the_acknowledgement(tmp_path):
     """A kill spares the page cache, so this reads the order of the system calls, with each sync slowed."""
     trace = tmp_path / "trace"
-    tracer = ["strace", "-Df", "--seccomp-bpf", "-y", "-s", "5000", "-o", trace]
+    tracer = ["strace", "-Df", "--seccomp-bpf", "-y", "-s", "17000", "-o", trace]
     tracer += [
         "-e",
         "trace=pwrite64,write,writev,sendto,sendmsg,fsync,fdatasync",

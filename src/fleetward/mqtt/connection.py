@@ -121,7 +121,7 @@ class Connection(asyncio.Protocol):
             self._hub.remove(self)
             return
         self._idle = True
-        if not self._reading and self.writable:
+        if not self._reading and self.writable and not self.transport.is_closing():
             self._reading = True
             self.transport.resume_reading()
 

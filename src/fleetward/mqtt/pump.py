@@ -8,8 +8,9 @@ readings are stored.
 import asyncio
 import logging
 from collections import deque
+from collections.abc import Iterator
 from concurrent.futures import Future
-from functools import partial
+from contextlib import contextmanager
 from typing import cast
 
 import numpy as np
@@ -62,11 +63,8 @@ class Pump:
             connections.append(connection := self._ready.popleft())
             chunks.append(chunk := connection.buffer[: connection.turn_size])
             size += len(chunk)
-        try:
+        with _or_abandon(connections):
             self._take(connections, chunks)
-        except Exception:  # a fault of ours must not leave these connections waiting for ever
-            log.exception("a batch of MQTT packets could not be handled")
-            _abandon(connections, "the server failed to handle a packet")
         if self._ready and self._due is None:
             self._schedule()
 
@@ -100,17 +98,13 @@ class Pump:
             self._syncing -= 1
             if self._ready:
                 self._run()  # first, so that the disk works on the next batch while this one is answered
-            if (error := done.exception()) is None:
+            with _or_abandon(connections):
+                done.result()
                 _answer(connections, frames, is_reading, involved, batch.refusals)
-            elif isinstance(error, Unavailable):
-                _abandon(connections, error.message)
-            else:
-                log.error("readings could not be stored", exc_info=error)
-                _abandon(connections, "the server cannot store readings")
 
         loop = asyncio.get_running_loop()
         self._syncing += 1
-        stored.add_done_callback(partial(loop.call_soon_threadsafe, finish))
+        stored.add_done_callback(lambda done: loop.call_soon_threadsafe(finish, done))
 
 
 def compile_kernels() -> None:
@@ -126,9 +120,12 @@ def _answer(
     plain: list[Connection | None] = list(connections)
     if np.count_nonzero(involved):
         units = np.where(is_reading, np.cumsum(is_reading) - 1, -1)
-        for number in np.unique(frames.connection[involved]).tolist():
+        turns = {
+            number: _packets(frames, slice(*frames.first_packet[number : number + 2]), units, refusals)
+            for number in np.unique(frames.connection[involved]).tolist()
+        }
+        for number, turn in turns.items():
             plain[number] = None
-            turn = _packets(frames, slice(*frames.first_packet[number : number + 2]), units, refusals)
             cast(Conversation, connections[number].conversation).take_turn(turn)
     send_acks(plain, frames.acks, frames.first_ack)
     for connection in filter(None, plain):
@@ -149,8 +146,17 @@ def _packets(
     ]
 
 
-def _abandon(connections: list[Connection], text: str) -> None:
-    """Nothing was acknowledged, so the clients will send it again."""
+@contextmanager
+def _or_abandon(connections: list[Connection]) -> Iterator[None]:
+    """If the block fails, nothing is acknowledged, so the clients will send it all again."""
+    try:
+        yield
+        return
+    except Unavailable as error:
+        text = error.message
+    except Exception:  # a fault of ours must not leave these connections waiting for ever
+        log.exception("a batch of MQTT packets could not be handled")
+        text = "the server failed to handle a packet"
     for connection in connections:
         connection.close(Departure.SERVER_ERROR, Reason.BUSY, text)
         connection.end_turn()

@@ -66,8 +66,8 @@ class Feed:
         self._closed = False
         self._consumers: dict[str, Consumer] = {}
         with state.read() as db:
-            for name, partition, done in db.execute(select(offsets)):
-                self.consumer(name).offsets[partition] = done
+            for row in db.execute(select(offsets)):
+                self.consumer(row.consumer).offsets[row.partition] = row.done
         self._writer = threading.Thread(target=self._write_all, name="feed-writer", daemon=True)
         self._writer.start()
 
