@@ -6,8 +6,10 @@ import pytest
 from fleetward import times
 from fleetward.access import Role
 from fleetward.fleet import Fleet
+from fleetward.ingest import Intake
 from fleetward.telemetry import Telemetry
 from tests.mqtt.peers import key_for, stored, values
+from tests.support import ServerThread
 
 TS = 1_700_000_000_000
 
@@ -50,6 +52,16 @@ def test_each_credential_sends_what_it_may(server):
     assert [status(key_for(server, role), other) for role in (Role.VIEWER, Role.INGEST)] == [403, 200]
     assert status("no:key", other) == 401
     assert (values(server, "own", "v"), values(server, "other", "v")) == ([1], [2])
+
+
+def test_arrivals_differ_and_follow_a_corrected_clock(tmp_path, clock):
+    with ServerThread(tmp_path, clock) as server:
+        arrivals, now = server[Intake].arrivals, clock.now
+        assert [*arrivals(2), *arrivals(1)] == [now, now + 1, now + 2]
+        clock.advance(times.DAY)
+        arrivals(1)
+        clock.advance(times.SECOND - times.DAY)
+        assert arrivals(1)[0] == clock.now
 
 
 def test_events_are_stored_whole(server, http):

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from fleetward import times
 from fleetward.errors import FleetwardError
 from fleetward.fleet import Fleet
 from fleetward.ingest.admission import Admission, Counters, Sender, Senders
@@ -82,7 +83,9 @@ class Intake(Service):
     def arrivals(self, count: int) -> Instants:
         """The present, a different microsecond for each message."""
         with self._arrival_lock:
-            first = max(self._storage.clock(), self._next_arrival)
+            now = self._storage.clock()
+            # A clock that was far ahead and has been corrected is followed back.
+            first = self._next_arrival if now < self._next_arrival < now + times.MINUTE else now
             self._next_arrival = first + count
         return np.arange(first, first + count)
 
