@@ -106,9 +106,10 @@ def speed():
     publish(
         "Console: speed and size",
         f"""`python -m benchmarks.console speed`. Headless Chromium without a GPU, beside the server. The
-dashboard has one live two-axis chart with min-max bands, over {len(DEVICES)} devices with two readings a minute
-for a year (10.5 million). Each of {ROUNDS} rounds has a new browser profile, with an empty cache. Times are
-taken in the page, up to the frame after the chart is drawn. No other console was measured.""",
+dashboard has one live two-axis chart with min-max bands, over {len(DEVICES)} devices with two
+readings a minute for a year (10.5 million). Each of {ROUNDS} rounds has a new browser profile,
+with an empty cache. Times are taken in the page, up to the frame after the chart is drawn. No
+other console was measured.""",
         ["Measure", "Median", "Slowest", "Target"],
         [
             *(
@@ -170,7 +171,8 @@ def memory():
     publish(
         "Console: twelve live charts",
         f"""`python -m benchmarks.console memory`. Twelve charts show the last five minutes of
-{len(DEVICES)} devices, which each send twelve readings a second. Memory is read after a garbage collection.""",
+{len(DEVICES)} devices, which each send twelve readings a second. Memory is read after a garbage
+collection.""",
         ["Minute", "Script heap", "Renderer process", "DOM nodes", "Charts drawn so far"],
         rows,
     )

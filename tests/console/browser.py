@@ -48,7 +48,7 @@ def watch_for_faults(page, url):
     """Gives a list that collects script errors, breaches of the page's policy, and requests to other hosts."""
     faults = []
     page.on("pageerror", lambda error: faults.append(error.stack or error.message))
-    page.on("dialog", lambda dialog: (faults.append(f"a script opened a {dialog.type}"), dialog.dismiss()))
+    page.on("dialog", lambda dialog: (faults.append("a script opened a dialog"), dialog.dismiss()))
     page.on("console", lambda line: "Content Security Policy" in line.text and faults.append(line.text))
     page.on("request", lambda sent: sent.url.removeprefix("blob:").startswith(url) or faults.append(sent.url))
     return faults

@@ -1,4 +1,5 @@
 import { useMemo } from "react";
+import { useNow } from "@/components/useNow";
 import type { Selection } from "@/selection/selection";
 import { useMetricInfo } from "./metrics";
 import type { Range } from "./range";
@@ -47,6 +48,7 @@ export function MetricChart(props: MetricChartProps) {
   const state = useSeries(chartQuery(props));
   const { answer } = state;
   const info = useMetricInfo();
+  const now = useNow();
   const lines = useMemo(
     () => (answer ? linesOf(answer, traces, info, bands) : []),
     [answer, traces, info, bands],
@@ -57,7 +59,7 @@ export function MetricChart(props: MetricChartProps) {
         label={label}
         lines={lines}
         from={answer?.from}
-        to={answer?.to ?? Date.now()}
+        to={answer?.to ?? now}
         step={stepLength(answer?.every ?? "")}
         zone={range.tz}
         marks={marks}

@@ -5,6 +5,7 @@ import { type Answer, applyUpdate, type SeriesQuery } from "./series";
 const RECONNECT_MS = 2000;
 /** Updates arrive many times a second. They are handed on together, at this pace. */
 const REDRAW_MS = 500;
+const PROBE_MS = 15_000;
 
 export interface LiveState {
   answer?: Answer;
@@ -29,12 +30,14 @@ export const socketDown = createStore(false);
 const subscriptions = new Map<string, Subscription>();
 let socket: WebSocket | null = null;
 let lastId = 0;
+let silentProbes = 0;
 
 function send(id: string, query?: SeriesQuery) {
   if (socket?.readyState === WebSocket.OPEN) socket.send(JSON.stringify({ id, query }));
 }
 
 function receive(message: Message) {
+  silentProbes = 0;
   const subscription = subscriptions.get(message.id);
   if (!subscription) return;
   if (message.type === "error") {
@@ -57,12 +60,27 @@ function connect() {
     for (const [id, { query }] of subscriptions) send(id, query);
   };
   socket.onmessage = (event) => receive(JSON.parse(event.data));
-  socket.onclose = () => {
-    socket = null;
-    socketDown.set(true);
-    setTimeout(connect, RECONNECT_MS);
-  };
+  socket.onclose = drop;
 }
+
+function drop() {
+  if (socket) {
+    socket.onopen = socket.onmessage = socket.onclose = null;
+    socket.close();
+  }
+  [socket, silentProbes] = [null, 0];
+  socketDown.set(true);
+  setTimeout(connect, RECONNECT_MS);
+}
+
+// A socket can die unannounced, as when a laptop sleeps. Subscribing again always gets a reply from one that lives.
+setInterval(() => {
+  const [first] = subscriptions;
+  if (!socket || !first) return;
+  silentProbes += 1;
+  if (silentProbes === 2) send(first[0], first[1].query);
+  if (silentProbes > 2) drop();
+}, PROBE_MS);
 
 setInterval(() => {
   if (document.hidden) return;

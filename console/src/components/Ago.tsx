@@ -1,16 +1,13 @@
-import { createStore } from "@/api/store";
 import { formatAgo, formatTime } from "@/format/time";
-
-const tick = createStore(0);
-setInterval(() => tick.set(tick.get() + 1), 5000);
+import { useNow } from "./useNow";
 
 /** "5 min ago", kept current, with the exact time as its title. */
 export function Ago({ time }: { time: string | number | null | undefined }) {
-  tick.useValue();
+  const now = useNow();
   if (time == null) return "–";
   return (
     <time dateTime={new Date(time).toISOString()} title={formatTime(time)} style={{ whiteSpace: "nowrap" }}>
-      {formatAgo(time)}
+      {formatAgo(time, now)}
     </time>
   );
 }

@@ -7,6 +7,7 @@ import { stepLength } from "@/charts/series";
 import { TimeChart } from "@/charts/TimeChart";
 import { linesOf } from "@/charts/traces";
 import { useSeries } from "@/charts/useSeries";
+import { useNow } from "@/components/useNow";
 import { type PanelProps, panelQuery } from "./panelQuery";
 
 export function ChartPanel({ panel, view }: PanelProps) {
@@ -16,6 +17,7 @@ export function ChartPanel({ panel, view }: PanelProps) {
   const previous = usePrevious(query, view.range, panel.compare && !state.loading ? answer : undefined);
   const marks = useMarks(query.selection ?? {}, view.range, panel.marks);
   const info = useMetricInfo();
+  const now = useNow();
 
   const lines = answer ? linesOf(answer, panel.traces, info, panel.bands) : [];
   const earlier = (previous ? linesOf(previous, panel.traces, info, false) : []).flatMap((line) => {
@@ -38,7 +40,7 @@ export function ChartPanel({ panel, view }: PanelProps) {
           label={panel.title}
           lines={[...lines, ...earlier]}
           from={answer?.from}
-          to={answer?.to ?? Date.now()}
+          to={answer?.to ?? now}
           step={stepLength(answer?.every ?? "")}
           zone={view.range.tz}
           marks={marks}
