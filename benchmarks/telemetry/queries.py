@@ -17,7 +17,7 @@ def main():
     loads = [(fleet.names, list(fleet.batches(DAY))), (veterans.names, list(veterans.batches(30 * DAY)))]
     # Each is a device, a range and a step. No device is asked for twice, and no range of the whole fleet.
     work = {
-        "One device, a day by the minute": [(name, START, START + DAY, MINUTE) for name in fleet.names[::5]],
+        "One device, a day by the minute": [(name, START, START + DAY, MINUTE) for name in fleet.names[2:]],
         "One device, a month by the hour": [(name, MONTH, MONTH + 30 * DAY, HOUR) for name in veterans.names],
         "All 200, a day by the minute": [
             (None, START + skip * MINUTE, START + DAY, MINUTE) for skip in range(3)
