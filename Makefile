@@ -44,5 +44,5 @@ $(BIN)/uv:
 	touch $@
 
 .venv/installed-dev: .venv/installed
-	$(INSTALL) --editable '.[aws,cluster,onnx]' --group dev
+	$(INSTALL) --editable '.[aws,cluster,onnx,sql]' --group dev
 	touch $@

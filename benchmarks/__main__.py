@@ -14,6 +14,7 @@ AREAS = (
     "gates",
     "downloads",
     "console",
+    "databases",
 )
 
 failed = [

@@ -76,7 +76,7 @@ def compare(work, devices):
         f"Models: {TITLES[work]}, {devices:,} devices",
         f"`python -m benchmarks.models {work} {devices}`. {DESCRIPTIONS[work]} One worker takes "
         f"{workload.count:,} readings from memory, with the devices in random order, in batches of "
-        f"{len(workload.deliveries[0][0]):,}. Live, they also pass the reorder buffer and the devices' clocks. "
+        f"{len(workload.deliveries[0][0]):,}. Live, they also pass the reorder buffer and the clocks. "
         "csp runs its C++ nodes alone, without the time to build and start its graph. "
         f"{sampled if devices > SAMPLE else ''}All give the same outputs. "
         + (f"Median of {rounds} runs." if rounds > 1 else "One run."),

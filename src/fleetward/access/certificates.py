@@ -57,7 +57,7 @@ class Certificates:
         key = None if request else new_key()
         public_key = key.public_key() if key else _read_request(request or "").public_key()
         pem = self._authority.sign_device(public_key, device or "Fleetward device")
-        return self.register(tx, pem, device, status, built_in=True), key and private_pem(key)
+        return self.register(tx, pem, device, status, built_in=True), private_pem(key) if key else None
 
     def register(
         self, tx: Transaction, pem: str, device: str | None, status: Status = "active", built_in: bool = False

@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
@@ -13,6 +14,10 @@ from paho.mqtt.enums import CallbackAPIVersion
 from fleetward.errors import Unavailable
 from fleetward.simulator.machine import Machine
 from fleetward.times import MILLISECOND
+
+
+def _forget(remove: Callable[[int], bool], sock: Any) -> None:
+    remove(sock.fileno())
 
 
 class Device:
@@ -31,11 +36,11 @@ class Device:
         user, _, password = key.partition(":")
         mqtt.username_pw_set(user, password)
         mqtt.on_socket_open = lambda _client, _data, sock: loop.add_reader(sock.fileno(), mqtt.loop_read)
-        mqtt.on_socket_close = lambda _client, _data, sock: loop.remove_reader(sock.fileno())
+        mqtt.on_socket_close = lambda _client, _data, sock: _forget(loop.remove_reader, sock)
         mqtt.on_socket_register_write = lambda _client, _data, sock: loop.add_writer(
             sock.fileno(), mqtt.loop_write
         )
-        mqtt.on_socket_unregister_write = lambda _client, _data, sock: loop.remove_writer(sock.fileno())
+        mqtt.on_socket_unregister_write = lambda _client, _data, sock: _forget(loop.remove_writer, sock)
         mqtt.on_connect = lambda _client, _data, _flags, reason, _properties: self._accepted.set_result(
             reason
         )

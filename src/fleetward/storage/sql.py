@@ -50,7 +50,9 @@ class Reader:
     @overload
     def execute(self, statement: Prepared, parameters: Parameters | None = None) -> Any: ...
     @overload
-    def execute(self, statement: Executable, parameters: Parameters | None = None) -> CursorResult[Any]: ...
+    def execute(
+        self, statement: Executable, parameters: Parameters | None = None
+    ) -> CursorResult[*tuple[Any, ...]]: ...
     def execute(self, statement: Executable | Prepared, parameters: Parameters | None = None) -> Any:
         """Runs once for a mapping, or once for each in a list. A `Prepared` gives the driver's cursor."""
         if not isinstance(statement, Prepared):

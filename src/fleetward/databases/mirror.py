@@ -1,0 +1,214 @@
+"""Keeps per-minute roll-ups in a user's table.
+
+Nothing tells it of changes. It compares digests of each day, then of each ten minutes of a day that differs, with
+those of what it last wrote. So late, rewritten, imported and deleted readings are all found, across restarts too.
+"""
+
+import hashlib
+import math
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from pyroaring import BitMap
+from sqlalchemy import BigInteger, Column, DateTime, Double, Engine, MetaData, String, Table, Unicode, select
+from sqlalchemy.dialects import mssql, mysql
+
+from fleetward import times
+from fleetward.databases.connections import explained, open_database, shown, split_name
+from fleetward.databases.tables import sink_days
+from fleetward.databases.values import Sink, SinkPlan
+from fleetward.errors import FleetwardError
+from fleetward.fleet import Fleet, id_array, slices
+from fleetward.storage import Storage
+from fleetward.telemetry import Aggregate, Telemetry
+from fleetward.times import DAY, MINUTE, SECOND
+
+#: Seconds between passes.
+PASS_EVERY = 15
+SLOT = 10 * MINUTE
+#: Days that are compared at once.
+BLOCK = 64
+DEVICES_AT_ONCE = 5_000
+DIGEST_SIZE = 8
+
+_AGGREGATES: tuple[Aggregate, ...] = ("count", "sum", "min", "max", "increase")
+
+
+def rollup_table(name: str) -> Table:
+    # Names that differ in case alone are different devices.
+    exact = (
+        Unicode(128)
+        .with_variant(mysql.VARCHAR(128, charset="utf8mb4", collation="utf8mb4_bin"), "mysql", "mariadb")
+        .with_variant(mssql.NVARCHAR(128, collation="Latin1_General_BIN2"), "mssql")
+    )
+    table, schema = split_name(name)
+    return Table(
+        table,
+        MetaData(),
+        Column("minute", DateTime, primary_key=True),
+        Column("metric", exact, primary_key=True),
+        Column("scope", String(8), primary_key=True),
+        Column("name", exact, primary_key=True),
+        Column("readings", BigInteger, nullable=False),
+        *(Column(column, Double) for column in ("total", "average", "minimum", "maximum", "increase")),
+        schema=schema,
+    )
+
+
+class Mirror:
+    def __init__(self, storage: Storage, fleet: Fleet, telemetry: Telemetry, row: Any) -> None:
+        self._storage = storage
+        self._fleet = fleet
+        self._telemetry = telemetry
+        self._name: str = row.name
+        self._url = storage.secrets.decrypt(row.url)
+        self._plan = SinkPlan.model_validate_json(row.plan)
+        self._table = rollup_table(self._plan.table)
+        self._work: Iterator[None] | None = None
+        self._devices = BitMap()
+        self._categories: dict[int, str] = {}
+        self._complete_at: int | None = None
+        self._error: str | None = None
+
+    def describe(self) -> Sink:
+        lag = None if self._complete_at is None else (self._storage.clock() - self._complete_at) / SECOND
+        return Sink(name=self._name, url=shown(self._url), plan=self._plan, error=self._error, lag=lag)
+
+    def step(self) -> bool:
+        """Does a little of a pass. Returns whether the pass goes on."""
+        self._work = self._work or self._pass()
+        try:
+            with explained():
+                if next(self._work, True) is None:
+                    return True
+            self._error = None
+        except FleetwardError as error:
+            self._error = error.message
+        self.disconnect()
+        return False
+
+    def disconnect(self) -> None:
+        self._work = None
+
+    def _pass(self) -> Iterator[None]:
+        began = self._storage.clock()
+        self._devices = self._fleet.search.match(self._plan.query)
+        split = self._fleet.selections.split(self._devices, f"attributes.{self._plan.category}")
+        self._categories = {
+            device: category[:128] for category, members in split.items() for device in members
+        }
+        # What retention has dropped here stays in the table.
+        kept = self._telemetry.retention.minute
+        first = 0 if kept is None else (began - round(kept * SECOND)) // DAY + 1
+        engine = open_database(self._url, writable=True)
+        try:
+            for metric in self._plan.metrics:
+                yield from self._compare_days(engine, metric, first, began // DAY + 2)
+        finally:
+            engine.dispose()
+        self._complete_at = began
+
+    def _compare_days(self, engine: Engine, metric: str, first: int, end: int) -> Iterator[None]:
+        mine = (sink_days.c.sink == self._name) & (sink_days.c.metric == metric)
+        with self._storage.state.read() as db:
+            written = {
+                day: whole
+                for day, whole in db.execute(select(sink_days.c.day, sink_days.c.whole).where(mine))
+            }
+        blocks = np.arange(first, end + BLOCK, BLOCK)
+        for block, digest in zip(blocks.tolist(), self._digests(metric, blocks * DAY), strict=False):
+            days = np.arange(block, block + BLOCK + 1)
+            if digest == _EMPTY and written.keys().isdisjoint(days[:-1].tolist()):
+                continue
+            for day, whole in zip(days.tolist(), self._digests(metric, days * DAY), strict=False):
+                if whole != written.get(day, _EMPTY):
+                    yield from self._rewrite_day(engine, metric, day, whole)
+
+    def _rewrite_day(self, engine: Engine, metric: str, day: int, whole: bytes) -> Iterator[None]:
+        key = {"sink": self._name, "metric": metric, "day": day}
+        with self._storage.state.read() as db:
+            stored = db.execute(select(sink_days.c.slots).filter_by(**key)).scalar() or _EMPTY * (DAY // SLOT)
+        edges = np.arange(day * DAY, (day + 1) * DAY + 1, SLOT)
+        digests = self._digests(metric, edges)
+        for slot, digest in enumerate(digests):
+            if digest != stored[slot * DIGEST_SIZE : (slot + 1) * DIGEST_SIZE]:
+                self._rewrite_slot(engine, metric, int(edges[slot]))
+                yield
+        self._storage.state.run(
+            lambda tx: tx.upsert(sink_days, key | {"whole": whole, "slots": b"".join(digests)})
+        )
+
+    def _cells(self, metric: str, edges: Any) -> Iterator[tuple[list[int], Any]]:
+        """Some devices at a time, and their aggregates by device, bucket and aggregate."""
+        ids = self._telemetry.metrics.matching(metric)
+        for devices in slices(self._devices, DEVICES_AT_ONCE) if ids else ():
+            found = self._telemetry.aggregate(devices, ids, edges, _AGGREGATES)
+            yield id_array(devices).tolist(), np.stack([found[name] for name in _AGGREGATES], axis=-1)
+
+    def _digests(self, metric: str, edges: Any) -> list[bytes]:
+        hashes = [hashlib.blake2b(digest_size=DIGEST_SIZE) for _ in edges[1:]]
+        for devices, cells in self._cells(metric, edges):
+            labels = np.array(
+                [zlib.crc32(self._categories.get(device, "").encode(), device) for device in devices]
+            )
+            for bucket in np.flatnonzero(cells[:, :, 0].any(axis=0)):
+                present = cells[:, bucket, 0] > 0
+                hashes[bucket].update(np.column_stack([labels[present], cells[present, bucket]]).tobytes())
+        return [each.digest() for each in hashes]
+
+    def _rewrite_slot(self, engine: Engine, metric: str, start: int) -> None:
+        edges = np.arange(start, start + SLOT + 1, MINUTE)
+        minutes = [times.to_datetime(edge).replace(tzinfo=None) for edge in edges.tolist()]
+        table = self._table
+        totals: dict[tuple[str, int], Any] = {}
+
+        def row(scope: str, name: str, minute: int, cell: Any) -> dict[str, Any]:
+            count, *rest = cell.tolist()
+            total, low, high, rise = (value if math.isfinite(value) else None for value in rest)
+            values = (
+                minutes[minute],
+                metric,
+                scope,
+                name,
+                int(count),
+                total,
+                total and total / count,
+                low,
+                high,
+                rise,
+            )
+            return dict(zip(table.c.keys(), values, strict=True))
+
+        with engine.begin() as connection:
+            connection.execute(
+                table.delete().where(
+                    table.c.metric == metric, table.c.minute >= minutes[0], table.c.minute < minutes[-1]
+                )
+            )
+            for devices, cells in self._cells(metric, edges):
+                rows, names = [], self._fleet.names.names_of(devices)
+                for at, minute in np.argwhere(cells[:, :, 0] > 0).tolist():
+                    rows.append(
+                        row("device", names[at] or f"deleted {devices[at]}", minute, cells[at, minute])
+                    )
+                    if category := self._categories.get(devices[at]):
+                        totals[category, minute] = _merge(totals.get((category, minute)), cells[at, minute])
+                if rows:
+                    connection.execute(table.insert(), rows)
+            if totals:
+                connection.execute(
+                    table.insert(), [row("category", *key, cell) for key, cell in totals.items()]
+                )
+
+
+_EMPTY = hashlib.blake2b(digest_size=DIGEST_SIZE).digest()
+
+
+def _merge(old: Any, cell: Any) -> Any:
+    if old is None:
+        return cell
+    merged = np.nansum([old, cell], axis=0)
+    merged[2], merged[3] = np.fmin(old[2], cell[2]), np.fmax(old[3], cell[3])
+    return merged
