@@ -22,6 +22,7 @@ from fleetward.aws import registration_tasks
 from fleetward.aws.handlers import HANDLERS
 from fleetward.aws.http import AwsApi
 from fleetward.commands import Commands
+from fleetward.databases import Databases
 from fleetward.fleet import Fleet
 from fleetward.ingest import Intake
 from fleetward.monitoring import Monitoring
@@ -50,6 +51,7 @@ SERVICES: tuple[type[Service], ...] = (
     Artifacts,
     Rollouts,
     Gates,
+    Databases,
     Gateway,
     Health,
 )

@@ -10,6 +10,7 @@ from fleetward.client.configuration import Configuration
 from fleetward.client.connection import Connection
 from fleetward.client.credentials import Credentials
 from fleetward.client.dashboards import Dashboards
+from fleetward.client.databases import Sinks, Sources
 from fleetward.client.devices import Devices
 from fleetward.client.gates import Gates
 from fleetward.client.groups import Groups
@@ -52,6 +53,8 @@ class Client:
         self.rollouts = Rollouts(connection)
         self.selections = Selections(connection)
         self.shadows = Shadows(connection)
+        self.sinks = Sinks(connection)
+        self.sources = Sources(connection)
         self.telemetry = Telemetry(connection)
 
     def close(self) -> None:

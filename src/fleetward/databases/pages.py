@@ -41,7 +41,10 @@ Place = date | str | int | float
 def statement(
     table: Table, layout: Layout, dialect: str, start: Place | None, only: bool = False, by_key: bool = False
 ) -> Select[*tuple[Any, ...]]:
-    """The rows from `start` on, or `only` those at it. The columns are time, device, metric and the values."""
+    """The rows from `start` on, or `only` those at it.
+
+    The columns are time, device, metric and the values.
+    """
     column = table.c[layout.time_column or ""]
     # SQLite keeps times as text, which must not be parsed and spelled anew.
     time = type_coerce(column, NullType()) if dialect == "sqlite" else column

@@ -21,7 +21,10 @@ _EPOCH_UNITS = ((10**11, times.SECOND), (10**14, times.MILLISECOND))
 
 @dataclass(frozen=True)
 class Rows:
-    """`readings` has `device`, `time` and the values. `latest` differs from `time` only in a repeated hour."""
+    """`readings` has `device`, `time` and the values.
+
+    `latest` differs from `time` only in a repeated hour.
+    """
 
     readings: pa.Table
     time: Times
