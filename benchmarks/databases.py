@@ -69,8 +69,10 @@ def main(rows):
         chart = alternate({"ours": lambda: seconds(ours), "theirs": lambda: seconds(theirs)})
     publish(
         "SQL sources",
-        f"`python -m benchmarks.databases`: {rows:,} rows of {DEVICES} devices with two values each, in a PostgreSQL "
-        "table indexed by time. The backfill is one run, beside one binary `COPY` of the table to nowhere. The chart is "
+        f"`python -m benchmarks.databases`: {rows:,} rows of {DEVICES} devices with two values each, in a "
+        "PostgreSQL "
+        "table indexed by time. The backfill is one run, beside one binary `COPY` of the table to "
+        "nowhere. The chart is "
         "the month by the hour over all devices, the median of three; both answers agree.",
         ["Work", "Fleetward", "PostgreSQL", "Ratio"],
         [

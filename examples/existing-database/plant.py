@@ -1,4 +1,4 @@
-"""Stands in for a plant's own database: makes plant.db with an hour of rows, and adds rows for another hour."""
+"""Stands in for a plant's database: makes plant.db with an hour of rows, and adds rows for another hour."""
 
 import math
 import sqlite3
@@ -23,7 +23,8 @@ def create(minutes):
     database.executescript(
         """
         DROP TABLE IF EXISTS MachineData;
-        CREATE TABLE MachineData (DeviceID TEXT, Datetime DATETIME, Rotations REAL, CummulativeRotations REAL);
+        CREATE TABLE MachineData
+            (DeviceID TEXT, Datetime DATETIME, Rotations REAL, CummulativeRotations REAL);
         CREATE INDEX ByTime ON MachineData (Datetime);
         """
     )

@@ -1,8 +1,8 @@
 """Follows one table: first its history, then its new rows.
 
-Rows before `settled`, which is stored, are done with. Those from there on are read again in each sweep, so that a
-late commit is found, and are remembered, so that only new ones are passed on. Between sweeps, quick looks begin
-at the newest row.
+Rows before `settled`, which is stored, are done with. Those from there on are read again in each sweep, so
+that a late commit is found, and are remembered, so that only new ones are passed on. Between sweeps, quick
+looks begin at the newest row.
 """
 
 import json

@@ -96,10 +96,12 @@ def warnings(engine: Engine, table: Table, layout: Layout) -> list[str]:
         return []
     if table.name in inspect(engine).get_view_names(table.schema):
         return [
-            f"{layout.table} is a view. Make sure that an index begins with the column behind {layout.time_column}."
+            f"{layout.table} is a view. Make sure that an index begins with the column behind "
+            f"{layout.time_column}."
         ]
     return [
-        f"No index begins with {layout.time_column}, so each look for new rows reads all of {layout.table}. Create one."
+        f"No index begins with {layout.time_column}, so each look for new rows reads all of "
+        f"{layout.table}. Create one."
     ]
 
 

@@ -1,7 +1,8 @@
 """Keeps per-minute roll-ups in a user's table.
 
-Nothing tells it of changes. It compares digests of each day, then of each ten minutes of a day that differs, with
-those of what it last wrote. So late, rewritten, imported and deleted readings are all found, across restarts too.
+Nothing tells it of changes. It compares digests of each day, then of each ten minutes of a day that differs,
+with those of what it last wrote. So late, rewritten, imported and deleted readings are all found, across
+restarts too.
 """
 
 import hashlib
@@ -113,10 +114,7 @@ class Mirror:
     def _compare_days(self, engine: Engine, metric: str, first: int, end: int) -> Iterator[None]:
         mine = (sink_days.c.sink == self._name) & (sink_days.c.metric == metric)
         with self._storage.state.read() as db:
-            written = {
-                day: whole
-                for day, whole in db.execute(select(sink_days.c.day, sink_days.c.whole).where(mine))
-            }
+            written = dict(db.execute(select(sink_days.c.day, sink_days.c.whole).where(mine)).all())
         blocks = np.arange(first, end + BLOCK, BLOCK)
         for block, digest in zip(blocks.tolist(), self._digests(metric, blocks * DAY), strict=False):
             days = np.arange(block, block + BLOCK + 1)
