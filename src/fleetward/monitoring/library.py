@@ -29,7 +29,7 @@ _CURRENT = (
     )
     .order_by(models.c.name)
 )
-_CONTENT = {"document", "arguments", "template", "devices"}
+_CONTENT = {"document", "arguments", "template", "devices", "text"}
 
 
 @dataclass(frozen=True)
@@ -121,6 +121,7 @@ class Library:
                 "arguments": arguments,
                 "template": edit.template,
                 "devices": devices,
+                "text": old.text if old and edit.text is None else edit.text,
             }
             return self._put(content, edit.mode, edit.note, by, edit.version)
 

@@ -27,6 +27,9 @@ class ModelEdit(Value):
     arguments: dict[str, JsonValue] | None = Field(
         None, description="The values of all parameters that have one. By default they stay."
     )
+    text: str | None = Field(
+        None, description="The YAML as it was typed, kept only for its comments. By default it stays."
+    )
     mode: Mode | None = Field(None, description="By default it stays; a new model is a draft.")
     note: Text = ""
     version: int | None = Field(None, description="The version being replaced; 0 if the model must be new.")
@@ -52,6 +55,9 @@ class ModelVersion(VersionNote):
     arguments: dict[str, JsonValue]
     template: str | None
     devices: dict[str, Any] | str | None = Field(description="Set if it replaces the template's selection.")
+    text: str | None = Field(
+        None, description="The YAML as it was last typed, which `document` may have left behind."
+    )
 
 
 class StoredModel(ModelVersion):

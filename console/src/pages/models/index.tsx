@@ -1,5 +1,20 @@
-import { PageHeader } from "@/components/layout";
+import { lazy } from "react";
+import { Route, Switch } from "wouter";
+import { ModelList } from "./ModelList";
+import { NewModel } from "./NewModel";
+
+const ModelPage = lazy(() => import("./ModelPage"));
 
 export default function Models() {
-  return <PageHeader title="Models" />;
+  return (
+    <Switch>
+      <Route path="/models/edit/:name">{({ name }) => <ModelPage key={name} />}</Route>
+      <Route path="/models/new">
+        <NewModel />
+      </Route>
+      <Route>
+        <ModelList />
+      </Route>
+    </Switch>
+  );
 }
