@@ -137,7 +137,7 @@ def test_yaml_and_diagram_agree_and_nobody_is_overwritten(page, client):
     expect(button(page, "Save")).to_be_enabled()
     client.models.save(HOT.replace("80", "60"), mode="draft")
     button(page, "See their changes").click()
-    expect(page.get_by_role("dialog")).to_contain_text("limit › default")
+    expect(page.get_by_role("dialog").locator("code")).to_have_text(["80", "60"])
     page.keyboard.press("Escape")
     expect(button(page, "Save")).to_be_disabled()
     button(page, "Keep mine instead").click()

@@ -3,7 +3,7 @@ import { Pencil, Plus } from "lucide-react";
 import { useState } from "react";
 import { IconButton } from "@/components/IconButton";
 import { asText, humanize } from "@/format/words";
-import { asText, freeName, own, type Parameter, renameKey, withKey } from "../document";
+import { freeName, own, type Parameter, renameKey, withKey } from "../document";
 import { replaceUses } from "./edits";
 import { NameInput, ValueInput } from "./inputs";
 import { describeFault } from "./looks";
