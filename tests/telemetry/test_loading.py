@@ -137,3 +137,11 @@ def test_a_load_survives_a_kill_right_after_it_is_acknowledged(tmp_path):
         server.start()
         (series,) = client.telemetry.series("x", query="*", every="all", agg="count,sum")
     assert (series["count"], series["sum"]) == ([150_000], [sum(range(150_000))])
+
+
+def test_a_live_load_of_any_size_goes_through_the_log(store, monkeypatch):
+    monkeypatch.setattr(loading, "ROWS_WORTH_SEGMENTS", 1)
+    store.telemetry.load_arrow([batch(device=["d1"] * 2, m1=[1, 2])], live=True)
+    assert [(entry.origin, len(entry.readings)) for entry in store.storage.feed.read(1, 0)] == [
+        (Origin.LIVE, 2)
+    ]

@@ -1,4 +1,4 @@
-"""Loads history, by names or by ids. It never reaches live models."""
+"""Loads readings in bulk, by names or by ids."""
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -44,7 +44,9 @@ class Loader:
             whole = len(readings) <= ROWS_IN_A_COMMIT
             self._store([sort_readings(readings if whole else readings[offset : offset + ROWS_IN_A_COMMIT])])
 
-    def load_arrow(self, batches: Iterable[pa.RecordBatch], may_create: bool, timezone: str | None) -> int:
+    def load_arrow(
+        self, batches: Iterable[pa.RecordBatch], may_create: bool, timezone: str | None, live: bool
+    ) -> int:
         source = ArrowInput(timezone)
         # One commit is stored while the next is read.
         with ThreadPoolExecutor(1, "store") as storing:
@@ -53,7 +55,11 @@ class Loader:
                 parts = self._with_ids(runs, source, may_create)
                 if stored:
                     stored.result()
-                stored = storing.submit(self._store, parts)
+                stored = (
+                    storing.submit(self._append, parts, Origin.LIVE)
+                    if live
+                    else storing.submit(self._store, parts)
+                )
                 del runs[:], parts
             if stored:
                 stored.result()
@@ -75,7 +81,10 @@ class Loader:
         if sum(part.weight for part in parts) >= ROWS_WORTH_SEGMENTS:
             self._history.load(parts)
         else:
-            self._storage.feed.append(merge(parts).readings(), Origin.HISTORY).result()
+            self._append(parts, Origin.HISTORY)
+
+    def _append(self, parts: list[Part], origin: Origin) -> None:
+        self._storage.feed.append(merge(parts).readings(), origin).result()
 
     def _with_ids(self, runs: list[Run], source: ArrowInput, may_create: bool) -> list[Part]:
         keys = np.concatenate([run.keys for run in runs])

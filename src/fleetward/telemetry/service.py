@@ -97,10 +97,17 @@ class Telemetry(Service):
         self._loader.load(readings)
 
     def load_arrow(
-        self, batches: Iterable[pa.RecordBatch], may_create: bool = True, timezone: str | None = None
+        self,
+        batches: Iterable[pa.RecordBatch],
+        may_create: bool = True,
+        timezone: str | None = None,
+        live: bool = False,
     ) -> int:
-        """The same for batches as `arrow_input` describes them. Returns the number of readings."""
-        return self._loader.load_arrow(batches, may_create, timezone)
+        """The same for batches as `arrow_input` describes them. Returns the number of readings.
+
+        With `live` they count as sent by the devices, and so feed models.
+        """
+        return self._loader.load_arrow(batches, may_create, timezone, live)
 
     def scan(self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int) -> Iterator[Readings]:
         """Each batch is a slice of time of one partition's devices, sorted by metric, device and time."""
