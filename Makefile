@@ -2,6 +2,9 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-bytecode --constraints requirements.lock
 
+# Without bytecode, each start of the server compiles it anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test lint console-check wheel-check bench docs lock
 
 demo: .venv/installed
