@@ -121,7 +121,7 @@ other console was measured.""",
             ),
             ["Gzipped script for that dashboard", f"{sizes[0]:.0f} kB", "", "300 kB"],
             [
-                f"Gzipped script after {len(PAGES)} pages, the model editor not among them",
+                f"Gzipped script after {len(PAGES)} pages, without the two editors",
                 f"{sizes[1]:.0f} kB",
                 "",
                 "300 kB",

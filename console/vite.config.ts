@@ -11,16 +11,8 @@ export default defineConfig({
     reportCompressedSize: false,
     chunkSizeWarningLimit: 700,
     license: { fileName: "licenses.md" },
-    rolldownOptions: {
-      output: {
-        codeSplitting: {
-          groups: [
-            { name: "shell", tags: ["$initial"] },
-            { name: "icons", test: /lucide-react/ },
-          ],
-        },
-      },
-    },
+    // Dozens of tiny shared files would compress badly, and load one after another.
+    rolldownOptions: { output: { codeSplitting: { groups: [{ name: "shared", minShareCount: 2 }] } } },
   },
   server: {
     host: "127.0.0.1",

@@ -45,7 +45,7 @@ def open_page(browser, url, key=None, **options):
 
 
 def watch_for_faults(page, url):
-    """Gives a list that collects script errors, breaches of the page's policy, and requests to other hosts."""
+    """A list that collects script errors, breaches of the page's policy, and requests to other hosts."""
     faults = []
     page.on("pageerror", lambda error: faults.append(error.stack or error.message))
     page.on("dialog", lambda dialog: (faults.append("a script opened a dialog"), dialog.dismiss()))

@@ -2,13 +2,16 @@
 
 import math
 import random
+import re
 import zlib
 from dataclasses import dataclass
 
-from fleetward.times import DAY, MINUTE, SECOND
+from fleetward.times import DAY, MINUTE
 
 #: The share of the way to its final temperature that a pump goes each second.
 WARMING = 0.3
+#: The usual speed, temperature and phase of load of each kind of pump. Numbered pumps take them in turn.
+KINDS = ((18, 60, 0), (25, 53, 2), (32, 57, 4))
 
 
 @dataclass
@@ -22,15 +25,16 @@ class Machine:
 
     def __post_init__(self) -> None:
         self._random = random.Random(zlib.crc32(self.name.encode()))
-        self._speed = self._random.uniform(18, 30)
-        self._warmth = self._random.uniform(52, 62)
-        self._phase = self._random.uniform(0, 1.5)
+        speed, warmth, phase = KINDS[int("".join(re.findall("[0-9]", self.name)) or 0) % len(KINDS)]
+        self._speed = speed + self._random.uniform(-2, 2)
+        self._warmth = warmth + self._random.uniform(-2, 2)
+        self._phase = phase + self._random.uniform(0, 1)
         self._heat = 0.0
 
     def measure(self, now: int, seconds: float = 1) -> dict[str, float]:
         """The readings at `now`, `seconds` after the last ones."""
         load = math.sin(now / DAY * math.tau) + 0.4 * math.sin(now / (37 * MINUTE) * math.tau + self._phase)
-        ripple = 0.5 * math.sin(now / (90 * SECOND) * math.tau + self._phase)
+        ripple = 0.25 * math.sin(now / (7 * MINUTE) * math.tau + self._phase)
         rotations = self._speed + 3 * load + ripple + self._random.gauss(0, 0.6)
         self.total_rotations += rotations * seconds
         self._heat += (self.release_heat + self.fault_heat - self._heat) * WARMING

@@ -1,4 +1,4 @@
-import { Button, Code, Group, NumberInput, TextInput } from "@mantine/core";
+import { Button, Code, Group, TextInput } from "@mantine/core";
 import { Plus } from "lucide-react";
 import { useState } from "react";
 import { api, body, http, type Schemas } from "@/api/client";
@@ -67,13 +67,12 @@ function KeyDialog({ onClose }: { onClose: () => void }) {
           onChange={(event) => setForm({ ...form, expires_in: event.target.value })}
         />
         {provisions && (
-          <NumberInput
+          <TextInput
+            type="number"
             label="Devices"
             min={1}
-            allowDecimal={false}
-            hideControls
             defaultValue={form.uses}
-            onChange={(uses) => setForm({ ...form, uses: Number(uses) })}
+            onChange={(event) => setForm({ ...form, uses: Number(event.target.value) })}
           />
         )}
       </Group>

@@ -4,7 +4,6 @@ import {
   Checkbox,
   Group,
   Modal,
-  NumberInput,
   SegmentedControl,
   Select,
   Stack,
@@ -157,15 +156,16 @@ export function PanelDialog({ panel, isNew, view, onChange, onApply, onClose }: 
                 value={panel.order}
                 onChange={(order) => change({ order: order as Panel["order"] })}
               />
-              <NumberInput
+              <TextInput
+                type="number"
                 flex="1 1 70px"
                 label="How many"
                 min={1}
                 max={1000}
-                allowDecimal={false}
-                hideControls
                 defaultValue={panel.top}
-                onChange={(top) => Number(top) >= 1 && change({ top: Number(top) })}
+                onChange={({ target }) =>
+                  target.value && target.validity.valid && change({ top: Number(target.value) })
+                }
               />
             </>
           )}

@@ -6,6 +6,8 @@ import { FormDialog } from "@/components/FormDialog";
 import { JsonField, parseObject, pretty } from "@/components/JsonField";
 import { TokenDialog } from "@/components/TokenDialog";
 
+import { mergePatch } from "./mergePatch";
+
 export function TypeInput(props: AutocompleteProps) {
   const { data } = api.useQuery("get", "/device-types", {}, { refetchInterval: false });
   return <Autocomplete label="Type" data={data?.map((type) => type.name)} {...props} />;
@@ -40,8 +42,8 @@ export function DeviceDialog({
     name: "",
     type: device?.type ?? "",
     attributes: device ? pretty(device.attributes) : "",
-    version: device?.version,
   });
+  const [base] = useState(device);
   const [added, setAdded] = useState<{ token?: string | null }>({});
   const [name, attributes] = [form.name.trim(), parseObject(form.attributes)];
   const fields = { type: form.type || null, attributes: attributes ?? {} };
@@ -50,7 +52,11 @@ export function DeviceDialog({
     if (device)
       await http.PATCH("/devices/{name}", {
         params: { path: { name: device.name } },
-        body: { ...fields, merge: false, version: form.version },
+        body: {
+          ...fields,
+          attributes: mergePatch(base?.attributes, attributes) as typeof fields.attributes,
+          version: base?.version,
+        },
       });
     else setAdded(await body(http.POST("/devices", { body: { ...fields, name } })));
   }

@@ -7,7 +7,7 @@ import { JsonField, parseObject, pretty } from "@/components/JsonField";
 import { Card } from "@/components/layout";
 import { Loaded, Problem } from "@/components/states";
 import { useDraft } from "@/components/useDraft";
-import { mergePatch } from "./mergePatch";
+import { mergePatch } from "../mergePatch";
 
 const NO_SHADOW = { desired: {}, reported: {}, delta: {}, version: undefined };
 
