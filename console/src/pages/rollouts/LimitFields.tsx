@@ -4,7 +4,8 @@ import { LOCAL_ZONE, wallClock } from "@/format/time";
 import { faultAt, type PlanProps, Typed } from "./fields";
 import { type Plan, windowText } from "./plan";
 
-const local = (time?: string | null) => (time?.endsWith("Z") ? wallClock(Date.parse(time), LOCAL_ZONE) : time);
+const local = (time?: string | null) =>
+  time?.endsWith("Z") ? wallClock(Date.parse(time), LOCAL_ZONE) : time;
 const instant = (time?: string | null) =>
   time && !time.endsWith("Z") ? (new Date(time).toJSON() ?? time) : time;
 
@@ -20,7 +21,12 @@ export const limitsOf = ({ rate, max_in_progress, timeout, retries, abort, sched
 
 /** The parts of a plan that can still change while it runs. */
 export function LimitFields({ plan, change, refusal, usualTimeout }: PlanProps & { usualTimeout?: string }) {
-  const { rate, schedule, abort: [abort, ...otherAborts] = [], retries: [retry, ...otherRetries] = [] } = plan;
+  const {
+    rate,
+    schedule,
+    abort: [abort, ...otherAborts] = [],
+    retries: [retry, ...otherRetries] = [],
+  } = plan;
   const growth = rate?.growth;
   const step = growth?.every_released ? "every_released" : "every_succeeded";
   const windows = schedule?.windows ?? [];
@@ -47,22 +53,32 @@ export function LimitFields({ plan, change, refusal, usualTimeout }: PlanProps &
       {field("max_in_progress", "Devices updating at once", "No limit", plan.max_in_progress, (most) =>
         change({ max_in_progress: most }),
       )}
-      {field("timeout", "Time allowed per device", usualTimeout ?? "No limit", exactDuration(plan.timeout), (timeout) =>
-        change({ timeout }),
+      {field(
+        "timeout",
+        "Time allowed per device",
+        usualTimeout ?? "No limit",
+        exactDuration(plan.timeout),
+        (timeout) => change({ timeout }),
       )}
       {field("retries.0.times", "Retries per device", "None", retry?.times, (times) =>
         change({ retries: times ? [{ ...retry, times }, ...otherRetries] : otherRetries }),
       )}
       {field("rate.growth.start", "Ramp up from this many a minute", "No ramp", growth?.start, (start) =>
-        change({ rate: { ...rate, growth: start && { ...(growth ?? { factor: 2, every_succeeded: 100 }), start } } }),
+        change({
+          rate: { ...rate, growth: start && { ...(growth ?? { factor: 2, every_succeeded: 100 }), start } },
+        }),
       )}
       {growth ? (
         <SimpleGrid cols={2} spacing="sm">
           {field("rate.growth.factor", "Times", "", growth.factor, (factor) =>
             change({ rate: { ...rate, growth: { ...growth, factor } } }),
           )}
-          {field(`rate.growth.${step}`, step === "every_released" ? "Per so many released" : "Per so many updated", "", growth[step], (count) =>
-            change({ rate: { ...rate, growth: { ...growth, [step]: count } } }),
+          {field(
+            `rate.growth.${step}`,
+            step === "every_released" ? "Per so many released" : "Per so many updated",
+            "",
+            growth[step],
+            (count) => change({ rate: { ...rate, growth: { ...growth, [step]: count } } }),
           )}
         </SimpleGrid>
       ) : (
@@ -89,7 +105,9 @@ export function LimitFields({ plan, change, refusal, usualTimeout }: PlanProps &
         error={windows.map((_, place) => faultAt(`schedule.windows.${place}`, refusal)).find(Boolean)}
         value={windows.map(windowText)}
         onChange={(texts) => {
-          const kept = texts.map((text) => windows.find((each) => windowText(each) === text) ?? (text as never));
+          const kept = texts.map(
+            (text) => windows.find((each) => windowText(each) === text) ?? (text as never),
+          );
           change({ schedule: { ...schedule, windows: kept } });
         }}
       />

@@ -1,12 +1,10 @@
 import { Badge, SegmentedControl, Text } from "@mantine/core";
-import { Plus, Rocket } from "lucide-react";
-import { Link } from "wouter";
+import { Rocket } from "lucide-react";
 import { api } from "@/api/client";
-import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { href, useParameters } from "@/components/address";
 import { type Column, DataTable } from "@/components/DataTable";
-import { Card, PageHeader } from "@/components/layout";
+import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
 import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
@@ -26,8 +24,16 @@ const COLUMNS: Column<Rollout>[] = [
       </>
     ),
   },
-  { title: "Release", wide: true, cell: (row) => row.rolls_back ? "Roll-back" : (row.artifact_label ?? "Document") },
-  { title: "Status", cell: (row) => needsApproval(row) ? <Badge color="yellow">Needs approval</Badge> : <RolloutBadge rollout={row} /> },
+  {
+    title: "Release",
+    wide: true,
+    cell: (row) => (row.rolls_back ? "Roll-back" : (row.artifact_label ?? "Document")),
+  },
+  {
+    title: "Status",
+    cell: (row) =>
+      needsApproval(row) ? <Badge color="yellow">Needs approval</Badge> : <RolloutBadge rollout={row} />,
+  },
   {
     title: "Progress",
     width: "26%",
@@ -60,29 +66,39 @@ export function RolloutList() {
   const { cursor, pager, rewind } = usePages();
   const [{ show = "All" }, setParameters] = useParameters();
   const status = FILTERS[show as keyof typeof FILTERS];
-  const rollouts = api.useQuery("get", "/rollouts", { params: { query: { status, after: cursor, limit: 50 } } });
+  const rollouts = api.useQuery("get", "/rollouts", {
+    params: { query: { status, after: cursor, limit: 50 } },
+  });
   function filter(chosen: string) {
     setParameters({ show: chosen === "All" ? null : chosen });
     rewind();
   }
   return (
-      <Card flush>
-        <SegmentedControl m="sm" mb={4} size="xs" aria-label="Show" data={Object.keys(FILTERS)} value={show} onChange={filter} />
-        <Loaded query={rollouts}>
-          {({ items, next }) =>
-            items.length ? (
-              <>
-                <DataTable label="Rollouts" rows={items} rowKey={(row) => row.id} columns={COLUMNS} />
-                {pager(next)}
-              </>
-            ) : (
-              <Empty icon={Rocket} title={status ? "No such rollouts" : "No rollouts yet"}>
-                Start one to send a release to devices in waves. It stops itself if the updated devices get
-                sick.
-              </Empty>
-            )
-          }
-        </Loaded>
-      </Card>
+    <Card flush>
+      <SegmentedControl
+        m="sm"
+        mb={4}
+        size="xs"
+        aria-label="Show"
+        data={Object.keys(FILTERS)}
+        value={show}
+        onChange={filter}
+      />
+      <Loaded query={rollouts}>
+        {({ items, next }) =>
+          items.length ? (
+            <>
+              <DataTable label="Rollouts" rows={items} rowKey={(row) => row.id} columns={COLUMNS} />
+              {pager(next)}
+            </>
+          ) : (
+            <Empty icon={Rocket} title={status ? "No such rollouts" : "No rollouts yet"}>
+              Start one to send a release to devices in waves. It stops itself if the updated devices get
+              sick.
+            </Empty>
+          )
+        }
+      </Loaded>
+    </Card>
   );
 }

@@ -18,9 +18,15 @@ export function Templates() {
   const mayAct = useMay("operator");
   const [doomed, setDoomed] = useState<string | null>(null);
   const columns: Column<Schemas["Template"]>[] = [
-    { title: "Template", cell: ({ name }) => <TextLink to={`/rollouts/new?template=${name}`}>{name}</TextLink> },
+    {
+      title: "Template",
+      cell: ({ name }) => <TextLink to={`/rollouts/new?template=${name}`}>{name}</TextLink>,
+    },
     { title: "Description", wide: true, cell: ({ plan }) => plan.description },
-    { title: "Waves", cell: ({ plan }) => wavesText(plan.waves) || (plan.all_at_once ? "All at once" : "The default") },
+    {
+      title: "Waves",
+      cell: ({ plan }) => wavesText(plan.waves) || (plan.all_at_once ? "All at once" : "The default"),
+    },
     { title: "Saved", wide: true, right: true, cell: (row) => <Ago time={row.created_at} /> },
     {
       title: "Actions",

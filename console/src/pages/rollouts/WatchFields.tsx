@@ -21,7 +21,12 @@ interface Props {
 /** Metrics for the gates to watch. Only known ones are offered, since a misspelt one would hold a wave for ever. */
 export function WatchFields({ label, description, watch, onChange }: Props) {
   const [search, setSearch] = useState("");
-  const found = api.useQuery("get", "/metrics", { params: { query: { search, limit: 50 } } }, { refetchInterval: false });
+  const found = api.useQuery(
+    "get",
+    "/metrics",
+    { params: { query: { search, limit: 50 } } },
+    { refetchInterval: false },
+  );
   const names = found.data?.metrics.map((metric) => metric.name) ?? [];
   return (
     <Stack gap={6}>
@@ -51,7 +56,11 @@ export function WatchFields({ label, description, watch, onChange }: Props) {
             value={worse}
             onChange={(way) => onChange(watch.with(place, { metric, worse: way as typeof worse }))}
           />
-          <IconButton icon={X} label={`Stop watching ${metric}`} onClick={() => onChange(watch.toSpliced(place, 1))} />
+          <IconButton
+            icon={X}
+            label={`Stop watching ${metric}`}
+            onClick={() => onChange(watch.toSpliced(place, 1))}
+          />
         </Group>
       ))}
     </Stack>

@@ -51,7 +51,12 @@ export function WatchedMetrics() {
       right: true,
       cell: (row) =>
         mayAct && (
-          <Button size="compact-sm" variant="default" aria-label={`Edit ${label(row)}`} onClick={() => setEditing(row)}>
+          <Button
+            size="compact-sm"
+            variant="default"
+            aria-label={`Edit ${label(row)}`}
+            onClick={() => setEditing(row)}
+          >
             Edit
           </Button>
         ),
@@ -60,13 +65,16 @@ export function WatchedMetrics() {
   return (
     <Card flush>
       <Text size="sm" c="dimmed" px="md" pt="md" pb="xs">
-        The gates of every rollout to a type watch its metrics, beside failures, silence, reconnects and alarms.
+        The gates of every rollout to a type watch its metrics, beside failures, silence, reconnects and
+        alarms.
       </Text>
       <Loaded query={watched}>
         {(all) => (
           <DataTable
             label="Watched metrics"
-            rows={[...new Set([...types, ...all.map((each) => each.device_type), null])].map((type) => entryFor(type, all))}
+            rows={[...new Set([...types, ...all.map((each) => each.device_type), null])].map((type) =>
+              entryFor(type, all),
+            )}
             rowKey={(row) => row.device_type ?? ""}
             columns={columns}
           />

@@ -21,5 +21,9 @@ type TypedProps = Omit<TextInputProps, "value" | "onChange"> & {
 
 /** A number or a duration, passed on as typed, and as null when empty. A slip is refused, never read as "no limit". */
 export const Typed = ({ value, onChange, ...rest }: TypedProps) => (
-  <TextInput {...rest} value={value ?? ""} onChange={(event) => onChange((event.target.value.trim() || null) as never)} />
+  <TextInput
+    {...rest}
+    value={value ?? ""}
+    onChange={(event) => onChange((event.target.value.trim() || null) as never)}
+  />
 );

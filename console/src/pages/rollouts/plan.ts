@@ -28,7 +28,13 @@ export const watchText = ({ metric, worse }: Watch) => (worse === "either" ? met
 export const wavesText = (waves: StoredPlan["waves"]) =>
   waves
     .map(({ count, percent }) =>
-      count ? counted(count, "device") : percent && percent < 100 ? `${percent}%` : waves.length > 1 ? "the rest" : "all",
+      count
+        ? counted(count, "device")
+        : percent && percent < 100
+          ? `${percent}%`
+          : waves.length > 1
+            ? "the rest"
+            : "all",
     )
     .join(", ");
 
@@ -46,7 +52,10 @@ function rateText({ per_minute: most, growth }: StoredPlan["rate"]) {
 export function planFacts(plan: StoredPlan): [string, string | number | null | false][] {
   const { gates, schedule } = plan;
   return [
-    ["Gates", gates ? `Halt it, ${gates.roll_back && plan.artifact ? "and roll back" : "and wait for you"}` : "None"],
+    [
+      "Gates",
+      gates ? `Halt it, ${gates.roll_back && plan.artifact ? "and roll back" : "and wait for you"}` : "None",
+    ],
     ["Also watch", gates?.watch.map(watchText).join(", ") ?? null],
     ["Spread over", plan.spread],
     ["Rate", rateText(plan.rate)],
@@ -56,7 +65,9 @@ export function planFacts(plan: StoredPlan): [string, string | number | null | f
     [
       "Cancels at",
       plan.abort
-        .map(({ percent, on, after }) => `${percent}% ${FAULTS[on]}, once ${formatNumber(after)} have finished`)
+        .map(
+          ({ percent, on, after }) => `${percent}% ${FAULTS[on]}, once ${formatNumber(after)} have finished`,
+        )
         .join("; "),
     ],
     ["Starts", schedule.start && formatTime(schedule.start)],

@@ -66,7 +66,7 @@ function RuleFields({
       <Card title="Values">
         <SimpleGrid cols={{ base: 1, xs: 2 }} spacing="sm">
           {field("rows", "Field that holds an array of rows", "None")}
-{field("values", "Field that holds the values", "The whole payload")}
+          {field("values", "Field that holds the values", "The whole payload")}
           {field("metric", "Metric of a bare value, or a prefix", "{metric}")}
           <TagsInput
             label="Fields to leave out"
@@ -114,7 +114,11 @@ function RuleFields({
 
 function Editor({ stored }: { stored?: Schemas["Mapping"] }) {
   const known = stored?.name ?? "";
-  const edit = useEdit(`mapping.${known}`, { name: known, ...(stored?.rule ?? BLANK_RULE) }, stored?.version ?? 0);
+  const edit = useEdit(
+    `mapping.${known}`,
+    { name: known, ...(stored?.rule ?? BLANK_RULE) },
+    stored?.version ?? 0,
+  );
   const [sample, setSample, discardSample] = useDraft<Sample>(`sample.${known}`);
   const presets = api.useQuery("get", "/mapping-presets", {}, { refetchInterval: false }).data ?? {};
   const [, navigate] = useLocation();

@@ -2,9 +2,9 @@ import { Select, Stack, Text, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData } from "@tanstack/react-query";
 import { api, body, http, useAction } from "@/api/client";
-import { ReadingTable } from "@/components/ReadingTable";
 import { JsonField } from "@/components/JsonField";
 import { Card } from "@/components/layout";
+import { ReadingTable } from "@/components/ReadingTable";
 import { Problem } from "@/components/states";
 import { counted } from "@/format/words";
 import { exampleTopic, type Rule } from "./mapping";
@@ -90,8 +90,11 @@ export function MappingPreview({ rule, sample, onChange }: Props) {
         </Stack>
         {readings && readings.length > 0 && (
           <ReadingTable
- // As JSON, so that the text "21.5" can be told from the number.
- readings={readings.slice(0, MOST_SHOWN).map((row) => ({ ...row, value: JSON.stringify(row.value) }))} />
+            // As JSON, so that the text "21.5" can be told from the number.
+            readings={readings
+              .slice(0, MOST_SHOWN)
+              .map((row) => ({ ...row, value: JSON.stringify(row.value) }))}
+          />
         )}
       </Card>
     </div>

@@ -35,7 +35,10 @@ export function GateFields({ plan: { gates, artifact }, change, refusal }: PlanP
           <WatchFields
             label="Also watch these metrics"
             description={remembered
-              .map(({ device_type, watch }) => `Always watched on ${device_type ?? "devices of no type"}: ${watch.map(watchText).join(", ")}.`)
+              .map(
+                ({ device_type, watch }) =>
+                  `Always watched on ${device_type ?? "devices of no type"}: ${watch.map(watchText).join(", ")}.`,
+              )
               .slice(0, 3)
               .join(" ")}
             watch={(gates?.watch ?? []) as Watch[]}

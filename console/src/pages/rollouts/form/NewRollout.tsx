@@ -67,7 +67,11 @@ function Editor({ initial }: { initial: Form }) {
               <Payload form={form} onChange={setForm} nameFault={outlook.nameFault} />
             </Card>
             <Card title="2. Which devices">
-              <SelectionPicker expanded value={form.selection} onChange={(selection) => setForm({ ...form, selection })} />
+              <SelectionPicker
+                expanded
+                value={form.selection}
+                onChange={(selection) => setForm({ ...form, selection })}
+              />
               <Checkbox
                 mt="sm"
                 label="Also reach devices that match later"
@@ -88,7 +92,9 @@ function Editor({ initial }: { initial: Form }) {
               }
             >
               {plan.all_at_once ? (
-                <Text size="sm">Every device gets it when it next checks in. No gate can stop a bad release.</Text>
+                <Text size="sm">
+                  Every device gets it when it next checks in. No gate can stop a bad release.
+                </Text>
               ) : (
                 <Stack gap="sm">
                   <WaveFields {...props} />
@@ -120,7 +126,10 @@ function Editor({ initial }: { initial: Form }) {
             >
               {showsLimits ? (
                 <div onFocusCapture={() => setLimitsOpened(true)}>
-                  <LimitFields {...props} usualTimeout={plan.artifact && !plan.all_at_once ? "1d" : undefined} />
+                  <LimitFields
+                    {...props}
+                    usualTimeout={plan.artifact && !plan.all_at_once ? "1d" : undefined}
+                  />
                 </div>
               ) : (
                 <Text size="sm" c="dimmed">
@@ -141,7 +150,10 @@ function Editor({ initial }: { initial: Form }) {
 }
 
 const formLike = ({ plan, selection }: Rollout) =>
-  withPlan({ ...NEW_FORM, selection: selection ?? {} }, { ...plan, schedule: { ...plan.schedule, start: null, end: null } });
+  withPlan(
+    { ...NEW_FORM, selection: selection ?? {} },
+    { ...plan, schedule: { ...plan.schedule, start: null, end: null } },
+  );
 
 /** The address may say what to begin from: `artifact`, `template`, `like` another rollout, or a `query`. */
 export default function NewRollout() {
@@ -153,12 +165,15 @@ export default function NewRollout() {
   const earlier = api.useQuery("get", "/rollouts/{name}", at(like), once(like));
   const blank = { ...NEW_FORM, selection: { query } };
   if (like) return <Loaded query={earlier}>{(rollout) => <Editor initial={formLike(rollout)} />}</Loaded>;
-  if (template) return <Loaded query={kept}>{({ plan }) => <Editor initial={withPlan(blank, plan)} />}</Loaded>;
+  if (template)
+    return <Loaded query={kept}>{({ plan }) => <Editor initial={withPlan(blank, plan)} />}</Loaded>;
   if (!artifact) return <Editor initial={blank} />;
   return (
     <Loaded query={file}>
       {(found) => (
-        <Editor initial={{ ...blank, name: suggestedName(found), plan: { ...blank.plan, artifact: found.sha256 } }} />
+        <Editor
+          initial={{ ...blank, name: suggestedName(found), plan: { ...blank.plan, artifact: found.sha256 } }}
+        />
       )}
     </Loaded>
   );

@@ -30,7 +30,10 @@ function Share({ color, title, children }: { color: string; title: string; child
 function Unknown({ side, report }: { side: string; report: Schemas["ListReport"] | null }) {
   if (!report?.unknown_count) return null;
   return (
-    <Share color="orange" title={`${formatNumber(report.unknown_count)} of ${counted(report.count, "name")} to ${side} unknown`}>
+    <Share
+      color="orange"
+      title={`${formatNumber(report.unknown_count)} of ${counted(report.count, "name")} to ${side} unknown`}
+    >
       {someOf(report.unknown, report.unknown_count)}
     </Share>
   );
@@ -49,7 +52,12 @@ export function Audience({ selection, outlook }: { selection: Outlook["selection
       </Text>
       <Progress.Root size={6} aria-hidden>
         {shares.map(([color, size]) => (
-          <Progress.Section key={color} withAria={false} color={`${color}.6`} value={(100 * size) / (count + excluded + unfit || 1)} />
+          <Progress.Section
+            key={color}
+            withAria={false}
+            color={`${color}.6`}
+            value={(100 * size) / (count + excluded + unfit || 1)}
+          />
         ))}
       </Progress.Root>
       <Share color="blue" title={`${formatNumber(count)} in`}>
@@ -81,7 +89,9 @@ export function Course({ outlook: { plan, waves, duration } }: { outlook: Outloo
   ]);
   return (
     <Box pt="md" style={{ borderTop: "1px solid var(--line)" }}>
-      <Facts facts={[...steps, ["Takes at least", !!duration && formatDuration(duration)], ...planFacts(plan)]} />
+      <Facts
+        facts={[...steps, ["Takes at least", !!duration && formatDuration(duration)], ...planFacts(plan)]}
+      />
     </Box>
   );
 }

@@ -58,7 +58,9 @@ export function Payload({ form, onChange, nameFault }: Props) {
         <Checkbox
           label="Also install it over a newer release"
           checked={!!plan.allow_downgrade}
-          onChange={(event) => onChange({ ...form, plan: { ...plan, allow_downgrade: event.target.checked } })}
+          onChange={(event) =>
+            onChange({ ...form, plan: { ...plan, allow_downgrade: event.target.checked } })
+          }
         />
       )}
       <JsonField

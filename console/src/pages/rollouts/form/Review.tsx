@@ -16,7 +16,8 @@ import { at } from "../rollout";
 import { type Form, planOf } from "./form";
 import { Audience, Course } from "./Outlook";
 
-const hasPayload = ({ plan, document }: Form) => !!parseObject(document) && !!(plan.artifact || document.trim());
+const hasPayload = ({ plan, document }: Form) =>
+  !!parseObject(document) && !!(plan.artifact || document.trim());
 
 /** What the server says that the form would do. */
 export function useOutlook(form: Form) {
@@ -32,14 +33,18 @@ export function useOutlook(form: Form) {
     { body: { ...planOf(settled), name: name || "unnamed", selection } },
     { enabled: isReady, placeholderData: keepPreviousData },
   );
-  const namesake = api.useQuery("get", "/rollouts/{name}", at(name), { enabled: !!name, refetchInterval: false });
+  const namesake = api.useQuery("get", "/rollouts/{name}", at(name), {
+    enabled: !!name,
+    refetchInterval: false,
+  });
   const refusal = isReady ? whole.error : null;
   const data = isReady && !refusal ? whole.data : undefined;
   const misnamed = faultAt("name", refusal?.message);
   return {
     data,
     refusal,
-    selection: data?.selection ?? (!isReady && isComplete(selection) && !devices.error ? devices.data : undefined),
+    selection:
+      data?.selection ?? (!isReady && isComplete(selection) && !devices.error ? devices.data : undefined),
     nameFault: namesake.isSuccess ? "A rollout has this name already." : misnamed && sentence(misnamed),
     /** Whether it is of the form as it stands, so that what is started is what was shown. */
     isCurrent: text === typed && !whole.isPlaceholderData,
@@ -51,7 +56,11 @@ function Checklist({ steps }: { steps: [words: string, done: boolean][] }) {
     <Stack gap={6}>
       {steps.map(([words, done]) => (
         <Group key={words} gap={8} wrap="nowrap" c={done ? "dimmed" : undefined} fz="sm">
-          {done ? <CircleCheck color="var(--mantine-color-green-text)" aria-label="Done" role="img" /> : <Circle />}
+          {done ? (
+            <CircleCheck color="var(--mantine-color-green-text)" aria-label="Done" role="img" />
+          ) : (
+            <Circle />
+          )}
           {words}
         </Group>
       ))}
@@ -89,7 +98,11 @@ interface Props {
   onStarted: () => void;
 }
 
-export function Review({ form, outlook: { data, selection, refusal, nameFault, isCurrent }, onStarted }: Props) {
+export function Review({
+  form,
+  outlook: { data, selection, refusal, nameFault, isCurrent },
+  onStarted,
+}: Props) {
   const mayAct = useMay("operator");
   const [saving, setSaving] = useState(false);
   // Consent is to these very doubts: new ones need it again.
@@ -113,7 +126,9 @@ export function Review({ form, outlook: { data, selection, refusal, nameFault, i
     ["Choose its devices", isComplete(form.selection)],
   ];
   const isFilledIn = steps.every(([, done]) => done);
-  const isSound = data?.problems.every((problem) => accepted === doubts && selection?.problems.includes(problem));
+  const isSound = data?.problems.every(
+    (problem) => accepted === doubts && selection?.problems.includes(problem),
+  );
   return (
     <Card title="Preview">
       <Stack gap="md">
@@ -133,10 +148,21 @@ export function Review({ form, outlook: { data, selection, refusal, nameFault, i
         )}
         {mayAct ? (
           <Stack gap={4}>
-            <Button disabled={!isFilledIn || !isCurrent || !isSound} loading={start.isPending} onClick={() => start.mutate()}>
-              {data ? `${form.plan.schedule?.start ? "Schedule for" : "Start on"} ${counted(data.count, "device")}` : "Start"}
+            <Button
+              disabled={!isFilledIn || !isCurrent || !isSound}
+              loading={start.isPending}
+              onClick={() => start.mutate()}
+            >
+              {data
+                ? `${form.plan.schedule?.start ? "Schedule for" : "Start on"} ${counted(data.count, "device")}`
+                : "Start"}
             </Button>
-            <Button variant="subtle" size="xs" disabled={!parseObject(form.document)} onClick={() => setSaving(true)}>
+            <Button
+              variant="subtle"
+              size="xs"
+              disabled={!parseObject(form.document)}
+              onClick={() => setSaving(true)}
+            >
               Save as a template
             </Button>
           </Stack>

@@ -16,7 +16,12 @@ export interface Form {
 const LAST_WAVE = { soak: "1h" };
 const USUAL_WAVES = [{ percent: 1, soak: "1h" }, { percent: 10, soak: "1h" }, LAST_WAVE];
 
-export const NEW_FORM: Form = { name: "", document: "", selection: {}, plan: { waves: USUAL_WAVES, gates: {} } };
+export const NEW_FORM: Form = {
+  name: "",
+  document: "",
+  selection: {},
+  plan: { waves: USUAL_WAVES, gates: {} },
+};
 
 /** The form with a stored plan in it. What that plan leaves open of what to send stays as it is. */
 export function withPlan(form: Form, plan: Plan): Form {

@@ -15,7 +15,8 @@ export function Actions({ rollout }: { rollout: Rollout }) {
   const Dialog = asked && DIALOGS[asked.kind];
   const [open, undone] = [!isOver(rollout), !!rollout.rolled_back_by];
   const canGoOn = open && !undone;
-  const mayHaveIt = counts.succeeded + counts.in_progress + counts.timed_out + (rollout.forced ? counts.canceled : 0);
+  const mayHaveIt =
+    counts.succeeded + counts.in_progress + counts.timed_out + (rollout.forced ? counts.canceled : 0);
   if (status === "deleting") return null;
   return (
     <>
@@ -50,9 +51,13 @@ export function Actions({ rollout }: { rollout: Rollout }) {
             <Menu.Item onClick={ask("retry")}>Retry the failed</Menu.Item>
           )}
           {canGoOn && <Menu.Item onClick={ask("limits")}>Change limits and schedule</Menu.Item>}
-          {canGoOn && rollout.selection && <Menu.Item onClick={ask("names")}>Include or exclude devices</Menu.Item>}
+          {canGoOn && rollout.selection && (
+            <Menu.Item onClick={ask("names")}>Include or exclude devices</Menu.Item>
+          )}
           {canGoOn && wave && !needsApproval(rollout) && (
-            <Menu.Item onClick={ask("force")}>{plan.gates ? "Override the gates" : "End this wave now"}</Menu.Item>
+            <Menu.Item onClick={ask("force")}>
+              {plan.gates ? "Override the gates" : "End this wave now"}
+            </Menu.Item>
           )}
           {rollout.selection && (
             <Menu.Item component={Link} href={`/rollouts/new?like=${name}`}>

@@ -43,7 +43,9 @@ function Comparison({ rollout, verdict, finding }: Props) {
   );
   const info = useMetricInfo();
   const { label, unit } = finding.metric ? info(finding.metric) : { label: "Devices heard from", unit: "%" };
-  const waves = rollout.waves.filter((each) => each.phase).map(({ index }) => ({ value: `${index}`, label: `Wave ${index + 1}` }));
+  const waves = rollout.waves
+    .filter((each) => each.phase)
+    .map(({ index }) => ({ value: `${index}`, label: `Wave ${index + 1}` }));
   return (
     <div>
       <Group justify="space-between" gap="xs" mb={4}>
@@ -51,7 +53,16 @@ function Comparison({ rollout, verdict, finding }: Props) {
           {label}
           {finding.metric && ": the median device, and the middle 80%"}
         </Text>
-        {waves.length > 1 && <Select size="xs" w={100} aria-label="Wave to chart" data={waves} value={`${wave}`} onChange={setWave} />}
+        {waves.length > 1 && (
+          <Select
+            size="xs"
+            w={100}
+            aria-label="Wave to chart"
+            data={waves}
+            value={`${wave}`}
+            onChange={setWave}
+          />
+        )}
       </Group>
       <Loaded query={comparison}>
         {({ metric, time, updated, others, started_at }) => {
@@ -61,21 +72,33 @@ function Comparison({ rollout, verdict, finding }: Props) {
                 The chart begins when a device of this wave has started the update, and sent readings.
               </Empty>
             );
-          const line = (who: string, { devices, median, low, high }: Schemas["Curve"], color: number): Line => ({
+          const line = (
+            who: string,
+            { devices, median, low, high }: Schemas["Curve"],
+            color: number,
+          ): Line => ({
             label: `${who} (${counted(devices, "device")})`,
             time,
-            ...(metric ? { value: median, min: low, max: high } : { value: median.map((share) => share && 100 * share) }),
+            ...(metric
+              ? { value: median, min: low, max: high }
+              : { value: median.map((share) => share && 100 * share) }),
             unit,
             color,
             continuous: true,
           });
-          const marks: Mark[] = [{ kind: "update", time: Date.parse(started_at), label: `Wave ${wave + 1} began` }];
-          if (finding.state === "failed") marks.push({ kind: "alarm", time: Date.parse(verdict.judged_at), label: "Halted" });
+          const marks: Mark[] = [
+            { kind: "update", time: Date.parse(started_at), label: `Wave ${wave + 1} began` },
+          ];
+          if (finding.state === "failed")
+            marks.push({ kind: "alarm", time: Date.parse(verdict.judged_at), label: "Halted" });
           return (
             <TimeChart
               label={`${label}, updated devices against the rest`}
               height={250}
-              lines={[line("Updated", updated, UPDATED), ...(others.devices ? [line("The rest", others, OTHERS)] : [])]}
+              lines={[
+                line("Updated", updated, UPDATED),
+                ...(others.devices ? [line("The rest", others, OTHERS)] : []),
+              ]}
               marks={marks}
             />
           );
@@ -91,16 +114,38 @@ function Change({ finding: { metric, state, updated, others, change, others_chan
   const signed = (amount: number) => `${amount < 0 ? "−" : "+"}${formatValue(Math.abs(amount), unit)}`;
   return (
     <div className={classes.figures}>
-      <Figure label="After the update" value={signed(change)} color={state === "failed" && "red"} hint={`on ${counted(updated, "device")} judged`} />
-      {others_change !== null && <Figure label="Meanwhile, the rest" value={signed(others_change)} hint={`on ${counted(others, "device")}`} />}
-      {deviations !== null && <Figure label="Difference" value={`${Math.abs(deviations).toFixed(1)}×`} hint="a device's usual variation" />}
+      <Figure
+        label="After the update"
+        value={signed(change)}
+        color={state === "failed" && "red"}
+        hint={`on ${counted(updated, "device")} judged`}
+      />
+      {others_change !== null && (
+        <Figure
+          label="Meanwhile, the rest"
+          value={signed(others_change)}
+          hint={`on ${counted(others, "device")}`}
+        />
+      )}
+      {deviations !== null && (
+        <Figure
+          label="Difference"
+          value={`${Math.abs(deviations).toFixed(1)}×`}
+          hint="a device's usual variation"
+        />
+      )}
     </div>
   );
 }
 
 function Shares({ rollout, finding: { kind, updated, affected, others, others_affected } }: Props) {
   const scheme = useComputedColorScheme("light");
-  if (!updated) return kind === "silence" ? null : <Empty title="Nothing to compare yet">This gate needs devices that have run the update for a while.</Empty>;
+  if (!updated)
+    return kind === "silence" ? null : (
+      <Empty title="Nothing to compare yet">
+        This gate needs devices that have run the update for a while.
+      </Empty>
+    );
   const bars: [label: string, share: number | null | undefined, color: number][] = [
     [`Updated (${formatNumber(affected)} of ${counted(updated, "device")})`, affected / updated, UPDATED],
     kind === "failures"

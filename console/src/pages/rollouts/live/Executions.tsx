@@ -29,7 +29,10 @@ export function Failures({ name }: { name: string }) {
             rows={rows}
             rowKey={(row) => row.status + row.reason}
             columns={[
-              { title: "Reason", cell: (row) => <span style={{ overflowWrap: "anywhere" }}>{row.reason}</span> },
+              {
+                title: "Reason",
+                cell: (row) => <span style={{ overflowWrap: "anywhere" }}>{row.reason}</span>,
+              },
               { title: "Status", cell: (row) => <StatusBadge status={row.status} /> },
               {
                 title: "For example",
@@ -87,10 +90,30 @@ export function Executions({ rollout: { name, counts } }: { rollout: Rollout }) 
       title="Devices"
       actions={
         <>
-<DeviceSelect size="xs" w={150} aria-label="Find a device" clearable value={device} onChange={setDevice} />
-<Select size="xs" w={150} aria-label="Status" placeholder="Any status" clearable disabled={!!device} data={statuses} value={status}
-  onChange={(chosen) => { setStatus(chosen as typeof status); rewind(); }} />
-</>}
+          <DeviceSelect
+            size="xs"
+            w={150}
+            aria-label="Find a device"
+            clearable
+            value={device}
+            onChange={setDevice}
+          />
+          <Select
+            size="xs"
+            w={150}
+            aria-label="Status"
+            placeholder="Any status"
+            clearable
+            disabled={!!device}
+            data={statuses}
+            value={status}
+            onChange={(chosen) => {
+              setStatus(chosen as typeof status);
+              rewind();
+            }}
+          />
+        </>
+      }
     >
       <Loaded<Schemas["ExecutionPage"]> query={device ? attempts : executions}>
         {({ items, next }) => (

@@ -30,7 +30,9 @@ const subject = (finding: Finding) => `${finding.kind}:${finding.metric}`;
 function gravest(findings: Finding[]) {
   const trouble = (finding: Finding) => Math.min(gravity(finding), 2);
   return [...new Set(findings.map(subject))]
-    .map((each) => findings.filter((one) => subject(one) === each).reduce((a, b) => (gravity(b) < gravity(a) ? b : a)))
+    .map((each) =>
+      findings.filter((one) => subject(one) === each).reduce((a, b) => (gravity(b) < gravity(a) ? b : a)),
+    )
     .sort((a, b) => trouble(a) - trouble(b) || Number(!a.metric) - Number(!b.metric));
 }
 
@@ -56,7 +58,9 @@ function Gate({ finding, isShown, onClick }: { finding: Finding; isShown: boolea
 }
 
 export function Gates({ rollout }: { rollout: Rollout }) {
-  const report = api.useQuery("get", "/rollouts/{name}/gates", at(rollout.name), { refetchInterval: REFRESH_MS });
+  const report = api.useQuery("get", "/rollouts/{name}/gates", at(rollout.name), {
+    refetchInterval: REFRESH_MS,
+  });
   const [chosen, setChosen] = useState<string>();
   const outcome = report.data?.verdict.outcome;
   const isLive = !isOver(rollout) && !rollout.halted && !rollout.rolled_back_by;
@@ -64,7 +68,13 @@ export function Gates({ rollout }: { rollout: Rollout }) {
   return (
     <Card
       title="Health gates"
-      actions={outcome && <Badge color={isStale ? "gray" : OUTCOMES[outcome]}>{isStale ? "Undecided" : humanize(outcome)}</Badge>}
+      actions={
+        outcome && (
+          <Badge color={isStale ? "gray" : OUTCOMES[outcome]}>
+            {isStale ? "Undecided" : humanize(outcome)}
+          </Badge>
+        )
+      }
     >
       <Loaded query={report}>
         {({ verdict, overrides }) => {
@@ -85,11 +95,18 @@ export function Gates({ rollout }: { rollout: Rollout }) {
               <Grid gutter="lg">
                 <Grid.Col span={{ base: 12, md: 4.5 }}>
                   {findings.map((finding) => (
-                    <Gate key={subject(finding)} finding={finding} isShown={finding === shown} onClick={() => setChosen(subject(finding))} />
+                    <Gate
+                      key={subject(finding)}
+                      finding={finding}
+                      isShown={finding === shown}
+                      onClick={() => setChosen(subject(finding))}
+                    />
                   ))}
                 </Grid.Col>
                 <Grid.Col span={{ base: 12, md: 7.5 }}>
-                  {shown && <Evidence key={subject(shown)} rollout={rollout} verdict={verdict} finding={shown} />}
+                  {shown && (
+                    <Evidence key={subject(shown)} rollout={rollout} verdict={verdict} finding={shown} />
+                  )}
                 </Grid.Col>
               </Grid>
               {overrides.map(({ time, actor, wave, reason }) => (

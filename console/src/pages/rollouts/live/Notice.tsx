@@ -23,22 +23,32 @@ function RolledBack({ by }: { by: string }) {
 export function Notice({ rollout }: { rollout: Rollout }) {
   const { halted, aborted, reason, opens_at, rolled_back_by, rolls_back, counts, waiting } = rollout;
   if (!reason && !opens_at && !rolled_back_by && !rolls_back) return null;
-  const title = halted ? "A gate halted this release" : aborted && "Too many devices failed, so it was canceled";
+  const title = halted
+    ? "A gate halted this release"
+    : aborted && "Too many devices failed, so it was canceled";
   return (
-    <Alert color={title ? "red" : "blue"} icon={title ? <OctagonX /> : <Info />} title={title} py="sm" style={{ overflowWrap: "anywhere" }}>
+    <Alert
+      color={title ? "red" : "blue"}
+      icon={title ? <OctagonX /> : <Info />}
+      title={title}
+      py="sm"
+      style={{ overflowWrap: "anywhere" }}
+    >
       {/* A gate's reason begins with a metric's name, which keeps its case. */}
       {reason && reason !== "rolled back" && <Text size="sm">{halted ? reason : sentence(reason)}</Text>}
       {opens_at && <Text size="sm">Devices may start from {formatTime(opens_at)}.</Text>}
       {rolled_back_by && <RolledBack by={rolled_back_by} />}
       {halted && !rolled_back_by && !isOver(rollout) && (
         <Text size="sm" mt={4}>
-          It is on {counted(counts.succeeded, "device")}, and held back from {formatNumber(waiting + counts.queued)}.{" "}
-          {rollout.plan.artifact ? "Roll it back" : "Cancel it"}, or override the gates if this was meant.
+          It is on {counted(counts.succeeded, "device")}, and held back from{" "}
+          {formatNumber(waiting + counts.queued)}. {rollout.plan.artifact ? "Roll it back" : "Cancel it"}, or
+          override the gates if this was meant.
         </Text>
       )}
       {rolls_back && (
         <Text size="sm">
-          This returns devices to what they ran before <TextLink to={href.rollout(rolls_back)}>{rolls_back}</TextLink>.
+          This returns devices to what they ran before{" "}
+          <TextLink to={href.rollout(rolls_back)}>{rolls_back}</TextLink>.
         </Text>
       )}
     </Alert>

@@ -5,8 +5,7 @@ import { DataTable } from "@/components/DataTable";
 import { pretty } from "@/components/JsonField";
 import { Card, Facts } from "@/components/layout";
 import { Loaded } from "@/components/states";
-import { formatNumber } from "@/format/numbers";
-import { formatDuration, formatTime } from "@/format/time";
+import { formatTime } from "@/format/time";
 import { describeSelection } from "@/selection/selection";
 import { planFacts } from "../plan";
 import { artifactName, at, type Rollout } from "../rollout";
@@ -38,11 +37,11 @@ export function PlanFacts({ rollout }: { rollout: Rollout }) {
               describeSelection(selection) + (plan.continuous ? ", and those that match later" : ""),
           ],
           ...planFacts(plan),
-["Created", formatTime(created_at) + (created_by && ` by ${created_by}`)],
-["Ended", finished_at && formatTime(finished_at)],
-]}
-/>
-</Card>
+          ["Created", formatTime(created_at) + (created_by && ` by ${created_by}`)],
+          ["Ended", finished_at && formatTime(finished_at)],
+        ]}
+      />
+    </Card>
   );
 }
 
@@ -57,7 +56,10 @@ export function History({ name }: { name: string }) {
             rows={[...rows.entries()].reverse()}
             rowKey={([place]) => place}
             columns={[
-              { title: "What happened", cell: ([, row]) => <span style={{ overflowWrap: "anywhere" }}>{row.text}</span> },
+              {
+                title: "What happened",
+                cell: ([, row]) => <span style={{ overflowWrap: "anywhere" }}>{row.text}</span>,
+              },
               { title: "By", wide: true, cell: ([, row]) => row.actor },
               { title: "When", right: true, cell: ([, row]) => <Ago time={row.time} /> },
             ]}

@@ -25,13 +25,20 @@ function stopOf(rollout: Rollout) {
   return rollout.status === "paused" ? ["Paused", "yellow"] : null;
 }
 
-function Wave({ rollout, wave: { index, size, phase, counts } }: { rollout: Rollout; wave: Schemas["WaveProgress"] }) {
+function Wave({
+  rollout,
+  wave: { index, size, phase, counts },
+}: {
+  rollout: Rollout;
+  wave: Schemas["WaveProgress"];
+}) {
   const open = rollout.wave?.index === index && phase !== "passed" ? rollout.wave : null;
   const stop = open && stopOf(rollout);
   const [words, color] = stop ?? (phase ? PHASES[phase] : ["Not begun", "gray"]);
   const { soak, approval } = rollout.plan.waves[index] ?? {};
   function note() {
-    if (!open || stop) return [soak && `${exactDuration(soak)} soak`, approval && "approval"].filter(Boolean).join(", then ");
+    if (!open || stop)
+      return [soak && `${exactDuration(soak)} soak`, approval && "approval"].filter(Boolean).join(", then ");
     if (phase !== "soaking") return open.waiting_for && sentence(`Waits for ${open.waiting_for}`);
     return (
       <>
@@ -40,7 +47,11 @@ function Wave({ rollout, wave: { index, size, phase, counts } }: { rollout: Roll
     );
   }
   return (
-    <Box component="li" aria-current={open ? "step" : undefined} style={{ "--tone": `var(--mantine-color-${color}-text)` }}>
+    <Box
+      component="li"
+      aria-current={open ? "step" : undefined}
+      style={{ "--tone": `var(--mantine-color-${color}-text)` }}
+    >
       <Group gap="xs" mb={8} wrap="nowrap">
         <Text size="sm" fw={600}>
           Wave {index + 1}
@@ -51,7 +62,9 @@ function Wave({ rollout, wave: { index, size, phase, counts } }: { rollout: Roll
       </Group>
       <RolloutBar counts={counts} total={Math.max(1, size)} />
       <Text size="xs" mt={8}>
-        {phase ? `${formatNumber(counts.succeeded)} of ${formatNumber(size)} updated` : counted(size, "device")}
+        {phase
+          ? `${formatNumber(counts.succeeded)} of ${formatNumber(size)} updated`
+          : counted(size, "device")}
       </Text>
       <Text size="xs" c="dimmed" style={{ overflowWrap: "anywhere" }}>
         {note()}
@@ -77,7 +90,11 @@ export function Progress({ rollout }: { rollout: Rollout }) {
           value={formatNumber(counts.succeeded)}
           hint={`of ${counted(total, "device")}`}
         />
-        <Figure label="In progress" value={formatNumber(counts.in_progress)} hint={parts({ queued: counts.queued })} />
+        <Figure
+          label="In progress"
+          value={formatNumber(counts.in_progress)}
+          hint={parts({ queued: counts.queued })}
+        />
         <Figure
           label="Failed"
           value={formatNumber(failed)}

@@ -1,17 +1,12 @@
-import { Checkbox, Select, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
-import { useLocation } from "wouter";
-import { api, body, hasCode, http } from "@/api/client";
-import { href } from "@/components/address";
+import { body, hasCode, http } from "@/api/client";
 import { FormDialog } from "@/components/FormDialog";
 import { counted, sentence } from "@/format/words";
 import { NamesField } from "@/selection/NamesField";
 import type { Names } from "@/selection/selection";
 import { LimitFields, limitsOf } from "../LimitFields";
 import type { Plan } from "../plan";
-import { formatNumber } from "@/format/numbers";
-import { artifactName, at, type DialogProps } from "../rollout";
-
+import { at, type DialogProps } from "../rollout";
 
 export function Limits({ rollout: { name, plan: stored, version }, onClose }: DialogProps) {
   const [changes, setChanges] = useState<Plan>({});
@@ -55,7 +50,14 @@ export function MoreNames({ rollout: { name }, onClose }: DialogProps) {
   return (
     <FormDialog
       title="Include or exclude devices"
-      submit={[exclude?.names && `Exclude ${counted(exclude.names.length, "name")}`, include?.names && `Include ${counted(include.names.length, "name")}`].filter(Boolean).join(", ") || "Apply"}
+      submit={
+        [
+          exclude?.names && `Exclude ${counted(exclude.names.length, "name")}`,
+          include?.names && `Include ${counted(include.names.length, "name")}`,
+        ]
+          .filter(Boolean)
+          .join(", ") || "Apply"
+      }
       size="lg"
       done="The rollout's devices are changed."
       disabled={!include && !exclude}
@@ -67,4 +69,3 @@ export function MoreNames({ rollout: { name }, onClose }: DialogProps) {
     </FormDialog>
   );
 }
-

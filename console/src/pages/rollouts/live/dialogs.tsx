@@ -1,18 +1,13 @@
 import { Checkbox, Select, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { useLocation } from "wouter";
-import { api, body, hasCode, http } from "@/api/client";
+import { api, body, http } from "@/api/client";
 import { href } from "@/components/address";
 import { FormDialog } from "@/components/FormDialog";
-import { counted, sentence } from "@/format/words";
-import { NamesField } from "@/selection/NamesField";
-import type { Names } from "@/selection/selection";
-import { LimitFields, limitsOf } from "../LimitFields";
-import type { Plan } from "../plan";
 import { formatNumber } from "@/format/numbers";
-import { Limits, MoreNames } from "./changeDialogs";
+import { counted } from "@/format/words";
 import { artifactName, at, type DialogProps, failedCount, isOver, type Rollout } from "../rollout";
-
+import { Limits, MoreNames } from "./changeDialogs";
 
 function RollBack({ rollout, onClose }: DialogProps) {
   const [fallback, setFallback] = useState<string | null>(null);
@@ -36,8 +31,9 @@ function RollBack({ rollout, onClose }: DialogProps) {
       onClose={onClose}
     >
       <Text size="sm">
-        This rollout stops for good. Each device that has it, or may have, goes back to the release that it had before.
-{canceled > 0 && " So does any whose update was canceled after it had begun."}
+        This rollout stops for good. Each device that has it, or may have, goes back to the release that it
+        had before.
+        {canceled > 0 && " So does any whose update was canceled after it had begun."}
       </Text>
       <Select
         label="Where that release is unknown"
@@ -95,7 +91,13 @@ function Pause({ rollout: { name, counts }, onClose }: DialogProps) {
         No more devices start it.
         {counts.in_progress > 0 && ` ${counted(counts.in_progress, "update")} in progress will go on.`}
       </Text>
-      <TextInput label="Reason" placeholder="Optional" data-autofocus value={reason} onChange={(event) => setReason(event.target.value)} />
+      <TextInput
+        label="Reason"
+        placeholder="Optional"
+        data-autofocus
+        value={reason}
+        onChange={(event) => setReason(event.target.value)}
+      />
     </FormDialog>
   );
 }
@@ -111,7 +113,8 @@ function Approve({ rollout, onClose }: DialogProps) {
       onSubmit={() => http.POST("/rollouts/{name}/approve", { ...at(rollout.name), body: { wave: index } })}
       onClose={onClose}
     >
-      It succeeded on {counted(rollout.counts.succeeded, "device")} so far, and failed on {formatNumber(failedCount(rollout))}.
+      It succeeded on {counted(rollout.counts.succeeded, "device")} so far, and failed on{" "}
+      {formatNumber(failedCount(rollout))}.
     </FormDialog>
   );
 }
@@ -121,7 +124,10 @@ function Force({ rollout, onClose }: DialogProps) {
   const [reason, setReason] = useState("");
   const submit = () =>
     plan.gates
-      ? http.POST("/rollouts/{name}/gates/override", { ...at(name), body: { reason, wave: wave?.index, halted } })
+      ? http.POST("/rollouts/{name}/gates/override", {
+          ...at(name),
+          body: { reason, wave: wave?.index, halted },
+        })
       : http.POST("/rollouts/{name}/advance", { ...at(name), body: { wave: wave?.index } });
   return (
     <FormDialog
@@ -172,11 +178,16 @@ function Remove({ rollout, onClose }: DialogProps) {
       title={`Delete ${name}?`}
       submit={`Delete for ${counted(total, "device")}`}
       danger
-      onSubmit={() => http.DELETE("/rollouts/{name}", { params: { path: { name }, query: { force } } }).then(() => navigate("/rollouts"))}
+      onSubmit={() =>
+        http
+          .DELETE("/rollouts/{name}", { params: { path: { name }, query: { force } } })
+          .then(() => navigate("/rollouts"))
+      }
       onClose={onClose}
     >
       Its record is deleted, and it can no longer be rolled back. Devices keep what they run.
-{force && ` It has not ended: ${counted(waiting + counts.queued + counts.in_progress, "update")} will be dropped.`}
+      {force &&
+        ` It has not ended: ${counted(waiting + counts.queued + counts.in_progress, "update")} will be dropped.`}
     </FormDialog>
   );
 }
