@@ -36,7 +36,7 @@ def _frames(storage: Storage, settings: Settings, access: Access, has: Set[str])
     with storage.frozen() as (db, heads):
         tables = metadata.sorted_tables
         server = hashlib.sha256(access.authority.pem.encode()).hexdigest()
-        columns = {table.name: list(table.c.keys()) for table in tables}
+        columns = {str(table.name): [str(each.name) for each in table.c] for table in tables}
         yield Start(server, storage.clock(), migrations.FORMAT, heads, columns)
         for table in tables:
             yield from _pieces(TABLES + table.name, rows.pack(rows.of_table(db, table)))

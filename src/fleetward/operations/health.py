@@ -52,7 +52,7 @@ class Health(Service):
         """Call it once the listeners are up."""
         self._note_append()
         if self._settings.heartbeat_url:
-            self._storage.worker("heartbeat", self._beat, self._settings.heartbeat_interval)
+            self._storage.worker("heartbeat", self.beat, self._settings.heartbeat_interval)
 
     def troubles(self) -> list[Trouble]:
         """Never blocks, so it answers even while the disk does not."""
@@ -77,7 +77,7 @@ class Health(Service):
             self._reported = troubles
             logger.warning("health: %s", ", ".join(troubles) or "ok again")
 
-    def _beat(self) -> None:
+    def beat(self) -> None:
         if self.troubles() or not (url := self._settings.heartbeat_url):
             return
         # The URL is a secret, and httpx's messages repeat it.

@@ -4,14 +4,13 @@ import hashlib
 from dataclasses import dataclass
 from typing import BinaryIO
 
-import pyarrow as pa
-import pyarrow.parquet as pq
 from sqlalchemy import select
 
 from fleetward.errors import NotFound
 from fleetward.rollouts.artifacts.service import FOLDER as ARTIFACTS
 from fleetward.rollouts.artifacts.tables import artifacts
 from fleetward.storage import ObjectStore, Reader
+from fleetward.telemetry import DAMAGE, verify
 from fleetward.telemetry.segments import FOLDER as SEGMENTS
 from fleetward.telemetry.tables import segments
 
@@ -42,7 +41,7 @@ def problem_with(wanted: Listed, objects: ObjectStore) -> str | None:
             _verify(wanted, file)
     except NotFound:
         return f"objects/{wanted.key} is missing"
-    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+    except DAMAGE as error:
         return f"objects/{wanted.key} is damaged: {' '.join(str(error).split())}"
     return None
 
@@ -54,6 +53,4 @@ def _verify(wanted: Listed, file: BinaryIO) -> None:
     if wanted.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != wanted.sha256:  # type: ignore[arg-type]
         raise ValueError("its SHA-256 has changed")
     if wanted.key.startswith(SEGMENTS):
-        segment = pq.ParquetFile(file, page_checksum_verification=True)
-        for block in range(segment.num_row_groups):
-            segment.read_row_group(block, use_threads=False)
+        verify(file)

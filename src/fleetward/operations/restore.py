@@ -77,7 +77,7 @@ def _write_files(archive: Archive, backup: Backup, folder: Path) -> None:
 
 def _write_state(archive: Archive, backup: Backup, engine: Engine, folder: Path) -> None:
     """In the backup's own format. The server upgrades it when it starts."""
-    migrations.upgrade(engine, folder)
+    migrations.upgrade(engine, folder, backup.start.format)
     with engine.begin() as connection:
         schema, tx = MetaData(), Transaction(connection, backup.start.taken_at)
         schema.reflect(connection)

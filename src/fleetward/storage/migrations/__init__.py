@@ -20,7 +20,7 @@ def format_of(connection: Connection) -> int:
     return int(connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar() or 0)
 
 
-def upgrade(engine: Engine, folder: Path) -> None:
+def upgrade(engine: Engine, folder: Path, to: int = FORMAT) -> None:
     """All of an upgrade is one transaction. An older SQLite file is first copied into `folder`."""
     with engine.connect() as connection:
         found = format_of(connection)
@@ -28,7 +28,7 @@ def upgrade(engine: Engine, folder: Path) -> None:
         raise Conflict(
             f"the data has format {found}, and this release reads up to {FORMAT}; upgrade Fleetward"
         )
-    if found == FORMAT:
+    if found == to:
         return
     if found and engine.dialect.name == "sqlite":
         with (
@@ -43,4 +43,4 @@ def upgrade(engine: Engine, folder: Path) -> None:
     with engine.begin() as connection:
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
-        command.upgrade(config, "head")
+        command.upgrade(config, str(to))
