@@ -178,7 +178,7 @@ def test_the_example_gives_a_two_axis_dashboard(client, cli, tmp_path, monkeypat
         ).code
         == 0
     )
-    (panel,) = client.dashboards.get("plant")["panels"]
+    (panel,) = client.dashboards.get("plant")["design"]["panels"]
     assert [trace["metric"] for trace in panel["traces"]] == ["Rotations", "CummulativeRotations"]
     assert len(stored(client, "machine-1")) == 60
 

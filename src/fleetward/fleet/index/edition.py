@@ -24,7 +24,7 @@ MERGE_SHARE = 1 / 4
 #: A query merges only this many devices on its way. Larger merges happen in the background.
 QUICK_MERGE = 2_000
 
-_NO_VALUES = pa.schema({"value": pa.string(), "number": pa.float64(), "count": pa.int64()}).empty_table()
+_VALUES = pa.schema({"value": pa.string(), "number": pa.float64(), "count": pa.int64()})
 
 
 class Layer(NamedTuple):
@@ -85,7 +85,7 @@ class Edition:
             for segment, live in self.layers
             if field in segment.spans
         ]
-        grouped = pa.concat_tables([_NO_VALUES, *tables]).group_by("value", use_threads=False)
+        grouped = pa.concat_tables([_VALUES.empty_table(), *tables]).group_by("value", use_threads=False)
         totals = grouped.aggregate([("number", "max"), ("count", "sum")])
         return totals.select(["value", "number_max", "count_sum"]).rename_columns(_NO_VALUES.column_names)
 
