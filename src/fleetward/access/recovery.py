@@ -13,19 +13,14 @@ from fleetward.defaults import ADMIN_KEY_FILE, AUTHORITY_FILE
 from fleetward.errors import NotFound
 from fleetward.settings import Settings
 from fleetward.storage import State, Transaction
-from fleetward.storage.engines import open_engine
+from fleetward.storage.bundle import open_state
 from fleetward.storage.secrets import Secrets, write_private
 
 
 def recover_admin_key(settings: Settings) -> str:
     if not (settings.data / AUTHORITY_FILE).exists():
         raise NotFound(f"{settings.data} is not a server's data folder; pass --data")
-    cipher = Secrets(settings.data, settings.secret_key.get_secret_value() if settings.secret_key else None)
-    address = (
-        settings.database.get_secret_value()
-        if settings.database
-        else f"sqlite:///{settings.data / 'state.db'}"
-    )
+    cipher = Secrets(settings.data, settings.secret_text)
 
     def add(tx: Transaction) -> str:
         # A secret key that is not the server's fails here, before it makes a key that would never work.
@@ -34,7 +29,7 @@ def recover_admin_key(settings: Settings) -> str:
         record(tx, Principal("admin", Role.ADMIN, token.partition(":")[0]), "", "keys recover", {})
         return token
 
-    with closing(State(open_engine(address), times.now)) as state:
+    with closing(State(open_state(settings.data, settings.database_url), times.now)) as state:
         token = state.run(add)
     write_private(settings.data / ADMIN_KEY_FILE, token + "\n")
     return token

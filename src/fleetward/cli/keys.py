@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from fleetward.cli.serve import Data, Database, read_settings
+from fleetward.cli.serve import Config, Data, Database, read_settings
 from fleetward.cli.terminal import AsJson, connect, print_table, say, warn
 
 app = typer.Typer(help="API keys and provisioning tokens.")
@@ -42,7 +42,7 @@ def revoke(id: str) -> None:
 
 
 @app.command()
-def recover(data: Data = None, database: Database = None) -> None:
+def recover(data: Data = None, database: Database = None, config: Config = None) -> None:
     """Make a new admin key, on the server's own machine and without a key."""
     settings = read_settings(locals())
     from fleetward.access.recovery import recover_admin_key

@@ -26,7 +26,10 @@ def listed(db: Reader, objects: ObjectStore) -> list[Listed]:
     """Segments and artifacts count only if `db` lists them. Any other object counts as it is."""
     return [
         *(Listed(*row) for row in db.execute(select(segments.c.key, segments.c.size))),
-        *(Listed(*row) for row in db.execute(select(artifacts.c["object_key", "size", "sha256"]))),
+        *(
+            Listed(*row)
+            for row in db.execute(select(artifacts.c.object_key, artifacts.c.size, artifacts.c.sha256))
+        ),
         *(
             Listed(stored.key, stored.size)
             for stored in objects.list("")
@@ -50,7 +53,7 @@ def _verify(wanted: Listed, file: BinaryIO) -> None:
     if (size := file.seek(0, 2)) != wanted.size:
         raise ValueError(f"it has {size:,} bytes, not {wanted.size:,}")
     file.seek(0)
-    if wanted.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != wanted.sha256:  # type: ignore[arg-type]
+    if wanted.sha256 and hashlib.file_digest(file, "sha256").hexdigest() != wanted.sha256:  # type: ignore[call-overload]
         raise ValueError("its SHA-256 has changed")
     if wanted.key.startswith(SEGMENTS):
         verify(file)
