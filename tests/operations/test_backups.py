@@ -1,4 +1,6 @@
 import shutil
+import subprocess
+import sys
 import threading
 from contextlib import closing
 from itertools import islice
@@ -185,7 +187,10 @@ def test_a_damaged_segment_is_reported_and_never_backed_up_as_good(copy, local_c
         [problem] = client.backups.take(tmp_path / "fresh")["problems"]
         assert segment.name in problem
         assert client.backups.take(copy.backups, keep=1)["problems"] == []
-    assert local_cli("restore", copy.backups, "--data", copy.new).code == 0
+    # In a process of its own, where no server has been imported.
+    subprocess.run(
+        [sys.executable, "-m", "fleetward", "restore", copy.backups, "--data", copy.new], check=True
+    )
     assert local_cli("check", "--data", copy.new).code == 0
     assert segment.name in local_cli("restore", tmp_path / "fresh", "--data", tmp_path / "partial").err
 
