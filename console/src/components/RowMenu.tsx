@@ -7,7 +7,7 @@ export function RowMenu({ name, children }: { name: string; children: ReactNode 
   return (
     <Menu>
       <Menu.Target>
-        <ActionIcon aria-label={`Actions for ${name}`} display="flex" ml="auto">
+        <ActionIcon aria-label={`Actions for ${name}`}>
           <Ellipsis />
         </ActionIcon>
       </Menu.Target>

@@ -34,6 +34,7 @@ class Preview(Value):
     count: int
     excluded: int = Field(description="Devices that would be selected but for the exclude list.")
     sample: list[str]
+    excluded_sample: list[str]
     include: ListReport | None
     exclude: ListReport | None
     problems: list[str] = Field(description="Reasons not to act on the selection as it is.")
@@ -52,6 +53,7 @@ class Previewer:
             count=len(selected),
             excluded=len(candidates) - len(selected),
             sample=list(filter(None, self._directory.names_of(page(selected, sample)))),
+            excluded_sample=list(filter(None, self._directory.names_of(page(candidates - selected, sample)))),
             include=self._report(view, selection.include, view.among - candidates),
             exclude=exclude,
             problems=problems(exclude, "the exclude list") if exclude else [],

@@ -4,7 +4,7 @@ import { useState } from "react";
 import { api, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
@@ -28,11 +28,8 @@ export function Templates() {
       cell: ({ plan }) => wavesText(plan.waves) || (plan.all_at_once ? "All at once" : "The default"),
     },
     { title: "Saved", wide: true, right: true, cell: (row) => <Ago time={row.created_at} /> },
-    {
-      title: "Actions",
-      header: null,
-      width: 1,
-      cell: ({ name }) =>
+    actionsColumn(
+      ({ name }) =>
         mayAct && (
           <RowMenu name={name}>
             <Menu.Item color="red" onClick={() => setDoomed(name)}>
@@ -40,7 +37,7 @@ export function Templates() {
             </Menu.Item>
           </RowMenu>
         ),
-    },
+    ),
   ];
   return (
     <Card flush>

@@ -2,7 +2,7 @@ import { Button, Text } from "@mantine/core";
 import { useState } from "react";
 import { api, body, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { Loaded } from "@/components/states";
@@ -45,14 +45,12 @@ export function WatchedMetrics() {
   const columns: Column<Watched>[] = [
     { title: "Device type", cell: label },
     { title: "Metrics", cell: ({ watch }) => watch.map(watchText).join(", ") || "–" },
-    {
-      title: "Actions",
-      header: null,
-      right: true,
-      cell: (row) =>
+    actionsColumn(
+      (row) =>
         mayAct && (
           <Button
             size="compact-sm"
+            flex="none"
             variant="default"
             aria-label={`Edit ${label(row)}`}
             onClick={() => setEditing(row)}
@@ -60,7 +58,7 @@ export function WatchedMetrics() {
             Edit
           </Button>
         ),
-    },
+    ),
   ];
   return (
     <Card flush>

@@ -6,7 +6,7 @@ import { API_ROOT, api, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { ArtifactUpload } from "@/components/ArtifactUpload";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { Card } from "@/components/layout";
 import { RowMenu } from "@/components/RowMenu";
 import { Empty, Loaded } from "@/components/states";
@@ -68,7 +68,7 @@ export function Artifacts() {
     },
     { title: "Size", right: true, cell: (row) => formatBytes(row.size) },
     { title: "Uploaded", wide: true, right: true, cell: (row) => <Ago time={row.created_at} /> },
-    { title: "Actions", header: null, width: 1, cell: (row) => mayAct && actions(row) },
+    actionsColumn((row) => mayAct && actions(row)),
   ];
   return (
     <Stack gap="sm">

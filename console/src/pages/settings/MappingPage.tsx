@@ -57,7 +57,7 @@ function RuleFields({
           </SimpleGrid>
           <TagsInput
             label="Other topics that a device may use"
-            placeholder="cmnd/{device}/#"
+            placeholder={rule.device_topics.length ? undefined : "cmnd/{device}/#"}
             value={rule.device_topics}
             onChange={(device_topics) => change({ device_topics })}
           />
@@ -69,16 +69,18 @@ function RuleFields({
           {field("values", "Field that holds the values", "The whole payload")}
           {field("metric", "Metric of a bare value, or a prefix", "{metric}")}
           <TagsInput
-            label="Fields to leave out"
-            placeholder="* is a wildcard"
-            value={rule.ignore}
-            onChange={(ignore) => change({ ignore })}
-          />
-          <TagsInput
             label="Rename metrics"
             placeholder="old=new"
+            splitChars={[]}
             value={Object.entries(rule.rename).map((pair) => pair.join("="))}
             onChange={rename}
+          />
+          <TagsInput
+            label="Fields to leave out"
+            placeholder={rule.ignore.length ? undefined : "* is a wildcard"}
+            style={{ gridColumn: "1 / -1" }}
+            value={rule.ignore}
+            onChange={(ignore) => change({ ignore })}
           />
           <Checkbox
             label='Read text such as "21.5" as a number'

@@ -5,7 +5,7 @@ import { Link } from "wouter";
 import { api, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
@@ -22,11 +22,8 @@ export function Mappings() {
     { title: "Topic", cell: ({ rule }) => <Code style={{ overflowWrap: "anywhere" }}>{rule.topic}</Code> },
     { title: "Time", wide: true, cell: ({ rule }) => rule.time_field ?? rule.age_field ?? "Its arrival" },
     { title: "Changed", wide: true, right: true, cell: (row) => <Ago time={row.updated_at} /> },
-    {
-      title: "Actions",
-      header: null,
-      width: 1,
-      cell: (row) =>
+    actionsColumn(
+      (row) =>
         mayAct && (
           <RowMenu name={row.name}>
             <Menu.Item color="red" onClick={() => setDoomed(row)}>
@@ -34,7 +31,7 @@ export function Mappings() {
             </Menu.Item>
           </RowMenu>
         ),
-    },
+    ),
   ];
   return (
     <Stack gap="sm">

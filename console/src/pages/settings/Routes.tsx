@@ -1,11 +1,11 @@
-import { Badge, Button, Group, Menu, Text } from "@mantine/core";
+import { Badge, Button, Menu, Text } from "@mantine/core";
 import { Plus, Send } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { api, http, type Schemas, useAction } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
@@ -25,6 +25,8 @@ function Test({ name }: { name: string }) {
   return (
     <Button
       size="compact-sm"
+      flex="none"
+      mr={6}
       variant="default"
       aria-label={`Test ${name}`}
       loading={test.isPending}
@@ -78,23 +80,18 @@ export function Routes() {
     { title: "Alarms", wide: true, cell: scope },
     { title: "State", cell: (route) => <State route={route} /> },
     { title: "Last sent", wide: true, right: true, cell: (route) => <Ago time={route.sent_at} /> },
-    {
-      title: "Actions",
-      header: null,
-      width: 1,
-      cell: (route) => (
-        <Group gap="xs" wrap="nowrap" w="max-content">
-          {mayTest && <Test name={route.name} />}
-          {isAdmin && (
-            <RowMenu name={route.name}>
-              <Menu.Item color="red" onClick={() => setDoomed(route)}>
-                Delete
-              </Menu.Item>
-            </RowMenu>
-          )}
-        </Group>
-      ),
-    },
+    actionsColumn((route) => (
+      <>
+        {mayTest && <Test name={route.name} />}
+        {isAdmin && (
+          <RowMenu name={route.name}>
+            <Menu.Item color="red" onClick={() => setDoomed(route)}>
+              Delete
+            </Menu.Item>
+          </RowMenu>
+        )}
+      </>
+    )),
   ];
   return (
     <Card

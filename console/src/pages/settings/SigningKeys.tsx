@@ -3,7 +3,7 @@ import { useState } from "react";
 import { api, http, type Schemas, saveFile } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
-import { type Column, DataTable } from "@/components/DataTable";
+import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { RowMenu } from "@/components/RowMenu";
@@ -57,23 +57,18 @@ export function SigningKeys() {
     { title: "Private half", cell: (key) => (key.offline ? "With you" : "On the server") },
     { title: "Has signed", cell: signed },
     { title: "Added", wide: true, right: true, cell: (key) => <Ago time={key.created_at} /> },
-    {
-      title: "Actions",
-      header: null,
-      width: 1,
-      cell: (key) => (
-        <RowMenu name={key.name}>
-          <Menu.Item onClick={() => saveFile(`${key.name}.pem`, new Blob([key.public_key]))}>
-            Download the public key
+    actionsColumn((key) => (
+      <RowMenu name={key.name}>
+        <Menu.Item onClick={() => saveFile(`${key.name}.pem`, new Blob([key.public_key]))}>
+          Download the public key
+        </Menu.Item>
+        {isAdmin && key.offline && (
+          <Menu.Item color="red" onClick={() => setDoomed(key)}>
+            Stop trusting
           </Menu.Item>
-          {isAdmin && key.offline && (
-            <Menu.Item color="red" onClick={() => setDoomed(key)}>
-              Stop trusting
-            </Menu.Item>
-          )}
-        </RowMenu>
-      ),
-    },
+        )}
+      </RowMenu>
+    )),
   ];
   return (
     <Card

@@ -1,6 +1,7 @@
 import { Route, Switch } from "wouter";
 import { PageHeader, PageTabs } from "@/components/layout";
 import { Artifacts } from "./Artifacts";
+import { Databases } from "./Databases";
 import { MappingPage } from "./MappingPage";
 import { Mappings } from "./Mappings";
 import { Retention } from "./Retention";
@@ -10,6 +11,7 @@ import { Routes } from "./Routes";
 const TABS = [
   { label: "Artifacts", href: "/settings" },
   { label: "Mappings", href: "/settings/mappings" },
+  { label: "Databases", href: "/settings/databases" },
   { label: "Notifications", href: "/settings/notifications" },
   { label: "Retention", href: "/settings/retention" },
 ];
@@ -24,6 +26,7 @@ export default function Settings() {
         <PageTabs tabs={TABS} />
         <Switch>
           <Route path="/settings/mappings" component={Mappings} />
+          <Route path="/settings/databases" component={Databases} />
           <Route path="/settings/notifications" component={Routes} />
           <Route path="/settings/retention" component={Retention} />
           <Route component={Artifacts} />

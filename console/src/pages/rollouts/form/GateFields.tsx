@@ -12,7 +12,7 @@ export function GateFields({ plan: { gates, artifact }, change, refusal }: PlanP
     <Stack gap="sm">
       {artifact ? (
         <Text size="sm">
-          After each wave, gates compare the updated devices with the rest: failures, silence, reconnects and
+          In each wave, gates compare the updated devices with the rest: failures, silence, reconnects and
           alarms. If they are worse off, the rollout halts.
         </Text>
       ) : (

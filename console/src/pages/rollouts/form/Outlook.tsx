@@ -1,5 +1,5 @@
 import { Box, Group, Progress, Stack, Text } from "@mantine/core";
-import type { ReactNode } from "react";
+import { Fragment, type ReactNode } from "react";
 import type { Schemas } from "@/api/client";
 import { Facts } from "@/components/layout";
 import { exactDuration } from "@/format/exactDuration";
@@ -10,6 +10,18 @@ import { someOf } from "@/selection/NameReport";
 import { planFacts } from "../plan";
 
 type Outlook = Schemas["Outlook"];
+
+const MOST_NAMES = 8;
+
+/** Lines break between names, and not at their hyphens. */
+function Names({ sample, count }: { sample: string[]; count: number }) {
+  const shown = sample.slice(0, MOST_NAMES);
+  return [...shown, ...(count > shown.length ? ["…"] : [])].map((name, place, all) => (
+    <Fragment key={name}>
+      <span style={{ display: "inline-block" }}>{place < all.length - 1 ? `${name},` : name}</span>{" "}
+    </Fragment>
+  ));
+}
 
 function Share({ color, title, children }: { color: string; title: string; children?: ReactNode }) {
   return (
@@ -61,11 +73,11 @@ export function Audience({ selection, outlook }: { selection: Outlook["selection
         ))}
       </Progress.Root>
       <Share color="blue" title={`${formatNumber(count)} in`}>
-        {someOf(sample.slice(0, 6), count)}
+        <Names sample={sample} count={count} />
       </Share>
       {selection.exclude && (
         <Share color="gray" title={`${formatNumber(excluded)} excluded`}>
-          {counted(selection.exclude.count, "name")} listed
+          <Names sample={selection.excluded_sample} count={excluded} />
         </Share>
       )}
       {unfit > 0 && (

@@ -111,7 +111,13 @@ function Comparison({ rollout, verdict, finding }: Props) {
 function Change({ finding: { metric, state, updated, others, change, others_change, deviations } }: Props) {
   const { unit } = useMetricInfo()(metric ?? "");
   if (change === null) return null;
-  const signed = (amount: number) => `${amount < 0 ? "−" : "+"}${formatValue(Math.abs(amount), unit)}`;
+  // Both changes are rounded alike, to three digits of the larger.
+  const larger = Math.max(Math.abs(change), Math.abs(others_change ?? 0));
+  const step = 10 ** (Math.floor(Math.log10(larger || 1)) - 2);
+  const signed = (amount: number) => {
+    const steps = Math.round(amount / step);
+    return ["−", "", "+"][Math.sign(steps) + 1] + formatValue(Math.abs(steps) * step, unit);
+  };
   return (
     <div className={classes.figures}>
       <Figure

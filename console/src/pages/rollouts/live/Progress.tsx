@@ -109,7 +109,7 @@ export function Progress({ rollout }: { rollout: Rollout }) {
           />
         ) : (
           <Figure
-            label="Not yet released"
+            label={rollout.halted ? "Held back" : "Not yet released"}
             value={formatNumber(waiting)}
             hint={parts({ "a minute": rate ?? 0, canceled: counts.canceled, skipped: counts.skipped })}
           />

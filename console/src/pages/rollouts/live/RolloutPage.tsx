@@ -36,7 +36,7 @@ export default function RolloutPage({ name }: { name: string }) {
             <Progress rollout={rollout} />
             {rollout.plan.gates && <Gates rollout={rollout} />}
             <SimpleGrid cols={{ base: 1, lg: failedCount(rollout) ? 2 : 1 }} spacing="sm">
-              <Timeline name={name} />
+              <Timeline name={name} isRunning={rollout.status === "running"} />
               {failedCount(rollout) > 0 && <Failures name={name} />}
             </SimpleGrid>
             <Executions rollout={rollout} />

@@ -9,12 +9,17 @@ import { at } from "../rollout";
 /** Places in the charts' palette that match the statuses' badges. */
 const COLORS = { in_progress: 0, succeeded: 2, failed: 7, rejected: 1, timed_out: 5 };
 
-export function Timeline({ name }: { name: string }) {
+export function Timeline({ name, isRunning }: { name: string; isRunning: boolean }) {
   const timeline = api.useQuery("get", "/rollouts/{name}/timeline", at(name));
   return (
     <Card title="Progress over time">
       <Loaded query={timeline}>
         {({ time, reached }) => {
+          // A rollout that has long stood still would be a flat line with a cliff at its start.
+          const moved = Math.max(
+            ...Object.values(reached).map((counts) => counts.indexOf(counts.at(-1) ?? 0)),
+          );
+          const to = isRunning ? null : time[Math.ceil(1.2 * moved) + 3];
           const lines = Object.entries(COLORS)
             .map(
               ([status, color]): Line => ({
@@ -29,7 +34,7 @@ export function Timeline({ name }: { name: string }) {
             )
             .filter((line) => line.value.at(-1));
           return lines.length ? (
-            <TimeChart label="Progress over time" lines={lines} height={190} />
+            <TimeChart label="Progress over time" lines={lines} to={to} height={190} />
           ) : (
             <Empty title="No device has started yet">Devices start when they next check in.</Empty>
           );
