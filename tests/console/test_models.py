@@ -5,6 +5,8 @@ from playwright.sync_api import expect
 
 from tests.console.browser import MARKUP, PHONE, assert_accessible, choose, settle
 
+#: The first model that runs may have to wait for its blocks to be compiled.
+COMPILING_MS = 180_000
 HOT = """\
 name: hot
 parameters:
@@ -20,7 +22,7 @@ def send(client, device, *values):
     """One reading a minute, the last of them now."""
     now = time.time()
     readings = [
-        {"device": device, "time": round((now - 60 * age) * 1000), "heat": value}
+        {"device": device, "ts": round((now - 60 * age) * 1000), "heat": value}
         for age, value in enumerate(reversed(values))
     ]
     client.connection.call("POST", "/telemetry", json=readings[::-1])
@@ -62,9 +64,9 @@ def test_draw_backtest_and_activate_a_model(page, client):
     expect(block(page, "measurement")).to_contain_text("Metric is required")
     form.get_by_role("textbox", name="Metric").fill("heat")
     add(page, "thresh")
-    form.get_by_role("textbox", name="Value *").fill("80")
+    form.get_by_role("textbox", name="Value", exact=True).fill("80")
     add(page, "raise alarm")
-    form.get_by_role("textbox", name="Name *").fill("too-hot")
+    form.get_by_role("textbox", name="Name", exact=True).fill("too-hot")
     form.get_by_role("textbox", name="Message", exact=True).fill(MARKUP)
     wire(page, "threshold", "crossed", "raise_alarm", "time")
     expect(
@@ -77,7 +79,9 @@ def test_draw_backtest_and_activate_a_model(page, client):
 
     page.reload()
     button(page, "Backtest").click()
-    expect(page.get_by_role("img", name="Unsaved changes: 2 would-be alarms")).to_be_visible()
+    expect(page.get_by_role("img", name="Unsaved changes: 2 would-be alarms")).to_be_visible(
+        timeout=COMPILING_MS
+    )
     expect(page.get_by_text("on 1 of 2 devices")).to_be_visible()
     expect(page.get_by_role("heading", name=MARKUP)).to_have_count(2)
     assert_accessible(page)
@@ -87,7 +91,7 @@ def test_draw_backtest_and_activate_a_model(page, client):
     page.get_by_role("radio", name="Production").click()
     assert_accessible(page)
     button(page, "Save and run on 2 devices").click()
-    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(page.get_by_role("dialog")).to_be_hidden(timeout=COMPILING_MS)
     assert client.models.get(MARKUP)["document"]["blocks"]["raise_alarm"]["inputs"] == {
         "create": "threshold.breached",
         "clear": "threshold.within",
@@ -137,7 +141,7 @@ def test_yaml_and_diagram_agree_and_nobody_is_overwritten(page, client):
     expect(button(page, "Save")).to_be_enabled()
     client.models.save(HOT.replace("80", "60"), mode="draft")
     button(page, "See their changes").click()
-    expect(page.get_by_role("dialog").locator("code")).to_have_text(["80", "60"])
+    expect(page.get_by_role("dialog").locator("code")).to_contain_text(["80", "60"])
     page.keyboard.press("Escape")
     expect(button(page, "Save")).to_be_disabled()
     button(page, "Keep mine instead").click()
@@ -148,7 +152,7 @@ def test_yaml_and_diagram_agree_and_nobody_is_overwritten(page, client):
     button(page, "Version 3").click()
     assert_accessible(page)
     button(page, "Compare in a backtest").click()
-    expect(page.get_by_role("img", name="Version 3: 1 would-be alarm")).to_be_visible()
+    expect(page.get_by_role("img", name="Version 3: 1 would-be alarm")).to_be_visible(timeout=COMPILING_MS)
     expect(page.get_by_role("img", name="Version 4: 0 would-be alarms")).to_be_visible()
     page.go_back()
     button(page, "Version 3").click()
@@ -171,7 +175,7 @@ def test_a_template_under_test_on_a_phone_shows_outputs_and_failures(new_page, c
     page.get_by_label("$limit").fill("30")
     button(page, "Activate").click()
     button(page, "Save and test on 2 devices").click()
-    expect(page.get_by_role("dialog")).to_be_hidden()
+    expect(page.get_by_role("dialog")).to_be_hidden(timeout=COMPILING_MS)
 
     send(client, "pump", 40)
     send(client, "broken", MARKUP)

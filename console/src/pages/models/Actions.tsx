@@ -66,7 +66,7 @@ export function Actions({ editing, backtesting }: { editing: Editing; backtestin
             leftSection={<History />}
             disabled={unread}
             loading={backtesting.starting}
-            onClick={() => backtesting.start()}
+            onClick={() => backtesting.start({ version: null })}
           >
             Backtest
           </Button>

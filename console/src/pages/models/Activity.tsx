@@ -36,7 +36,9 @@ function Failures({ name, total }: { name: string; total: number }) {
                 { title: "Device", cell: (row) => <DeviceLink name={row.device} /> },
                 {
                   title: "Block",
-                  cell: ({ device, block }) => <TextLink to={href.model(name, { device })}>{block}</TextLink>,
+                  cell: ({ device, block }) => (
+                    <TextLink to={href.model(name, { device, block })}>{block}</TextLink>
+                  ),
                 },
                 { title: "Cause", cell: (row) => sentence(row.cause) },
                 { title: "Since", wide: true, cell: (row) => <Ago time={row.since} /> },

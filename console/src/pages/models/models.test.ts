@@ -7,7 +7,7 @@ import { type Catalogue, type Definition, inputsOf, refusal, type WireType, wire
 import { selectionOf } from "./devices";
 import { compact, type Model } from "./document";
 import { type History, NO_HISTORY, record, redo, undo } from "./history";
-import { fromYaml, toYaml } from "./yaml";
+import { fromYaml, renameInText, toYaml } from "./yaml";
 
 function define(type: string, inputs: Record<string, WireType>, outputs: Record<string, WireType>) {
   const ports = (given: Record<string, WireType>) =>
@@ -83,6 +83,11 @@ describe("YAML", () => {
     const document = { ...model, parameters: {}, ...parse(text) };
     expect(toYaml({ document, text })).toBe(text);
     expect(toYaml({ document: setSetting(document, "b", "value", 90), text })).toBe(text.replace("80", "90"));
+    const renamed = {
+      document: renameBlock(document, "b", "7"),
+      text: renameInText(text, "blocks", "b", "7"),
+    };
+    expect(toYaml(renamed)).toBe(text.replace(" b:", ' "7":'));
     expect(parse(toYaml({ document: removeBlocks(document, ["a"]), text })).blocks).toEqual({
       b: document.blocks.b,
     });

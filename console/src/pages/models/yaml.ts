@@ -41,6 +41,18 @@ export function toYaml({ document, text }: Pick<Work, "document" | "text">) {
   return text && same(before, wanted) ? text : yaml.toString(STYLE);
 }
 
+/** Renames a block or a parameter in typed text, so that its comments and its place stay with it. */
+export function renameInText(text: Work["text"], section: string, from: string, to: string) {
+  const yaml = parseDocument(text ?? "");
+  const map = yaml.get(section);
+  if (yaml.errors.length || !isMap(map) || !map.has(from)) return text;
+  map.delete(to);
+  for (const { key } of map.items) {
+    if (isScalar(key) && key.value === from) Object.assign(key, { value: to, source: to });
+  }
+  return yaml.toString(STYLE);
+}
+
 /** A list or a mapping, on one line. */
 export const toLine = (value: unknown) =>
   new Document(value, { flow: true }).toString({ ...STYLE, lineWidth: 0 }).trimEnd();

@@ -4,6 +4,7 @@ import { useState } from "react";
 import { IconButton } from "@/components/IconButton";
 import { Problem } from "@/components/states";
 import { type Entry, own, settingsOf } from "../document";
+import { renameInText } from "../yaml";
 import { renameBlock, renameInput, setSetting, setWire } from "./edits";
 import { NameInput } from "./inputs";
 import { CategoryIcon, describeFault, Prose } from "./looks";
@@ -141,7 +142,8 @@ export function BlockForm({ live, ...props }: BlockFormProps & { live: Live }) {
     ...live.failuresOf(name),
   ];
   function rename(next: string) {
-    diagram.edit(renameBlock(model, name, next));
+    const text = renameInText(diagram.editing.work.text, "blocks", name, next);
+    diagram.editing.change({ document: renameBlock(model, name, next), text });
     diagram.select([next]);
   }
   return (

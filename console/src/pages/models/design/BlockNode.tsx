@@ -6,7 +6,7 @@ import {
   useConnection,
   useUpdateNodeInternals,
 } from "@xyflow/react";
-import { createContext, use, useEffect, useEffectEvent } from "react";
+import { createContext, use, useEffect, useRef } from "react";
 import { asText, humanize } from "@/format/words";
 import { type Entry, own, settingsOf } from "../document";
 import classes from "./Canvas.module.css";
@@ -39,7 +39,12 @@ function summarize(entry: Entry, definition?: Definition) {
   const main = definition?.parameters.find(({ required }) => required)?.name;
   return Object.entries(settingsOf(entry))
     .sort(([one], [other]) => Number(other === main) - Number(one === main))
-    .map(([key, value]) => (key === main ? asText(value) : `${key.replaceAll("_", " ")} ${asText(value)}`))
+    .map(([key, value]) => {
+      const seconds =
+        typeof value === "number" &&
+        definition?.parameters.some(({ name, kind }) => name === key && kind === "duration");
+      return `${key === main ? "" : `${key.replaceAll("_", " ")} `}${asText(value)}${seconds ? "s" : ""}`;
+    })
     .join(" · ");
 }
 
@@ -90,9 +95,12 @@ export function BlockNode({ id, selected }: NodeProps<Node>) {
   ];
 
   const update = useUpdateNodeInternals();
-  const measure = useEffectEvent((_ports: string) => update(id));
   const ports = JSON.stringify([inputs, outputs].map((side) => side.map((port) => port.name)));
-  useEffect(() => measure(ports), [ports]);
+  const measured = useRef(ports);
+  useEffect(() => {
+    if (measured.current !== ports) update(id);
+    measured.current = ports;
+  });
 
   return (
     <div

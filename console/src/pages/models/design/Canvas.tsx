@@ -14,7 +14,7 @@ import {
   useReactFlow,
 } from "@xyflow/react";
 import { Maximize, Workflow, ZoomIn, ZoomOut } from "lucide-react";
-import { type DragEvent, useMemo, useRef, useState } from "react";
+import { type DragEvent, memo, useMemo, useRef, useState } from "react";
 import { IconButton } from "@/components/IconButton";
 import { Empty } from "@/components/states";
 import { sentence } from "@/format/words";
@@ -23,14 +23,15 @@ import { BlockNode, CanvasContext, endOf, idOf } from "./BlockNode";
 import classes from "./Canvas.module.css";
 import { BLOCK_WIDTH, GRID } from "./layout";
 import { DRAGGED_BLOCK } from "./Palette";
-import { type Diagram, FIT } from "./useDiagram";
+import { LEAST_ZOOM } from "./useCamera";
+import type { Diagram } from "./useDiagram";
 import type { Live } from "./useLive";
 import { useShortcuts } from "./useShortcuts";
 import { WireEdge, type WireEdgeType } from "./WireEdge";
 import { refusal, wiresOf } from "./wiring";
 
-const NODE_TYPES = { block: BlockNode };
-const EDGE_TYPES = { wire: WireEdge };
+const NODE_TYPES = { block: memo(BlockNode) };
+const EDGE_TYPES = { wire: memo(WireEdge) };
 const NO_DATA = {};
 const SNAP: [number, number] = [GRID, GRID];
 const MANY = ["Shift", "Control", "Meta"];
@@ -91,7 +92,7 @@ export function Canvas({ diagram, live, findBlock }: CanvasProps) {
   const { catalogue, model, editable } = diagram;
   const flow = useReactFlow();
   const [nodes, onNodesChange] = useNodes(diagram);
-  const [startedFilled] = useState(nodes.length > 0);
+  const context = useMemo(() => ({ diagram, live }), [diagram, live]);
   const [refused, setRefused] = useState<string | null>(null);
   const fading = useTimeout(() => setRefused(null), 6000);
   useShortcuts(diagram, findBlock);
@@ -151,7 +152,7 @@ export function Canvas({ diagram, live, findBlock }: CanvasProps) {
 
   const notice = refused ?? (live.error && `No live values. ${sentence(live.error.message)}`);
   return (
-    <CanvasContext value={{ diagram, live }}>
+    <CanvasContext value={context}>
       <ReactFlow
         className={classes.canvas}
         aria-label="Diagram"
@@ -173,10 +174,9 @@ export function Canvas({ diagram, live, findBlock }: CanvasProps) {
         connectionRadius={16}
         snapToGrid
         snapGrid={SNAP}
-        minZoom={0.15}
+        minZoom={LEAST_ZOOM}
         maxZoom={1.6}
-        fitView={startedFilled}
-        fitViewOptions={FIT}
+        onInit={() => diagram.camera.show(diagram.selected)}
         proOptions={{ hideAttribution: true }}
       >
         <Background gap={2 * GRID} size={1.2} />
@@ -199,7 +199,12 @@ export function Canvas({ diagram, live, findBlock }: CanvasProps) {
           <ActionIcon.Group>
             <IconButton variant="default" icon={ZoomOut} label="Zoom out" onClick={() => flow.zoomOut()} />
             <IconButton variant="default" icon={ZoomIn} label="Zoom in" onClick={() => flow.zoomIn()} />
-            <IconButton variant="default" icon={Maximize} label="Show everything" onClick={diagram.showAll} />
+            <IconButton
+              variant="default"
+              icon={Maximize}
+              label="Show everything"
+              onClick={diagram.camera.showAll}
+            />
           </ActionIcon.Group>
         </Panel>
       </ReactFlow>

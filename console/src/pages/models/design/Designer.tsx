@@ -24,6 +24,8 @@ const isNarrow = () => matchMedia("(width < 62em)").matches;
 
 function Status({ diagram, live }: { diagram: Diagram; live: Live }) {
   const { faults, stored } = diagram.editing;
+  const failed = faults.length ? [] : (live.probe?.failures ?? []).map(({ block }) => block);
+  const trouble = faults.length ? counted(faults.length, "problem") : failed.length > 0 && "Failed here";
   return (
     <Group gap="xs" ml="auto" wrap="nowrap">
       {stored.mode !== "draft" && (
@@ -48,11 +50,11 @@ function Status({ diagram, live }: { diagram: Diagram; live: Live }) {
           size="compact-xs"
           h={28}
           variant="subtle"
-          color={faults.length ? "red" : "green"}
-          leftSection={faults.length ? <CircleAlert /> : <CircleCheck />}
-          onClick={() => diagram.select([])}
+          color={trouble ? "red" : "green"}
+          leftSection={trouble ? <CircleAlert /> : <CircleCheck />}
+          onClick={() => diagram.select(failed.slice(0, 1))}
         >
-          {faults.length ? counted(faults.length, "problem") : "No problems"}
+          {trouble || "No problems"}
         </Button>
       )}
     </Group>
@@ -80,7 +82,7 @@ function Workbench({ editing, catalogue }: { editing: Editing; catalogue: Catalo
   function togglePalette() {
     if (paletteOpen) setPaletteOpen(false);
     else findBlock();
-    diagram.showAll();
+    diagram.camera.show(diagram.selected);
   }
 
   return (

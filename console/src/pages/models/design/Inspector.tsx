@@ -58,7 +58,13 @@ function ModelForm({ diagram }: { diagram: Diagram }) {
         />
       </Section>
       <Parameters diagram={diagram} />
-      <Problems diagram={diagram} onPick={(block) => diagram.select([block])} />
+      <Problems
+        diagram={diagram}
+        onPick={(block) => {
+          diagram.select([block]);
+          diagram.camera.show([block]);
+        }}
+      />
       {diagram.editable && (
         <details className={classes.keys}>
           <summary>Keyboard</summary>

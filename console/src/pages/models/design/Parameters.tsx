@@ -4,6 +4,7 @@ import { useState } from "react";
 import { IconButton } from "@/components/IconButton";
 import { asText, humanize } from "@/format/words";
 import { freeName, own, type Parameter, renameKey, withKey } from "../document";
+import { renameInText } from "../yaml";
 import { replaceUses } from "./edits";
 import { NameInput, ValueInput } from "./inputs";
 import { describeFault } from "./looks";
@@ -45,7 +46,8 @@ function Definition({
       ...replaceUses(model, name, `$${next}`),
       parameters: renameKey(model.parameters, name, next),
     };
-    editing.change({ document, arguments: renameKey(values, name, next) });
+    const text = renameInText(editing.work.text, "parameters", name, next);
+    editing.change({ document, text, arguments: renameKey(values, name, next) });
     onRename(next);
   }
 
@@ -159,7 +161,7 @@ export function Parameters({ diagram }: { diagram: Diagram }) {
             <Value diagram={diagram} name={name} parameter={parameter} />
             {editable && (
               <IconButton
-                mt={26}
+                mt={22}
                 icon={Pencil}
                 label={`Define ${name}`}
                 aria-expanded={open === name}

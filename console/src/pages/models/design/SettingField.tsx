@@ -118,7 +118,7 @@ function ParameterMenu(props: SettingFieldProps & { type: Parameter["type"] }) {
     <Menu>
       <Menu.Target>
         <ActionIcon
-          mt={setting.kind === "boolean" && !parameter ? -4 : 26}
+          mt={setting.kind === "boolean" && !parameter ? -4 : 22}
           color={parameter ? "blue" : "gray"}
           aria-label={`Use a parameter for ${setting.name}`}
           title="Use a parameter"

@@ -13,6 +13,9 @@ import { resolve, samePort, type Wire } from "./wiring";
 
 export type WireEdgeType = Edge<{ wire: Wire }>;
 
+/** From the edge of a handle to its mark. */
+const INSET = 5;
+
 function reading({ type, value, time }: Schemas["ProbedWire"]) {
   if (type === "pulse") return time && formatAgo(time);
   return typeof value === "number" ? formatCompact(value) : value == null ? null : asText(value);
@@ -21,7 +24,11 @@ function reading({ type, value, time }: Schemas["ProbedWire"]) {
 export function WireEdge({ data, selected, ...ends }: EdgeProps<WireEdgeType>) {
   const { diagram, live } = use(CanvasContext);
   const { from, to, type } = (data as { wire: Wire }).wire;
-  const [path, x, y] = getBezierPath(ends);
+  const [path, x, y] = getBezierPath({
+    ...ends,
+    sourceX: ends.sourceX - INSET,
+    targetX: ends.targetX + INSET,
+  });
   // A wire that has been moved since the last save carries nothing yet.
   const probed = live.probe?.wires.find(({ block, port, source }) => {
     if (block !== to.block || !samePort(port, to.port)) return false;

@@ -1,13 +1,12 @@
-import { useReactFlow, useReactFlowStoreApi } from "@xyflow/react";
 import { useMemo, useState } from "react";
 import { useMay } from "@/api/session";
+import { useParameters } from "@/components/address";
 import { freeName, type Model, own, type Point } from "../document";
 import type { Editing } from "../useEditing";
 import { addBlock, extract, insert, removeBlocks, setWire } from "./edits";
 import { arrange, BLOCK_WIDTH, bottomOf, freePlace, GAP, heightOf, snap, withLayout } from "./layout";
+import { useCamera } from "./useCamera";
 import { type Catalogue, type Definition, type End, firstInput, outputsOf, wireText } from "./wiring";
-
-export const FIT = { padding: 0.08, maxZoom: 1 };
 
 /** Where the next block from the palette goes, and the output that it is wired to. */
 export interface Lead {
@@ -18,12 +17,12 @@ export interface Lead {
 /** The model as it is drawn, what is selected in it, and what can be done to it. */
 export function useDiagram(editing: Editing, known: Catalogue) {
   const { work, outputTypes } = editing;
-  const flow = useReactFlow();
-  const store = useReactFlowStoreApi();
   const operator = useMay("operator");
   const catalogue = useMemo(() => ({ ...known, outputTypes }), [known, outputTypes]);
   const model = useMemo(() => withLayout(known, work.document), [known, work.document]);
-  const [chosen, setChosen] = useState<string[]>([]);
+  const camera = useCamera(catalogue, model);
+  const [{ block: linked }] = useParameters();
+  const [chosen, setChosen] = useState(linked ? [linked] : []);
   const [wire, selectWire] = useState<End | null>(null);
   const [dropped, setDropped] = useState<Lead | null>(null);
   const selected = useMemo(() => chosen.filter((name) => own(model.blocks, name)), [chosen, model]);
@@ -36,23 +35,11 @@ export function useDiagram(editing: Editing, known: Catalogue) {
     lead && outputsOf(catalogue, model, lead.from.block).find(({ name }) => name === lead.from.port)?.type;
 
   const edit = (document: Model, subject?: string) => editing.change({ document }, subject);
-  // The canvas must have measured the new blocks first.
-  const showAll = () => setTimeout(() => flow.fitView({ ...FIT, duration: 200 }), 60);
-  const frame = () => store.optionsStore.getState().domNode?.getBoundingClientRect() ?? new DOMRect();
 
   function select(names: string[]) {
     setChosen(names);
     setDropped(null);
     if (names.length) selectWire(null);
-  }
-
-  function isInView({ x, y }: Point, height: number) {
-    const { left, top, right, bottom } = frame();
-    const [start, end] = [
-      flow.flowToScreenPosition({ x, y }),
-      flow.flowToScreenPosition({ x: x + BLOCK_WIDTH, y: y + height }),
-    ];
-    return start.x >= left && start.y >= top && end.x <= right && end.y <= bottom;
   }
 
   /** A block that is dropped at a place stays unwired. Otherwise it follows the lead, if it can. */
@@ -63,14 +50,11 @@ export function useDiagram(editing: Editing, known: Catalogue) {
     const entry = { type: definition.type, inputs };
     const height = heightOf(catalogue, addBlock(model, name, entry, { x: 0, y: 0 }), name);
     const source = port && lead && own(model.layout, lead.from.block);
-    const { left, top, height: room } = frame();
-    const wanted = source
-      ? (lead.at ?? { x: source.x + BLOCK_WIDTH + GAP.x, y: source.y })
-      : flow.screenToFlowPosition({ x: left + 32, y: top + room / 3 });
+    const wanted = source ? (lead.at ?? { x: source.x + BLOCK_WIDTH + GAP.x, y: source.y }) : camera.start();
     const at = place ? snap(place) : freePlace(catalogue, model, wanted, height);
     edit(addBlock(model, name, entry, at));
     select([name]);
-    if (!place && !isInView(at, height)) showAll();
+    if (!place && !camera.sees(at, height)) camera.show([name]);
   }
 
   function paste(fragment: Model) {
@@ -79,7 +63,7 @@ export function useDiagram(editing: Editing, known: Catalogue) {
     const next = insert(model, placed, snap({ x: 0, y: bottomOf(catalogue, model) + GAP.y - top }));
     edit(next.model);
     select(next.names);
-    showAll();
+    camera.show(next.names);
   }
 
   return {
@@ -99,7 +83,7 @@ export function useDiagram(editing: Editing, known: Catalogue) {
     edit,
     add,
     paste,
-    showAll,
+    camera,
     duplicate: () => selected.length > 0 && paste(extract(model, selected)),
     connect: (from: End, to: End) => edit(setWire(model, to, wireText(catalogue, model, from))),
     remove() {
@@ -109,7 +93,7 @@ export function useDiagram(editing: Editing, known: Catalogue) {
     },
     tidy() {
       edit({ ...model, layout: arrange(catalogue, model) });
-      showAll();
+      camera.show(selected);
     },
   };
 }
