@@ -78,7 +78,7 @@ def cold_load(browser, server):
 def change_range(page, label, days):
     page.get_by_role("button", name="Time range").click()
     page.get_by_role("button", name=label, exact=True).click()
-    drawn = "(start) => draws.find((draw) => Math.abs(draw.start - start) < 3_600_000)?.at - clicked"
+    drawn = "(start) => draws.find((draw) => draw.start <= start)?.at - clicked"
     return page.wait_for_function(drawn, arg=time.time() * 1000 - days * DAY_MS).json_value()
 
 

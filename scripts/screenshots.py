@@ -18,7 +18,7 @@ PICTURES = {
     "rollout": ("/rollouts/view/firmware-1-1", "light"),
 }
 #: The overview needs two counts of readings before it can show their rate.
-WAIT_MS = 3000
+WAIT_MS = 5000
 
 
 def take_pictures(url: str, key: str) -> None:
@@ -27,6 +27,7 @@ def take_pictures(url: str, key: str) -> None:
         for name, (path, scheme) in PICTURES.items():
             page = open_page(browser, url, key, color_scheme=scheme)
             page.goto(path)
+            settle(page)
             page.wait_for_timeout(WAIT_MS)
             settle(page)
             page.screenshot(path=IMAGES / f"{name}.png")

@@ -1,5 +1,6 @@
+import { queryOptions } from "@tanstack/react-query";
 import { Bell, ChartLine, Cpu, Gauge, KeyRound, Rocket, Settings, Workflow } from "lucide-react";
-import { lazy } from "react";
+import { queries } from "@/api/client";
 
 /** The server lists the same paths, in `api/console.py`, to answer deep links. */
 export const SECTIONS = [
@@ -11,12 +12,21 @@ export const SECTIONS = [
   { path: "/alarms", label: "Alarms", Icon: Bell, load: () => import("@/pages/alarms") },
   { path: "/settings", label: "Settings", Icon: Settings, load: () => import("@/pages/settings") },
   { path: "/access", label: "Access", Icon: KeyRound, load: () => import("@/pages/access") },
-].map((section) => ({ ...section, Page: lazy(section.load) }));
+];
 
 export const sectionAt = (path: string) =>
   SECTIONS.find((section) => section.path === `/${path.split("/")[1]}`);
 
-// The first page's code loads while the session is checked. If that fails, `Page` fails too, and says so.
-sectionAt(location.pathname)
-  ?.load()
-  .catch(() => {});
+/** A section's code. Not through `lazy`, since React keeps a fallback up for 300 ms, however soon the code is there. */
+export const sectionCode = ({ path, load }: (typeof SECTIONS)[number]) =>
+  queryOptions({
+    queryKey: ["section", path],
+    queryFn: async () => ({ Page: (await load()).default }),
+    staleTime: "static",
+    gcTime: Infinity,
+    refetchInterval: false,
+  });
+
+// The first page's code loads while the session is checked.
+const first = sectionAt(location.pathname);
+if (first) void queries.prefetchQuery(sectionCode(first));

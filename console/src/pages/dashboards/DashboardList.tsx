@@ -65,7 +65,7 @@ function CreateDialog({
   );
 }
 
-export default function DashboardList() {
+export function DashboardList() {
   const dashboards = api.useQuery("get", "/dashboards");
   const mayEdit = useMay("operator");
   const [search, setSearch] = useState("");

@@ -1,8 +1,6 @@
-import { lazy } from "react";
 import { Route, Switch } from "wouter";
+import { DashboardList } from "./DashboardList";
 import { DashboardPage } from "./DashboardPage";
-
-const DashboardList = lazy(() => import("./DashboardList"));
 
 export default function Dashboards() {
   return (

@@ -60,7 +60,7 @@ function Deliveries({ command }: { command: number }) {
 
 const unstarted = ({ counts }: Command) => (counts.pending ?? 0) + (counts.sent ?? 0);
 
-export default function Commands() {
+export function Commands() {
   const { cursor, pager } = usePages();
   const commands = api.useQuery("get", "/commands", { params: { query: { before: cursor, limit: 50 } } });
   const mayAct = useMay("operator");

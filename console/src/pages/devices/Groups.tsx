@@ -84,7 +84,7 @@ function GroupDialog({ group, all, onClose }: { group?: Row; all: Row[]; onClose
   );
 }
 
-export default function Groups() {
+export function Groups() {
   const groups = api.useQuery("get", "/groups", { params: { query: { limit: 10_000 } } });
   const mayEdit = useMay("operator");
   const [toggled, setToggled] = useState<Record<string, boolean>>({});

@@ -66,7 +66,7 @@ async function importReadings(fields: Fields) {
   };
 }
 
-export default function Import() {
+export function Import() {
   const [kind, setKind] = useState<keyof typeof HELP>("Devices");
   const [upload, setUpload] = useState<{ file: File; id: number } | null>(null);
   const [options, setOptions] = useState<Record<string, string | null>>({});

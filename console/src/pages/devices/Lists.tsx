@@ -92,7 +92,7 @@ async function openList(name: string): Promise<Opened> {
   return { ...details, names: items };
 }
 
-export default function Lists() {
+export function Lists() {
   const lists = api.useQuery("get", "/lists", { params: { query: { limit: 10_000 } } });
   const mayEdit = useMay("operator");
   const [opened, setOpened] = useState<Opened | null>(null);

@@ -99,7 +99,7 @@ function Readings({ metric: { name }, erase, onClose }: Props & { erase?: boolea
   );
 }
 
-export default function Metrics() {
+export function Metrics() {
   const [search, setSearch] = useState("");
   const { cursor, pager, rewind } = usePages<string>();
   const metrics = api.useQuery(

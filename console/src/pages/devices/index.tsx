@@ -1,19 +1,17 @@
 import { Button } from "@mantine/core";
 import { Plus, Upload } from "lucide-react";
-import { lazy, Suspense, useState } from "react";
+import { useState } from "react";
 import { Link, Route, Switch } from "wouter";
 import { useMay } from "@/api/session";
 import { PageHeader, PageTabs } from "@/components/layout";
-import { Loading } from "@/components/states";
+import { Commands } from "./Commands";
 import { DeviceDialog } from "./DeviceDialog";
 import { DeviceSearch } from "./DeviceSearch";
-
-const DevicePage = lazy(() => import("./device/DevicePage"));
-const Import = lazy(() => import("./Import"));
-const Groups = lazy(() => import("./Groups"));
-const Lists = lazy(() => import("./Lists"));
-const Metrics = lazy(() => import("./Metrics"));
-const Commands = lazy(() => import("./Commands"));
+import { DevicePage } from "./device/DevicePage";
+import { Groups } from "./Groups";
+import { Import } from "./Import";
+import { Lists } from "./Lists";
+import { Metrics } from "./Metrics";
 
 const TABS = [
   { label: "Devices", href: "/devices" },
@@ -40,15 +38,15 @@ function Fleet() {
         )}
       </PageHeader>
       <PageTabs tabs={TABS} />
-      <Suspense fallback={<Loading />}>
-        <Switch>
-          <Route path="/devices/groups" component={Groups} />
-          <Route path="/devices/lists" component={Lists} />
-          <Route path="/devices/metrics" component={Metrics} />
-          <Route path="/devices/commands" component={Commands} />
-          <Route component={DeviceSearch} />
-        </Switch>
-      </Suspense>
+
+      <Switch>
+        <Route path="/devices/groups" component={Groups} />
+        <Route path="/devices/lists" component={Lists} />
+        <Route path="/devices/metrics" component={Metrics} />
+        <Route path="/devices/commands" component={Commands} />
+        <Route component={DeviceSearch} />
+      </Switch>
+
       {adding && <DeviceDialog onClose={() => setAdding(false)} />}
     </>
   );

@@ -45,7 +45,7 @@ function Step({
 }
 
 /** From an empty server to a reading, in three steps. */
-export default function FirstReading() {
+export function FirstReading() {
   const [name, setName] = useState("");
   const add = useAction(() => body(http.POST("/devices", { body: { name: name.trim() } })), { inline: true });
   const device = add.data;

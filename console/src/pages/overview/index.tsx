@@ -1,6 +1,6 @@
 import { Button, SimpleGrid, Stack } from "@mantine/core";
 import { Plug } from "lucide-react";
-import { lazy, useEffect } from "react";
+import { useEffect } from "react";
 import { api } from "@/api/client";
 import { useMay } from "@/api/session";
 import { useParameters } from "@/components/address";
@@ -9,8 +9,7 @@ import { Loaded } from "@/components/states";
 import { OpenAlarms, Rollouts } from "./Activity";
 import { FeaturedChart } from "./FeaturedChart";
 import { Figures } from "./Figures";
-
-const FirstReading = lazy(() => import("./FirstReading"));
+import { FirstReading } from "./FirstReading";
 
 export default function Overview() {
   const [{ connect }, setParameters] = useParameters();

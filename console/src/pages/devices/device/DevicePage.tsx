@@ -113,7 +113,7 @@ function Summary({ device: { type, attributes, groups, connection } }: { device:
   );
 }
 
-export default function DevicePage() {
+export function DevicePage() {
   const name = useNameInPath();
   const [{ tab = "charts" }, setParameters] = useParameters();
   const found = api.useQuery("get", "/devices/{name}", { params: { path: { name } } });
