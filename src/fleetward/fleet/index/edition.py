@@ -87,7 +87,9 @@ class Edition:
         ]
         grouped = pa.concat_tables([_VALUES.empty_table(), *tables]).group_by("value", use_threads=False)
         totals = grouped.aggregate([("number", "max"), ("count", "sum")])
-        return totals.select(["value", "number_max", "count_sum"]).rename_columns(_NO_VALUES.column_names)
+        return totals.select(["value", "number_max", "count_sum"]).rename_columns(
+            _VALUES.empty_table().column_names
+        )
 
     def split(self, field: str, among: AbstractBitMap) -> dict[str, BitMap]:
         sets: dict[str, BitMap] = defaultdict(BitMap)
