@@ -15,6 +15,10 @@ AREAS = (
     "downloads",
     "console",
     "databases",
+    "connections",
+    "soak",
+    "faults",
+    "fuzz",
 )
 
 failed = [

@@ -77,3 +77,8 @@ def format_duration(duration: int) -> str:
     if duration or not parts:
         parts.append(f"{duration / SECOND:f}".rstrip("0").rstrip(".") + "s")
     return "".join(parts)
+
+
+def not_before(earlier: int, now: int) -> int:
+    """Hides the clock's small steps back, but follows one that was far ahead and has been corrected."""
+    return earlier if now < earlier < now + MINUTE else now

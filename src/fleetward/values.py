@@ -36,3 +36,12 @@ Instant = Annotated[
 
 #: Seconds in Python and in answers. Requests may also spell it as text, such as `5m`.
 Seconds = Annotated[float, BeforeValidator(_seconds, json_schema_input_type=float | str)]
+
+
+def is_deeper(data: Any, levels: int) -> bool:
+    """Whether dicts and lists nest beyond so many levels. It does not recurse."""
+    level = [data] if isinstance(data, dict | list) else []
+    for _ in range(levels):
+        inner = (part for outer in level for part in (outer.values() if isinstance(outer, dict) else outer))
+        level = [part for part in inner if isinstance(part, dict | list)]
+    return bool(level)

@@ -65,6 +65,11 @@ def test_any_bytes_are_read_or_refused():
         assert all(unit for unit in read_lines(body))
 
 
+def test_a_big_whole_number_loses_its_leading_zeros_and_text_keeps_them():
+    [line] = read_lines('m,device=a n=-0009007199254740993i,s="007"')
+    assert values(line) == {"m.n": -9007199254740993, "m.s": "007"}
+
+
 def test_other_tags_keep_series_apart_in_any_order():
     units = read_lines(
         f"cpu,zone=a,device=d,core=0 use=1 {NS}\ncpu,core=0,zone=a,device=d use=2 {NS}\ncpu,device=d use=3"

@@ -5,7 +5,7 @@ from starlette.requests import HTTPConnection
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleetward.access import Principal, Role
-from fleetward.api import failures
+from fleetward.api import failures, json_text
 from fleetward.api.auth import authenticate
 from fleetward.errors import FleetwardError, Invalid
 from fleetward.limits import Limit
@@ -44,7 +44,8 @@ def _admit(request: HTTPConnection, receive: Receive) -> Receive:
         OPEN_SIZE if request.scope["path"].startswith(OPEN) else _limit_for(request, authenticate(request))
     )
     limit.check(int(request.headers.get("content-length", 0)))
-    size = 0
+    size, chunks = 0, []
+    is_json = "json" in request.headers.get("content-type", "json").partition(";")[0].lower()
 
     async def capped() -> Message:
         nonlocal size
@@ -52,6 +53,11 @@ def _admit(request: HTTPConnection, receive: Receive) -> Receive:
         size += len(message.get("body", b""))
         if size > limit.value:
             raise HTTPException(413, limit.exceeded().message)  # FastAPI lets no other error out of a body
+        if is_json:
+            chunks.append(message.get("body", b""))
+            if not message.get("more_body"):
+                await json_text.check(b"".join(chunks))
+                chunks.clear()
         return message
 
     return capped

@@ -23,6 +23,8 @@ from fleetward.limits import Limit
 
 EXPORT_HEADER = ["device", "time", "metric", "value"]
 NESTING = Limit("file_nesting", 32, "levels of objects in a row of a file")
+PARQUET_GROUP = Limit("parquet_row_group_size", 2**31, "bytes in a Parquet row group once unpacked")
+PARQUET_TEXT = Limit("parquet_text_size", 2**28, "bytes of text in neighbouring rows of a Parquet file")
 
 #: Spellings of "no value", when they stand among numbers.
 MISSING = r"(?i)^(nan|na|n/a|#n/a|null|none|nil|unavailable|unknown|-+|\?)$"
@@ -149,10 +151,12 @@ def _parquet_blocks(source: Source) -> Iterator[Block]:
 
     with source.open() as file:
         try:
-            parquet = pq.ParquetFile(file)
-            COLUMNS.check(parquet.metadata.num_columns)
+            footer = pq.read_metadata(file)
+            COLUMNS.check(footer.num_columns)
+            parquet = pq.ParquetFile(file, metadata=footer, read_dictionary=_packed_texts(footer))
             done = 0
             for batch in parquet.iter_batches(_CELLS_IN_BLOCK // max(parquet.metadata.num_columns, 1)):
+                PARQUET_TEXT.check(sum(map(_unpacked_size, batch.columns)))
                 columns: dict[str, Column] = {}
                 for name, cells in zip(batch.schema.names, batch.columns, strict=True):
                     # pandas keeps row numbers, or times, under this name.
@@ -164,6 +168,27 @@ def _parquet_blocks(source: Source) -> Iterator[Block]:
                 yield Block(lines, columns)
         except (pa.ArrowException, OSError) as error:
             raise source.invalid(f"this Parquet file cannot be read ({error})") from None
+
+
+def _packed_texts(footer: Any) -> list[int]:
+    """The columns that hold each different text once. They are read as they are, and measured first."""
+    groups = [footer.row_group(number) for number in range(footer.num_row_groups)]
+    for group in groups:
+        PARQUET_GROUP.check(group.total_byte_size)
+    return [
+        at
+        for at, column in enumerate(footer.schema)
+        if column.physical_type == "BYTE_ARRAY"
+        and column.path == column.name
+        and all(group.column(at).has_dictionary_page for group in groups)
+        and not any("DELTA" in each for group in groups for each in group.column(at).encodings)
+    ]
+
+
+def _unpacked_size(cells: pa.Array) -> int:
+    if pa.types.is_dictionary(cells.type) and cells.type.value_type in (pa.string(), pa.binary()):
+        return int(pc.sum(pc.binary_length(cells.dictionary).take(cells.indices), min_count=0).as_py())
+    return 0
 
 
 def _add_typed(source: Source, columns: dict[str, Column], name: str, cells: pa.Array) -> None:

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pyarrow.compute as pc
 
 from fleetward import times
 from fleetward.errors import FleetwardError, Invalid
@@ -96,6 +97,8 @@ class LineReader:
         refusals.add(unreadable, explain_value, lines.line)
         lines.kind[unreadable] = words.NUMBER
         text = read_texts(lines.values, lines.kind, lines.line, _unescape_text, refusals)
+        if text is not None and (is_big := lines.kind == words.INTEGER).any():
+            text = pc.if_else(is_big, pc.replace_substring_regex(text, "^(-?)0+", r"\1"), text)
 
         unit, multiple = PRECISIONS[precision]
         if unit == "ns":

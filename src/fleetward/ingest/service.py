@@ -83,9 +83,7 @@ class Intake(Service):
     def arrivals(self, count: int) -> Instants:
         """The present, a different microsecond for each message."""
         with self._arrival_lock:
-            now = self._storage.clock()
-            # A clock that was far ahead and has been corrected is followed back.
-            first = self._next_arrival if now < self._next_arrival < now + times.MINUTE else now
+            first = times.not_before(self._next_arrival, self._storage.clock())
             self._next_arrival = first + count
         return np.arange(first, first + count)
 

@@ -5,11 +5,11 @@ import re
 from typing import Any, ClassVar, Literal
 
 import yaml
-from pydantic import ConfigDict, Field, JsonValue, ValidationError
+from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
 
 from fleetward.errors import Invalid
 from fleetward.limits import Limit
-from fleetward.values import Value
+from fleetward.values import Value, is_deeper
 
 DOCUMENT_SIZE = Limit("model_size", 500_000, "characters in a model's document")
 DOCUMENT_DEPTH = Limit("model_depth", 32, "levels of nesting in a model's document")
@@ -53,6 +53,13 @@ class Document(Value):
     blocks: dict[str, BlockEntry] = Field({}, description="The blocks, by name.")
     layout: dict[str, Position] = Field({}, description="Where the editor draws each block.")
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_shallow(cls, data: Any) -> Any:
+        if is_deeper(data, DOCUMENT_DEPTH.value):
+            raise ValueError(DOCUMENT_DEPTH.exceeded().message)
+        return data
+
 
 class _Loader(yaml.SafeLoader):
     """Reads scalars as YAML 1.2 does, so that `off`, `no`, `007` and `12:30` stay text."""
@@ -64,6 +71,9 @@ class _Loader(yaml.SafeLoader):
         if self.check_event(yaml.AliasEvent):
             problem = "YAML aliases are not allowed; put text that starts with * in quotes"
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
+        if tag := getattr(self.peek_event(), "tag", None):  # type: ignore[no-untyped-call]
+            problem = f"a model cannot use YAML tags such as {tag}; put text that starts with ! in quotes"
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
         self.depth += 1
         DOCUMENT_DEPTH.check(self.depth)
         node = super().compose_node(parent, index)

@@ -12,18 +12,14 @@ from fleetward.limits import Limit
 from fleetward.rollouts.gate_settings import GateSettings
 from fleetward.rollouts.windows import Window
 from fleetward.times import DAY
-from fleetward.values import Instant, Seconds, Value
+from fleetward.values import Instant, Seconds, Value, is_deeper
 
 DOCUMENT_SIZE = Limit("rollout_document_size", 65_536, "bytes in a rollout's document")
 DOCUMENT_DEPTH = Limit("rollout_document_depth", 32, "levels of nesting in a rollout's document")
 
 
 def _document(document: dict[str, Any]) -> dict[str, Any]:
-    level: list[Any] = [document]
-    for _ in range(DOCUMENT_DEPTH.value):
-        inner = (part for outer in level for part in (outer.values() if isinstance(outer, dict) else outer))
-        level = [part for part in inner if isinstance(part, dict | list)]
-    if level:
+    if is_deeper(document, DOCUMENT_DEPTH.value):
         raise DOCUMENT_DEPTH.exceeded()
     DOCUMENT_SIZE.check(len(json.dumps(document, ensure_ascii=False, allow_nan=False).encode()))
     return document

@@ -17,7 +17,7 @@ from fleetward.storage.log import PARTITIONS, Log
 from fleetward.storage.schema import offsets
 from fleetward.storage.sql import Transaction
 from fleetward.storage.state import State
-from fleetward.times import Clock
+from fleetward.times import Clock, not_before
 
 __all__ = ["PARTITIONS", "Consumer", "Entry", "Feed", "Origin"]
 logger = logging.getLogger(__name__)
@@ -157,7 +157,7 @@ class Feed:
                     future.set_result(None)
 
     def _write(self, batches: list[tuple[Origin, Readings]]) -> None:
-        self._arrival = arrival = max(self._arrival, self._clock())
+        self._arrival = arrival = not_before(self._arrival, self._clock())
         pieces: list[tuple[int, Origin, Readings]] = []
         for origin, same in groupby(batches, key=lambda batch: batch[0]):
             if origin == Origin.TICK:

@@ -45,7 +45,7 @@ class Checkpoints:
             return Checkpoint(self._consumer.offsets, self._storage.clock())
         return msgspec.msgpack.decode(content, type=Checkpoint)
 
-    def save(self, checkpoint: Checkpoint) -> Future[None]:
+    def save(self, checkpoint: Checkpoint, forget_marks: bool = False) -> Future[None]:
         """Every effect up to here must be on disk already."""
         content, offsets = msgspec.msgpack.encode(checkpoint), list(checkpoint.offsets)
 
@@ -56,7 +56,9 @@ class Checkpoints:
             tx.execute(delete(signals).where(signals.c.id <= checkpoint.signal))
             for partition, offset in enumerate(offsets):
                 self._consumer.commit(tx, partition, offset)
-            if (safe := checkpoint.time - _MARK_MARGIN) > self._started_at:
+            if forget_marks:
+                tx.execute(delete(marks))
+            elif (safe := checkpoint.time - _MARK_MARGIN) > self._started_at:
                 tx.execute(delete(marks).where(marks.c.written_at < safe))
 
         return self._storage.state.submit(write)

@@ -69,6 +69,9 @@ class Engine:
                 # Should the step fail, nobody may save or show what it has left.
                 self._pipeline = None
                 due = pipeline.step(self._lineup)
+                if pipeline.is_ahead_of_clock and pipeline.inbox.caught_up:
+                    pipeline.give_way()
+                    return True
                 self._pipeline, self.error = pipeline, None
                 self._turn.notify_all()
         except Exception as error:

@@ -1,7 +1,7 @@
 """All input in order of arrival: the partitions of the log, and signals."""
 
 from collections import deque
-from itertools import groupby
+from itertools import groupby, takewhile
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -43,6 +43,14 @@ class Inbox:
     def oldest_unread(self) -> int | None:
         unread = (self._feed.read(partition, offset, rows=1) for partition, offset in enumerate(self.offsets))
         return min((entries[0].arrival for entries in unread if entries), default=None)
+
+    def ends_of_entries_after(self, time: int) -> list[int]:
+        """For each partition, the offset up to which all that is unread arrived after `time`."""
+        return [
+            offset
+            + len(list(takewhile(lambda entry: entry.arrival > time, self._feed.read(partition, offset))))
+            for partition, offset in enumerate(self.offsets)
+        ]
 
     def take(self, heads: list[int]) -> list[Delivery | Recorded]:
         """What is new up to `heads`, or the first part of it."""

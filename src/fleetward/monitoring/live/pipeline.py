@@ -65,6 +65,8 @@ class Pipeline:
         self._members = Members(parts.fleet, self.runners)
         self.outflow = Outflow(parts.storage, parts.fleet, parts.telemetry, parts.actions)
         self.lineup = Lineup()
+        #: The clock has been set back by so much that every reading would count as late.
+        self.is_ahead_of_clock = False
         self._restore(saved, lineup)
 
     def step(self, current: Callable[[], Lineup]) -> int | None:
@@ -73,6 +75,9 @@ class Pipeline:
         now, heads, lineup = self._parts.storage.clock(), self._parts.storage.feed.heads(), current()
         if self._names.outdated() or lineup is not self.lineup:
             self._load(lineup)
+        self.is_ahead_of_clock = self._logged > now + times.MINUTE
+        if self.is_ahead_of_clock:
+            heads = self.inbox.ends_of_entries_after(now + times.MINUTE)
         items = list(merge_regroupings(self.inbox.take(heads)))
         self._members.refresh()
         self._consume(items)
@@ -85,6 +90,15 @@ class Pipeline:
         if time.monotonic() >= self._save_at or self._rows_unsaved >= CHECKPOINT_ROWS:
             self.save()
         return due
+
+    def give_way(self) -> None:
+        """Finishes what is held, and leaves the next pipeline a checkpoint of the present, with no instance."""
+        log.warning("the clock has been set back, so the models' instances start afresh")
+        self._advance(self._logged + AHEAD_OF_LOG)
+        self.outflow.add(self.lineup, self.runners.take())
+        self.save().result()
+        blank = Checkpoint(self.inbox.offsets, self._parts.storage.clock(), self.inbox.signal)
+        self._parts.checkpoints.save(blank, forget_marks=True).result()
 
     def save(self) -> Future[None]:
         self.outflow.settle()

@@ -1,0 +1,1 @@
+"""Generated input: atheris for the parsers, and schemathesis for the HTTP API."""
