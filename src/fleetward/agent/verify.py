@@ -10,12 +10,18 @@ from pathlib import Path
 from fleetward import signatures
 from fleetward.errors import Invalid
 
-sha256, signature, *files = sys.argv[1:]
-unreadable = ""
-for file in files:
-    try:
-        if signatures.is_valid(signatures.load_public(Path(file).read_bytes()), sha256, signature):
-            sys.exit(0)
-    except (Invalid, OSError) as error:
-        unreadable += f"; {file}: {error}"
-sys.exit(f"the artifact is not signed by a key that this device trusts{unreadable}")
+
+def main(sha256: str, signature: str, *files: str) -> str | None:
+    """Returns what is wrong, if anything is."""
+    unreadable = ""
+    for file in files:
+        try:
+            if signatures.is_valid(signatures.load_public(Path(file).read_bytes()), sha256, signature):
+                return None
+        except (Invalid, OSError) as error:
+            unreadable += f"; {file}: {error}"
+    return f"the artifact is not signed by a key that this device trusts{unreadable}"
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
