@@ -17,7 +17,7 @@ export function Facets({
   onNarrow: (term: string) => void;
 }) {
   const fields = [CONNECTED, "type", "group", ...attributes];
-  const { data } = api.useQuery(
+  const { data, error } = api.useQuery(
     "post",
     "/selections/facets",
     { params: { query: { field: fields, limit: 5 } }, body: { query } },
@@ -32,6 +32,11 @@ export function Facets({
       pb={6}
       className={classes.facets}
     >
+      {!data && (
+        <Text size="sm" c="dimmed" px={10} pt="sm" pb={6}>
+          {error ? "The counts could not be loaded." : "Counting…"}
+        </Text>
+      )}
       {fields.map((field, place) => {
         const facet = data?.[place];
         return (
