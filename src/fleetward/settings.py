@@ -17,7 +17,7 @@ from fleetward.values import Seconds
 
 
 class Settings(BaseSettings):
-    """A flag of `fleetward serve` wins over the variable of the same name, and that over the settings file."""
+    """A flag of `fleetward serve` wins over the variable of the same name, and that over the file."""
 
     model_config = SettingsConfigDict(
         env_prefix="FLEETWARD_", env_ignore_empty=True, use_attribute_docstrings=True

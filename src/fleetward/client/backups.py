@@ -11,7 +11,7 @@ KEEP = 7
 
 class Backups(Area):
     def take(self, folder: str | Path, keep: int = KEEP) -> dict[str, Any]:
-        """Adds a backup to `folder`, and keeps the newest `keep`. `problems` names what it had to leave out."""
+        """Adds a backup to `folder`, and keeps the newest `keep`. `problems` names what it lacks."""
         from fleetward.operations import frames
         from fleetward.operations.archive import Archive
 

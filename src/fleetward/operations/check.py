@@ -68,7 +68,7 @@ def _in_keys(engine: Engine, settings: Settings) -> Iterator[str]:
 
 
 def _in_log(engine: Engine, settings: Settings) -> Iterator[str]:
-    """A running server appends and trims meanwhile, so places are read before the heads and after the gaps."""
+    """A running server appends and trims meanwhile, so places are read before heads and after gaps."""
     before = _places(engine)
     with closing(bundle.open_log(settings.data, settings.database_url)) as log:
         for partition, head in enumerate(log.heads()):
