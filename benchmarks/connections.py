@@ -1,4 +1,4 @@
-"""`python -m benchmarks.connections [held] [storm]`: many idle connections, and a fleet reconnecting at once."""
+"""`python -m benchmarks.connections [held] [storm]`: idle connections, and a fleet reconnecting at once."""
 
 import argparse
 import asyncio
@@ -159,7 +159,7 @@ def storm(folder, options):
     latencies = [f"{np.percentile(during, percent):,.0f}" for percent in (50, 99, 100)]
     harness.publish(
         "Connections: a fleet reconnects",
-        "`python -m benchmarks.connections storm`. After a restart, devices with a certificate each all begin "
+        "`python -m benchmarks.connections storm`. After a restart, devices with a certificate each begin "
         "a full mutual TLS handshake at once, and are back when their first reading is acknowledged. "
         "Meanwhile another device publishes every 10 ms; its waits are shown, and its readings checked.",
         ["Devices", "All back, s", "Retries", "Peak MB", "PUBACK median, ms", "99th percentile", "Longest"],

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.faults`: kills a busy server many times, and checks a ledger of what it acknowledged."""
+"""`python -m benchmarks.faults`: kills a busy server many times, and checks all that it acknowledged."""
 
 import argparse
 import itertools
@@ -16,7 +16,8 @@ The server, set to seal every 40 readings, gets SIGKILL at a random moment, or w
 starting the work named. The ledger is checked every {every} kills and at the end: raw readings and each
 roll-up, shadow versions, executions, and alarms raised by hand and by a model. The newest backup is
 then restored, and checked against the ledger as it stood when that began. A kill spares the page cache,
-so this does not stand for a power cut. In {kills:,} kills over {minutes:.0f} minutes, nothing was lost or doubled.
+so this does not stand for a power cut. In {kills:,} kills over {minutes:.1f} minutes, nothing
+was lost or doubled.
 """
 
 

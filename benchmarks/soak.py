@@ -107,7 +107,8 @@ class Load:
                 self._client.rollouts.report(name, offer["execution"]["rollout"], status)
 
     async def _period(self, number):
-        await asyncio.sleep(max(0, self._began + self._seconds * number / PERIODS - time.time()))
+        # The last period ends before the devices leave.
+        await asyncio.sleep(max(0, self._began + (self._seconds - 1.5) * number / PERIODS - time.time()))
         waits, self._waits = self._waits, defaultdict(list)
         process = self._server.process
         row = [

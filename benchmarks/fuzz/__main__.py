@@ -21,7 +21,8 @@ METHOD = """
 them run as plain Python, so that an overrun raises. Coverage guides it only outside compiled code.
 Any error but the parser's own refusal is a failure.
 schemathesis generates valid and invalid requests for the native API, each also sent with names that exist and
-with extreme values; an answer of 500 or above is a failure. Routes that make the server call out are left out.
+with extreme values; an answer of 500 or above is a failure. Routes that make the server call out are
+left out.
 """
 
 

@@ -19,7 +19,7 @@ from schemathesis.core.control import SkipTest
 from tests.support import KEY, ServerProcess
 
 #: The server connects to what these are given, so they never get generated input.
-CALLS_OUT = re.compile(r"/notifications/routes|/auth/oidc|/configuration|/apply")
+CALLS_OUT = re.compile(r"/notifications/routes|/auth/oidc|/configuration")
 #: Every kind of thing exists under this name, so that requests get past "not found".
 NAME = "known"
 EXAMPLES_AT_A_TIME = 5

@@ -91,7 +91,7 @@ def queries():
     return target, [
         b'thingName:pump-?* AND NOT (attributes.site:"a \\" b" OR group:north) -type:x',
         b"shadow.reported.version<1.10.2 && attributes.n:[1 TO 5.5e3} || attributes.m:(a OR b) !name:a\\:b",
-        b"connectivity.connected:true connectivity.timestamp>=2026-01-01 shadow.name.a.desired.b:* alarms.x:a",
+        b"connectivity.connected:true connectivity.timestamp>=2026-01-01 shadow.name.a.desired.b:* a.x:a",
     ]
 
 

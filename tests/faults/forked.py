@@ -62,6 +62,7 @@ def _end_with_parent():
 def _run(arguments, environment, hasty, work, seed, armed):
     sys.argv = ["fleetward", *map(str, arguments)]
     os.environ.update(environment)
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     threading.Thread(target=_end_with_parent, daemon=True).start()
     for name, value in _HASTE.items() if hasty else ():
         replace(name, value)

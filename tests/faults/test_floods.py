@@ -1,4 +1,4 @@
-"""Oversized, deeply nested and highly compressed input is refused, within a cap on memory and processor time."""
+"""Oversized, deeply nested and highly compressed input is refused, under a cap on memory and CPU time."""
 
 import gzip
 import io

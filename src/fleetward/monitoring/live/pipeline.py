@@ -92,7 +92,7 @@ class Pipeline:
         return due
 
     def give_way(self) -> None:
-        """Finishes what is held, and leaves the next pipeline a checkpoint of the present, with no instance."""
+        """Finishes what is held, and leaves the next pipeline an empty checkpoint of the present."""
         log.warning("the clock has been set back, so the models' instances start afresh")
         self._advance(self._logged + AHEAD_OF_LOG)
         self.outflow.add(self.lineup, self.runners.take())
