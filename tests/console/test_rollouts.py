@@ -47,10 +47,7 @@ def test_roll_out_with_an_uploaded_exclude_list(page, client, fleet):
     expect(preview.get_by_role("button", name="Start on 29 devices")).to_be_disabled()
     assert_accessible(page)
 
-    exclude = page.get_by_role("textbox", name="Exclude devices")
-    exclude.fill("pump-3")
-    exclude.press("Enter")
-    exclude.blur()
+    preview.get_by_role("button", name="Exclude 1 such device too").click()
     first = page.get_by_role("group", name="Wave 1")
     choose(first, "Unit", "devices")
     first.get_by_label("Size").fill("4")
@@ -73,7 +70,12 @@ def test_roll_out_with_an_uploaded_exclude_list(page, client, fleet):
 
     page.get_by_role("button", name="More actions").click()
     page.get_by_role("menuitem", name="New rollout like this").click()
-    expect(preview).to_contain_text("3 excluded")
+    page.get_by_label("Name", exact=True).fill("again")
+    preview.get_by_role("button", name="Start on 28 devices").click()
+    expect(page.get_by_role("heading", name="again")).to_be_visible()
+    client.connection.call("DELETE", "/rollouts/firmware-2-1", {"force": True})
+    selection = client.rollouts.get("again")["selection"]
+    assert client.connection.call("POST", "/selections/preview", json=selection)["excluded"] == 3
 
 
 def test_steer_a_rollout_from_a_template(new_page, client, fleet):
@@ -97,7 +99,8 @@ def test_steer_a_rollout_from_a_template(new_page, client, fleet):
     expect(page.get_by_role("heading", name="reboot")).to_be_visible()
     assert client.rollouts.get("reboot")["plan"] == stored
 
-    for name in until(lambda: len(found := offered_to(client)) == 2 and found):
+    first = until(lambda: len(found := offered_to(client)) == 2 and found)
+    for name in first:
         client.rollouts.report(name, "reboot", "succeeded")
     page.get_by_role("button", name="Approve wave 1").click()
     page.get_by_role("button", name="Release to 29 more devices").click()
@@ -113,6 +116,7 @@ def test_steer_a_rollout_from_a_template(new_page, client, fleet):
     call("PATCH", "/rollouts/reboot", json={"max_in_progress": 9})
     dialog.get_by_role("button", name="Save").click()
     expect(dialog).to_contain_text("has changed since you opened this form")
+    assert_accessible(page)
     dialog.get_by_role("button", name="Cancel").click()
     expect(page.get_by_role("region", name="Plan")).to_contain_text("At once9 devices")
     dialog = more(page, "Change limits and schedule")
@@ -121,7 +125,11 @@ def test_steer_a_rollout_from_a_template(new_page, client, fleet):
     expect(dialog).to_be_hidden()
     assert client.rollouts.get("reboot")["plan"] == stored | {"max_in_progress": 5}
 
-    more(page, "Cancel the rollout").get_by_role("button", name="Cancel for 29 devices").click()
+    late = max(set(NAMES) - first)
+    more(page, "Include or exclude").get_by_label("Exclude file").set_input_files(upload("late.txt", late))
+    dialog.get_by_role("button", name="Exclude 1 name").click()
+    expect(page.get_by_text("of 30 devices")).to_be_visible()
+    more(page, "Cancel the rollout").get_by_role("button", name="Cancel for 28 devices").click()
     until(lambda: client.rollouts.get("reboot")["status"] == "canceled")
 
     phone = new_page(viewport=PHONE, color_scheme="dark")
@@ -129,6 +137,35 @@ def test_steer_a_rollout_from_a_template(new_page, client, fleet):
         phone.goto(path)
         settle(phone)
         assert phone.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
+
+
+def test_keep_a_template_and_watch_a_metric_from_now_on(page, client, fleet):
+    page.goto("/rollouts/watched")
+    dialog = page.get_by_role("dialog")
+    page.get_by_role("button", name="Edit Devices of no type").click()
+    choose(dialog, "Metrics to watch", "heat")
+    choose(dialog, "How heat gets worse", "must not rise")
+    dialog.get_by_role("button", name="Save").click()
+    expect(page.get_by_role("cell", name="heat (higher)")).to_be_visible()
+
+    page.get_by_role("link", name="New rollout").click()
+    page.get_by_role("button", name="Set limits").click()
+    page.get_by_label("Ramp up from").fill("50")
+    page.get_by_label("Start at").fill("2040-03-04T22:00")
+    page.get_by_role("textbox", name="Maintenance windows").fill("Sat,Sun 22:00-04:00 Europe/Berlin")
+    page.get_by_role("button", name="Save as a template").click()
+    dialog.get_by_label("Template name").fill("weekends")
+    dialog.get_by_role("button", name="Save").click()
+    expect(dialog).to_be_hidden()
+    plan = client.connection.call("GET", "/rollout-templates/weekends")["plan"]
+    assert (plan["rate"]["growth"]["start"], plan["schedule"]["start"]) == (50, "2040-03-04T22:00:00Z")
+    assert [window["opens"] for window in plan["schedule"]["windows"]] == ["0 22 * * Sat,Sun"]
+
+    page.goto("/rollouts/templates")
+    page.get_by_role("button", name="Actions for weekends").click()
+    page.get_by_role("menuitem", name="Delete").click()
+    dialog.get_by_role("button", name="Delete 1 template").click()
+    expect(page.get_by_text("No templates yet")).to_be_visible()
 
 
 class TestAHaltedRelease:

@@ -19,7 +19,7 @@ export function windowText(window: Schemas["Window-Input"] | string) {
     /^(\d+) (\d+) \* \* (\*|[a-z,-]+)$/i.exec(window.opens.replace(/(?<=[a-z])-7\b/gi, "-Sun")) ?? [];
   const [opens, minutes] = [Number(hour) * 60 + Number(minute), Number(window.duration) / 60];
   return days && Number.isInteger(minutes) && minutes <= 1440
-    ? `${days === "*" ? "" : `${days} `}${clock(opens)}-${clock(opens + minutes)} ${window.timezone}`
+    ? `${days === "*" ? "" : `${days} `}${clock(opens)}-${clock(opens + minutes).replace("00:00", "24:00")} ${window.timezone}`
     : `${window.opens} for ${exactDuration(window.duration)} (${window.timezone})`;
 }
 

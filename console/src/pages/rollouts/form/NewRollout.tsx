@@ -141,7 +141,7 @@ function Editor({ initial }: { initial: Form }) {
         </Grid.Col>
         <Grid.Col span={{ base: 12, md: 4.5 }}>
           <div style={{ position: "sticky", top: 20 }}>
-            <Review form={form} outlook={outlook} onStarted={started} />
+            <Review form={form} outlook={outlook} onChange={setForm} onStarted={started} />
           </div>
         </Grid.Col>
       </Grid>

@@ -12,7 +12,7 @@ import { Problem } from "@/components/states";
 import { counted, sentence } from "@/format/words";
 import { isComplete, usePreview } from "@/selection/selection";
 import { faultAt } from "../fields";
-import { at } from "../rollout";
+import { at, REFRESH_MS } from "../rollout";
 import { type Form, planOf } from "./form";
 import { Audience, Course } from "./Outlook";
 
@@ -31,7 +31,12 @@ export function useOutlook(form: Form) {
     "post",
     "/rollouts/preview",
     { body: { ...planOf(settled), name: name || "unnamed", selection } },
-    { enabled: isReady, placeholderData: keepPreviousData },
+    {
+      enabled: isReady,
+      placeholderData: keepPreviousData,
+      // Asking again would make a refusal blink.
+      refetchInterval: ({ state }) => !state.error && REFRESH_MS * 2,
+    },
   );
   const namesake = api.useQuery("get", "/rollouts/{name}", at(name), {
     enabled: !!name,
@@ -95,12 +100,14 @@ function SaveTemplate({ form, onClose }: { form: Form; onClose: () => void }) {
 interface Props {
   form: Form;
   outlook: ReturnType<typeof useOutlook>;
+  onChange: (form: Form) => void;
   onStarted: () => void;
 }
 
 export function Review({
   form,
   outlook: { data, selection, refusal, nameFault, isCurrent },
+  onChange,
   onStarted,
 }: Props) {
   const mayAct = useMay("operator");
@@ -125,6 +132,12 @@ export function Review({
     ["Give it a name of its own", !!form.name && !nameFault],
     ["Choose its devices", isComplete(form.selection)],
   ];
+  const meant = selection?.exclude?.near_misses.map((miss) => miss.device) ?? [];
+  function excludeMeant() {
+    const { exclude } = form.selection;
+    const names = [...new Set([...(exclude?.names ?? []), ...meant])];
+    onChange({ ...form, selection: { ...form.selection, exclude: { ...exclude, names } } });
+  }
   const isFilledIn = steps.every(([, done]) => done);
   const isSound = data?.problems.every(
     (problem) => accepted === doubts && selection?.problems.includes(problem),
@@ -139,9 +152,14 @@ export function Review({
           <Problem key={message} error={{ message }} />
         ))}
         <Problem error={refusal ?? start.error} />
+        {meant.length > 0 && (
+          <Button variant="default" size="xs" onClick={excludeMeant}>
+            Exclude {counted(meant.length, "such device")} too
+          </Button>
+        )}
         {doubts && (
           <Checkbox
-            label="I have checked the exclude list"
+            label="The exclude list is right as it is"
             checked={accepted === doubts}
             onChange={(event) => setAccepted(event.target.checked ? doubts : "")}
           />

@@ -56,7 +56,7 @@ export function WaveFields({ plan: { waves = [] }, change, refusal }: PlanProps)
           onChange={(soak) => edit({ soak: soak ?? "" })}
         />
         {!isLast && (
-          <Group gap="xs">
+          <Group gap="xs" justify="space-between" flex="1 0 190px">
             <Checkbox
               label="and ask for approval"
               checked={!!wave.approval}

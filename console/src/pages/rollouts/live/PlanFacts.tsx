@@ -34,7 +34,10 @@ export function PlanFacts({ rollout }: { rollout: Rollout }) {
           [
             "Devices",
             selection &&
-              describeSelection(selection) + (plan.continuous ? ", and those that match later" : ""),
+              describeSelection(selection).replace(
+                /list rollout [\w-]+: (include|exclude)/g,
+                "those named to $1",
+              ) + (plan.continuous ? ", and those that match later" : ""),
           ],
           ...planFacts(plan),
           ["Created", formatTime(created_at) + (created_by && ` by ${created_by}`)],

@@ -38,7 +38,12 @@ function Wave({
   const { soak, approval } = rollout.plan.waves[index] ?? {};
   function note() {
     if (!open || stop)
-      return [soak && `${exactDuration(soak)} soak`, approval && "approval"].filter(Boolean).join(", then ");
+      return [
+        soak && `${exactDuration(soak)} soak`,
+        approval && (soak ? "approval" : "Ends with an approval"),
+      ]
+        .filter(Boolean)
+        .join(", then ");
     if (phase !== "soaking") return open.waiting_for && sentence(`Waits for ${open.waiting_for}`);
     return (
       <>
