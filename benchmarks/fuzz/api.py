@@ -18,8 +18,13 @@ from schemathesis.core.control import SkipTest
 
 from tests.support import KEY, ServerProcess
 
-#: The server connects to what these are given, so they never get generated input.
-CALLS_OUT = re.compile(r"/notifications/routes|/auth/oidc|/configuration")
+#: Only these get generated input, so that a new area which connects to what it is given is left out too.
+AREAS = re.compile(
+    r"/api/v1/(alarms|artifacts|audit|auth/methods|auth/session|backtests|baselines|blocks|commands|dashboards"
+    r"|device-types|devices|events|exports|groups|history|imports|ingest|keys|latest|lists|mapping|metrics"
+    r"|models|notifications/mutes|password|provision|query|refused|retention|rollout|selections|series"
+    r"|sign-in-links|signing-keys|telemetry|time|users|watched-metrics)"
+)
 #: Every kind of thing exists under this name, so that requests get past "not found".
 NAME = "known"
 EXAMPLES_AT_A_TIME = 5
@@ -153,7 +158,7 @@ def run(seconds, seed, only=""):
         operations = [
             each
             for each in (result.ok() for result in schema.get_all_operations())
-            if re.search(only, each.label) and not CALLS_OUT.search(each.path)
+            if re.search(only, each.label) and AREAS.match(each.path)
         ]
         operations.sort(key=lambda operation: operation.method.upper() == "DELETE")
         found, tried, deadline = Run(server, seed), set(), time.monotonic() + seconds
