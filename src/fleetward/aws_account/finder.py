@@ -47,9 +47,7 @@ class Finder:
             if (found := await self._account.find("DescribeThingGroup", thingGroupName=group)) is None:
                 raise NotFound(f"the account has no thing group {group!r}")
             if found.get("status", "ACTIVE") != "ACTIVE" and not self._plan.continuous:
-                raise Invalid(
-                    f"AWS is still filling the group {group!r}; wait, or pass --query {found['queryString']!r}"
-                )
+                raise Invalid(f"AWS is still filling the group {group!r}; wait, or pass its query as --query")
 
     def refuse_doubts(self) -> None:
         if self.doubts:

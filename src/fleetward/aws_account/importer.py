@@ -1,4 +1,4 @@
-"""Copies an account's types, things, groups, shadows and certificates into a server. It only reads the account.
+"""Copies types, things, groups, shadows and certificates into a server. It only reads the account.
 
 Only what has changed on AWS since the last import is written, so a device that has moved to the server
 keeps its newer state, and a certificate that was revoked there stays so.

@@ -120,7 +120,7 @@ async def _users(account: Account) -> list[str]:
         metrics = await account.items("ListFleetMetrics", "fleetMetrics")
     except Refused as error:
         # An endpoint that lacks the operation has no fleet metrics.
-        if error.http_status not in (404, 501):
+        if error.name != "UnknownOperationException" and error.http_status not in (404, 501):
             raise
         metrics = []
     return users + [f"the fleet metric {metric['metricName']}" for metric in metrics]

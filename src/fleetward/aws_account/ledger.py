@@ -11,7 +11,7 @@ from fleetward.errors import Invalid
 
 
 class Ledger:
-    """Each entry is tied to the server's own record of its owner, so a server that was reset starts afresh."""
+    """Entries are tied to the server's own records, so a server that was reset starts afresh."""
 
     def __init__(self, file: Path) -> None:
         self.file = file

@@ -120,9 +120,7 @@ class Rollout:
     def _warn_of_quota(self) -> None:
         operation = ADMITTING[self._plan.way]
         if (most := 60 * self._account.quotas[operation]) < self._plan.per_minute:
-            self._tell(
-                f"The quota of {operation} allows {most:,.0f} things a minute; if yours is higher, pass --quota"
-            )
+            self._tell(f"The quota of {operation} allows {most:,.0f} things a minute; --quota raises it")
 
     async def _admit_all(self, target: Target, scan: "asyncio.Task[None]") -> None:
         workers = (self._admit(target) for _ in range(CALLS_AT_ONCE))

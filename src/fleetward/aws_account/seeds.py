@@ -1,4 +1,4 @@
-"""Demo things. They carry an attribute of ours, so deleting them cannot take a real thing with a like name."""
+"""Demo things. They carry an attribute of ours, so deleting them spares a real thing of a like name."""
 
 import re
 

@@ -168,7 +168,7 @@ def rollout(
         raise Conflict(f"AWS refused {len(outcome.failed):,} of the things; --json lists them all")
     if outcome.held_back:
         raise Conflict(
-            f"{len(outcome.held_back):,} things were held back, as names on the exclude list nearly match them; "
+            f"{len(outcome.held_back):,} things were held back, as excluded names nearly match them; "
             "to admit them, run this again with --accept-doubtful-exclusions"
         )
     if not outcome.selected:
@@ -202,11 +202,12 @@ def _show_estimate(found: "Estimate") -> None:
     if found.count is None:
         say("The things cannot be counted until the index is built, which a dry run does not start.")
     else:
+        duration = times.format_duration(max(1, round(found.seconds or 0)) * times.SECOND)
         print_record(
             {
                 "things": f"{found.count:,}, after excluding {found.excluded:,}",
                 "calls": ", ".join(f"{count:,} {operation}" for operation, count in found.calls.items()),
-                "time": f"{times.format_duration(max(1, round(found.seconds or 0)) * times.SECOND)} until all have the job",
+                "time": f"{duration} until all have the job",
                 "cost": f"about ${found.dollars:,.2f} at list prices, without retries",
             }
         )
@@ -246,8 +247,8 @@ def status(
 @app.command()
 def seed(
     context: typer.Context,
+    prefix: str,
     count: Annotated[int | None, typer.Argument(min=1, help="How many to make.")] = None,
-    prefix: Annotated[str, typer.Option(help="Their names are this and a number.")] = "demo-",
     delete: Annotated[
         bool, typer.Option("--delete", help="Delete the demo things with this prefix.")
     ] = False,
@@ -258,22 +259,19 @@ def seed(
     endpoint_url: EndpointUrl = None,
     quota: Quota = None,
 ) -> None:
-    """Make demo things, or delete them."""
+    """Make demo things named PREFIX0, PREFIX1 and so on, or delete them."""
     from fleetward import aws_account
 
     if delete == (count is not None):
         raise Invalid("give a count to make things, or --delete to delete them")
 
-    async def work(account: "Account") -> int:
-        if count is not None:
-            return await aws_account.create_seeds(account, prefix, count)
-        if names := await aws_account.find_seeds(account, prefix):
-            confirm(f"Delete {len(names):,} demo things", yes)
-            await aws_account.delete_seeds(account, names)
-        return len(names)
-
     with _connected(context) as (_, account):
-        done = _run(work(account))
+        names = _run(aws_account.find_seeds(account, prefix)) if delete else []
+        done = _run(aws_account.create_seeds(account, prefix, count)) if count else len(names)
+    if names:
+        confirm(f"Delete {len(names):,} demo things", yes)
+        with _connected(context) as (_, account):
+            _run(aws_account.delete_seeds(account, names))
     print_json({"count": done}) if as_json else say(
         f"{'Deleted' if delete else 'Made'} {done:,} demo things."
     )
@@ -296,15 +294,14 @@ def cleanup(
     """Remove a rollout's job, group and markers, and restore the index settings if nothing needs them."""
     from fleetward import aws_account
 
-    async def work(account: "Account") -> dict[str, Any]:
-        if name:
-            if (pending := (await aws_account.status(account, name)).pending) and not force:
-                raise Conflict(f"{pending:,} things have yet to finish {name}; pass --force to cancel them")
-            confirm(f"Delete the job {name} with its history, its group and its markers", yes)
-        return (await aws_account.clean_up(account, name, _teller(as_json))).model_dump()
-
+    if name:
+        with _connected(context) as (_, account):
+            pending = _run(aws_account.status(account, name)).pending
+        if pending and not force:
+            raise Conflict(f"{pending:,} things have yet to finish {name}; pass --force to cancel them")
+        confirm(f"Delete the job {name} with its history, its group and its markers", yes)
     with _connected(context) as (_, account):
-        cleaned = _run(work(account))
+        cleaned = _run(aws_account.clean_up(account, name, _teller(as_json))).model_dump()
     print_json(cleaned) if as_json else say("Done.")
 
 
@@ -320,11 +317,13 @@ def import_account(
     endpoint_url: EndpointUrl = None,
     quota: Quota = None,
 ) -> None:
-    """Copy things, types, groups, shadows and certificates into the server. Run again, it brings the changes."""
+    """Copy things, types, groups, shadows and certificates into the server, or their changes."""
     from fleetward.aws_account import Importer, Ledger
 
     with connect() as client, _connected(context) as (connection, account):
-        notes = Ledger(ledger) if ledger else Ledger.between(connection.data_endpoint(), client.url)
+        notes = (
+            Ledger(ledger) if ledger else Ledger.between(connection.data_endpoint(), client.connection.url)
+        )
         imported = _run(Importer(account, client, notes, _teller(as_json)).run())
     if as_json:
         print_json(imported.model_dump())
