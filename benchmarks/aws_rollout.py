@@ -8,12 +8,12 @@ from tests.aws_account.simulation import SimulatedAws, per_minute, simulate
 THINGS, EXCLUDED = 100_000, 300
 
 METHOD = f"""
-`python -m benchmarks.aws_rollout`. **A simulation, not a measurement of AWS.** The command's own code runs on a
-simulated clock against a model of an account with {THINGS:,} things, of which {EXCLUDED} are excluded. The model has
-AWS's default quotas, with 1,000 executions a minute. It assumes that the index is built, that a call takes 40 to
-160 ms, and that a marker reaches its group after 1 to 3 s; the first execution moves with that lag. Minutes are
-counted from every whole second. AWS may or may not pace things that join a running job, so the slowest minute is
-for a job that does, and the fastest for one that does not.
+`python -m benchmarks.aws_rollout`. **A simulation, not a measurement of AWS.** The command's own code runs
+on a simulated clock against a model of an account with {THINGS:,} things, of which {EXCLUDED} are excluded.
+The model has AWS's default quotas, with 1,000 executions a minute. It assumes that the index is built, that
+a call takes 40 to 160 ms, and that a marker reaches its group after 1 to 3 s; the first execution moves
+with that lag. Minutes are counted from every whole second. AWS may or may not pace things that join a
+running job, so the slowest minute is for a job that does, and the fastest for one that does not.
 """
 
 

@@ -35,7 +35,7 @@ _LOADER = boto3.Session()._session.get_component("data_loader")
 
 
 class Stage:
-    """Our own server, standing in for an account. Commands go through the proxy, and the test goes round it."""
+    """Our own server as the account. Commands go through the proxy, and the test goes round it."""
 
     def __init__(self, server, proxy, client, local_cli):
         self.server, self.proxy, self.client, self._cli = server, proxy, client, local_cli

@@ -57,7 +57,7 @@ async def restore(account: Account, tell: Tell) -> bool:
     if not group or not (record := records.read(group)):
         return False
     settings = await _settings(account)
-    untouched = settings[_THINGS][_MODE] == _FULL and _others(settings) == record["others"]
+    untouched: bool = settings[_THINGS][_MODE] == _FULL and _others(settings) == record["others"]
     if not untouched:
         tell("Left the index settings as they are, since someone has changed them")
     elif users := await _users(account):
