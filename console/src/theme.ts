@@ -98,6 +98,8 @@ export const theme = createTheme({
     Paper: { defaultProps: { radius: "md" } },
     Select: { defaultProps: { ...clearable, allowDeselect: false, checkIconPosition: "right" } },
     Table: { defaultProps: { verticalSpacing: 7, horizontalSpacing: "md", highlightOnHover: true } },
+    // Names are case-sensitive.
+    TagsInput: { defaultProps: { isDuplicate: (tag: string, tags: string[]) => tags.includes(tag) } },
     Tooltip: {
       defaultProps: { openDelay: 300, fz: "xs", events: { hover: true, focus: true, touch: false } },
     },

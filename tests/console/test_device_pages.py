@@ -50,10 +50,10 @@ def test_a_device_named_with_markup_has_charts_a_shadow_and_credentials(page, cl
     assert_accessible(page)
 
     page.get_by_role("tab", name="Shadow").click()
-    page.get_by_label("Desired state").fill('{"mode": "boost"}')
+    page.get_by_label("Desired state").fill('{"serial": 9007199254740993}')
     page.reload()
     page.get_by_role("button", name="Save").click()
-    until(lambda: client.shadows.get(MARKUP)["desired"] == {"mode": "boost"})
+    until(lambda: client.shadows.get(MARKUP)["desired"] == {"serial": 9007199254740993})
 
     for tab in ("Alarms", "Updates", "Commands", "Events", "Refused", "Credentials"):
         page.get_by_role("tab", name=tab).click()

@@ -4,9 +4,9 @@ import { UnstyledButton, useComputedColorScheme } from "@mantine/core";
 import { type KeyboardEvent, useLayoutEffect, useMemo, useRef, useState } from "react";
 import uPlot from "uplot";
 import { LOCAL_ZONE } from "@/format/time";
-import { columnsOf, type Line, type Mark } from "./lines";
+import type { Line, Mark } from "./lines";
 import { lineColor } from "./palette";
-import { drawMarks, type Look, lookOf, plotOptions } from "./plotOptions";
+import { aligned, drawMarks, type Look, lookOf, plotOptions } from "./plotOptions";
 import { type Cursor, Readout } from "./Readout";
 import classes from "./TimeChart.module.css";
 
@@ -50,11 +50,7 @@ export function TimeChart({
     [lines],
   );
   const shown = useMemo(() => colored.filter((line) => !hidden.includes(line.label)), [colored, hidden]);
-  const data = useMemo(
-    () =>
-      shown.length ? uPlot.join(shown.map((line) => columnsOf(line, step))) : ([[]] as uPlot.AlignedData),
-    [shown, step],
-  );
+  const data = useMemo(() => aligned(shown, step), [shown, step]);
   const looks = JSON.stringify(shown.map(lookOf));
   const latest = useRef({ data, from, to, marks, onZoom });
   latest.current = { data, from, to, marks, onZoom };

@@ -1,7 +1,7 @@
 import uPlot from "uplot";
 import { formatCompact } from "@/format/numbers";
 import { DAY, formatParts, LOCAL_ZONE, MINUTE, wallClock } from "@/format/time";
-import { axisOf, type Line, type Mark } from "./lines";
+import { axisOf, columnsOf, type Line, type Mark } from "./lines";
 import { lineColor, PALETTES, type Scheme } from "./palette";
 
 const FONT = "11px Inter, system-ui, sans-serif";
@@ -17,6 +17,20 @@ export const lookOf = (line: Line, place: number) => ({
   band: !!(line.min && line.max),
 });
 export type Look = ReturnType<typeof lookOf>;
+
+/** Makes a gap run on past the times at which only other lines have points. */
+const EXPAND_NULLS = 2;
+
+/** All the lines on one list of times. */
+export function aligned(lines: Line[], step: number): uPlot.AlignedData {
+  const tables = lines.map((line) => columnsOf(line, step));
+  return tables.length
+    ? uPlot.join(
+        tables,
+        tables.map((columns) => columns.map(() => EXPAND_NULLS)),
+      )
+    : [[]];
+}
 
 function timeLabel(time: number, interval: number, zone: string) {
   const clock = wallClock(time, zone);

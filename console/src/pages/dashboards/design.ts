@@ -1,6 +1,6 @@
 import type { Schemas } from "@/api/client";
 
-export type Design = Schemas["Design"];
+export type Design = Schemas["Dashboard"]["design"];
 export type Panel = Design["panels"][number];
 export type Place = Panel["place"];
 
