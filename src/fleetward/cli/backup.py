@@ -43,7 +43,7 @@ def restore(
     number: Annotated[int | None, typer.Option(help="Which backup. By default, the newest.")] = None,
 ) -> None:
     """Make a new data folder from a backup. It needs no server, and refuses a folder that holds data."""
-    from fleetward import server, times  # noqa: F401  (the server's parts declare the tables)
+    from fleetward import times
     from fleetward.operations.archive import Archive
     from fleetward.operations.restore import restore
 
