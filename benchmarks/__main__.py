@@ -15,6 +15,7 @@ AREAS = (
     "downloads",
     "console",
     "databases",
+    "aws_rollout",
     "connections",
     "soak",
     "faults",
