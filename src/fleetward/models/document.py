@@ -73,7 +73,7 @@ class _Loader(yaml.SafeLoader):
             raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         if tag := getattr(self.peek_event(), "tag", None):  # type: ignore[no-untyped-call]
             problem = f"a model cannot use YAML tags such as {tag}; put text that starts with ! in quotes"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())  # type: ignore[no-untyped-call]
+            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
         self.depth += 1
         DOCUMENT_DEPTH.check(self.depth)
         node = super().compose_node(parent, index)
