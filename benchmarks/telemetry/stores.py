@@ -80,7 +80,7 @@ class Fleetward:
         return restarted
 
     def settle(self):
-        until(lambda: not self.telemetry.usage()["busy"], timeout=600, every=0.05)
+        until(lambda: not self.telemetry.usage()["busy"], timeout=3600, every=0.05)
         return {tier["tier"]: tier for tier in self.telemetry.usage()["tiers"]}
 
     def series(self, device, **parameters):

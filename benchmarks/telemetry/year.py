@@ -1,4 +1,4 @@
-"""A whole year of the reference fleet. It needs about 15 GB of disk.
+"""A whole year of the reference fleet. It needs about 14 GB of disk.
 
 python -m benchmarks.telemetry.year load FOLDER [DAYS]
 python -m benchmarks.telemetry.year query FOLDER

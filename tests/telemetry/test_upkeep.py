@@ -293,3 +293,11 @@ def test_an_open_range_spans_the_series_asked_for_and_not_their_neighbours(store
     assert len(store.series(every="1s")[0]["time"]) == len(store.series(every="auto")[0]["time"]) == 2
     store.send(store.clock() + 300 * DAY, 1)
     assert len(store.series(every="auto", start="now-1m")[0]["time"]) == 2
+
+
+def test_a_long_load_cannot_outrun_its_roll_ups(store, monkeypatch):
+    monkeypatch.setattr("fleetward.telemetry.loading.ROWS_WORTH_SEGMENTS", 1)
+    for minute in range(20):
+        time = today(store) - DAY + minute * MINUTE + np.arange(60) * SECOND
+        store.telemetry.load(Readings.numbers(1, 1, time, 1))
+        assert store.usage()["minute"].rows > minute - upkeep.SEGMENTS_BEHIND

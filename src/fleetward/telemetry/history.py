@@ -81,7 +81,7 @@ class History:
     def latest(self, wanted: Wanted) -> Run:
         return merge([view.latest(share) for view, share in self.shares(wanted)])
 
-    def load(self, parts: Sequence[Part]) -> None:
+    def load(self, parts: Sequence[Part], then: Callable[[Partition], None]) -> None:
         """Writes straight to segments. Later parts win over earlier ones, and all over what is there."""
         homes = [devices_of(part.keys) % PARTITIONS for part in parts]
 
@@ -89,6 +89,7 @@ class History:
             own = [part[home == partition.number] for part, home in zip(parts, homes, strict=True)]
             if any(len(part.keys) for part in own):
                 partition.flush(own)
+                then(partition)
 
         loads = [self._writers.submit(load, partition) for partition in self.partitions]
         for done in wait(loads).done:

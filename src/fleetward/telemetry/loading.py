@@ -11,7 +11,6 @@ from fleetward.fleet import DEVICES_IN_A_COMMIT, Fleet, check_device_name
 from fleetward.readings import Readings
 from fleetward.storage import Origin, Storage
 from fleetward.telemetry.arrow_input import ArrowInput
-from fleetward.telemetry.history import History
 from fleetward.telemetry.metrics import Metrics, check_metric_name
 from fleetward.telemetry.runs import Ints, Part, Run, devices_of, merge, metrics_of, series_keys
 from fleetward.telemetry.runs import sort as sort_readings
@@ -31,10 +30,10 @@ class Loader:
         storage: Storage,
         fleet: Fleet,
         metrics: Metrics,
-        history: History,
+        write: Callable[[list[Part]], None],
         check_time: Callable[[int], None],
     ) -> None:
-        self._storage, self._fleet, self._metrics, self._history = storage, fleet, metrics, history
+        self._storage, self._fleet, self._metrics, self._write = storage, fleet, metrics, write
         self._check_time = check_time
 
     def load(self, readings: Readings) -> None:
@@ -79,7 +78,7 @@ class Loader:
 
     def _store(self, parts: list[Part]) -> None:
         if sum(part.weight for part in parts) >= ROWS_WORTH_SEGMENTS:
-            self._history.load(parts)
+            self._write(parts)
         else:
             self._append(parts, Origin.HISTORY)
 

@@ -1,6 +1,7 @@
 """Telemetry as other packages use it. Every read sees all that was acknowledged before it began."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -54,8 +55,9 @@ class Telemetry(Service):
         self.metrics = Metrics(storage)
         self.series = SeriesReader(self._history, self.metrics, fleet, storage.clock)
         self.live = Live(self._history, self.series)
-        self._loader = Loader(storage, fleet, self.metrics, self._history, self.check_time)
         self.upkeep = Upkeep(self._history, storage.clock, lambda: self.retention)
+        write = partial(self._history.load, then=self.upkeep.keep_up)
+        self._loader = Loader(storage, fleet, self.metrics, write, self.check_time)
         fleet.on_delete(self._history.listing.note_departed)
 
     def start(self) -> None:

@@ -25,9 +25,12 @@ TAIL_ROWS = 400_000
 TAIL_PERIODS = 64
 TAIL_AGE = 5 * times.MINUTE
 
-# While a load goes on, all but the minutes wait for so much work to gather that it is done in large steps.
+# While a load or its roll-ups go on, all but the minutes wait, to be done in large steps.
 _SECONDS_BETWEEN_ROUNDS = 10.0
 _SECONDS_AFTER_A_LOAD = 0.5
+
+SEGMENTS_BEHIND = 8
+_STEPS_TO_GAIN_ON_A_LOAD = 2
 
 _SECONDS_TO_RETRY = 0.5, 15.0
 _LAST_READINGS_ARRIVE_WITHIN = 10 * times.SECOND
@@ -60,7 +63,7 @@ class Upkeep:
             if settled and settled[0] is state[0] and settled[1:] == state[1:]:
                 continue
             busy = self._change(partition, self._refresh, Tier.MINUTE)
-            if at_once or self._round_is_due(partition):
+            if at_once or self._round_is_due(partition, busy):
                 if self._round(partition):
                     busy = True
                 else:
@@ -71,16 +74,24 @@ class Upkeep:
             worked |= busy
         return worked
 
+    def keep_up(self, partition: Partition) -> None:
+        """Has a load help with the minutes once they are far behind, so that it cannot outrun them."""
+        manifest = partition.manifest
+        stale = manifest[Tier.MINUTE].stale.items
+        if sum(len(manifest[Tier.RAW].within(start, end)) for start, end, _ in stale) > SEGMENTS_BEHIND:
+            for _ in range(_STEPS_TO_GAIN_ON_A_LOAD):
+                self._change(partition, self._refresh, Tier.MINUTE)
+
     def is_busy(self) -> bool:
         return any(
             partition not in self._settled or self._settled[partition][0] is not partition.manifest
             for partition in self._history.partitions
         )
 
-    def _round_is_due(self, partition: Partition) -> bool:
+    def _round_is_due(self, partition: Partition, behind: bool) -> bool:
         now = time.monotonic()
-        loading = now - partition.loaded_at < _SECONDS_AFTER_A_LOAD
-        return not loading or now - self._round_ended_at[partition] > _SECONDS_BETWEEN_ROUNDS
+        busy = behind or now - partition.loaded_at < _SECONDS_AFTER_A_LOAD
+        return not busy or now - self._round_ended_at[partition] > _SECONDS_BETWEEN_ROUNDS
 
     def _round(self, partition: Partition) -> bool:
         # Days are made from hours, so they wait until those have caught up.
