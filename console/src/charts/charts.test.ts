@@ -1,6 +1,7 @@
 import { describe, expect, test, vi } from "vitest";
 import { DAY, fromWallClock, HOUR, MINUTE, wallClock } from "@/format/time";
 import { columnsOf, findGaps } from "./lines";
+import { aligned } from "./plotOptions";
 import { previousPeriod } from "./previous";
 import { type Answer, applyUpdate, type Series } from "./series";
 import { linesOf } from "./traces";
@@ -20,6 +21,11 @@ describe("gaps", () => {
   });
   test("a device that reports less often than the buckets are long has none, even when it speeds up", () => {
     expect(findGaps([0, 60, 120, 180, 240, 245, 250, 255, 260], 5).size).toBe(0);
+  });
+  test("a gap stays open where another line has points", () => {
+    const line = (time: number[]) => ({ label: "", time, value: time });
+    const [, broken] = aligned([line([0, 1, 2, 50]), line([0, 20, 40, 60])], 1);
+    expect(broken).toEqual([0, 1, 2, null, null, null, 50, undefined]);
   });
   test("the line and its band both break", () => {
     const values = [1, 2, 3, 4];
