@@ -188,7 +188,7 @@ def test_a_template_under_test_on_a_phone_shows_outputs_and_failures(new_page, c
     assert (client.models.get("warm")["template"], client.alarms.list()["total"]) == ("hot", 0)
 
 
-def test_import_from_analytics_builder(page):
+def test_import_from_analytics_builder_then_delete(page):
     prefix = "apama.analyticskit.blocks."
     graph = {
         "nodeDataArray": [
@@ -214,3 +214,8 @@ def test_import_from_analytics_builder(page):
     settle(page)
     expect(page.get_by_role("row", name="Thaw")).to_contain_text("Draft")
     assert_accessible(page)
+    page.get_by_role("link", name="Thaw").click()
+    button(page, "More actions").click()
+    page.get_by_role("menuitem", name="Delete model").click()
+    button(page, "Delete 1 version").click()
+    expect(page.get_by_text("No models yet")).to_be_visible()

@@ -12,7 +12,7 @@ import { StatusBadge } from "@/components/status";
 import { formatDuration, formatTime, MINUTE } from "@/format/time";
 import { counted, humanize } from "@/format/words";
 import classes from "../Models.module.css";
-import { chartOf, sidesOf } from "./sides";
+import { busyPart, chartOf, sidesOf } from "./sides";
 
 const POINTS = 800;
 const PAGE = 10;
@@ -118,7 +118,8 @@ function Alarms({ run, device, zoom }: DrawingProps & { zoom: Zoom }) {
 }
 
 export function DeviceDrawing({ run, device }: DrawingProps) {
-  const [span, setSpan] = useState<{ from: string; to: string }>();
+  // Null once the user has asked for the whole period.
+  const [span, setSpan] = useState<{ from: string; to: string } | null>();
   const zoom: Zoom = (from, to) =>
     setSpan({ from: new Date(from).toISOString(), to: new Date(to).toISOString() });
   const query = api.useQuery(
@@ -127,13 +128,15 @@ export function DeviceDrawing({ run, device }: DrawingProps) {
     { params: { path: { backtest: run.id }, query: { device, points: POINTS, ...span } } },
     { refetchInterval: false, placeholderData: keepPreviousData },
   );
+  const busy = span === undefined && query.data && busyPart(query.data);
+  if (busy) zoom(...busy);
   return (
     <Stack gap="md">
       <Card
         title={device}
         actions={
           span && (
-            <Button size="xs" variant="default" leftSection={<ZoomOut />} onClick={() => setSpan(undefined)}>
+            <Button size="xs" variant="default" leftSection={<ZoomOut />} onClick={() => setSpan(null)}>
               Whole period
             </Button>
           )

@@ -1,5 +1,6 @@
 import type { Schemas } from "@/api/client";
 import type { Line, Mark } from "@/charts/lines";
+import { MINUTE } from "@/format/time";
 
 type Drawing = Schemas["Drawing"];
 
@@ -52,4 +53,15 @@ export function chartOf(
       }),
     );
   return { lines, marks };
+}
+
+/** The end of the period, if a device began so late that its readings would be a sliver of the chart. */
+export function busyPart({ traces, alarms, start, end }: Drawing): [number, number] | null {
+  const [from, to] = [Date.parse(start), Date.parse(end)];
+  const first = Math.min(
+    ...traces.map(({ time }) => time[0] ?? to),
+    ...alarms.map((alarm) => Date.parse(alarm.raised_at)),
+  );
+  const length = Math.max(to - first, MINUTE);
+  return first < to && length < (to - from) / 4 ? [Math.floor(to - 1.1 * length), to] : null;
 }

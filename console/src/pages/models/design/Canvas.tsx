@@ -35,6 +35,8 @@ const EDGE_TYPES = { wire: memo(WireEdge) };
 const NO_DATA = {};
 const SNAP: [number, number] = [GRID, GRID];
 const MANY = ["Shift", "Control", "Meta"];
+/** In a larger model, blocks out of view are not drawn, so that typing stays quick. */
+const ALL_DRAWN = 40;
 
 const endsOf = (wire: Connection | WireEdgeType) =>
   [endOf(wire.source, wire.sourceHandle), endOf(wire.target, wire.targetHandle)] as const;
@@ -172,6 +174,7 @@ export function Canvas({ diagram, live, findBlock }: CanvasProps) {
         deleteKeyCode={null}
         multiSelectionKeyCode={MANY}
         connectionRadius={16}
+        onlyRenderVisibleElements={nodes.length > ALL_DRAWN}
         snapToGrid
         snapGrid={SNAP}
         minZoom={LEAST_ZOOM}

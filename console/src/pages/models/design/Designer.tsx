@@ -22,13 +22,13 @@ import { YamlView } from "./YamlView";
 
 const isNarrow = () => matchMedia("(width < 62em)").matches;
 
-function Status({ diagram, live }: { diagram: Diagram; live: Live }) {
+function Status({ diagram, live, drawn }: { diagram: Diagram; live: Live; drawn: boolean }) {
   const { faults, stored } = diagram.editing;
-  const failed = faults.length ? [] : (live.probe?.failures ?? []).map(({ block }) => block);
-  const trouble = faults.length ? counted(faults.length, "problem") : failed.length > 0 && "Failed here";
+  const [first] = [...faults, ...(live.probe?.failures ?? [])];
+  const trouble = faults.length ? counted(faults.length, "problem") : first && "Failed here";
   return (
     <Group gap="xs" ml="auto" wrap="nowrap">
-      {stored.mode !== "draft" && (
+      {drawn && stored.mode !== "draft" && (
         <DeviceSelect
           size="xs"
           w={230}
@@ -52,7 +52,7 @@ function Status({ diagram, live }: { diagram: Diagram; live: Live }) {
           variant="subtle"
           color={trouble ? "red" : "green"}
           leftSection={trouble ? <CircleAlert /> : <CircleCheck />}
-          onClick={() => diagram.select(failed.slice(0, 1))}
+          onClick={() => diagram.reveal(first?.block)}
         >
           {trouble || "No problems"}
         </Button>
@@ -131,7 +131,7 @@ function Workbench({ editing, catalogue }: { editing: Editing; catalogue: Catalo
         {editable && !asYaml && (
           <IconButton icon={Network} label="Arrange automatically" onClick={diagram.tidy} />
         )}
-        <Status diagram={diagram} live={live} />
+        <Status diagram={diagram} live={live} drawn={!asYaml} />
       </Group>
       <div className={classes.body}>
         {editable && paletteOpen && !asYaml && (

@@ -58,13 +58,7 @@ function ModelForm({ diagram }: { diagram: Diagram }) {
         />
       </Section>
       <Parameters diagram={diagram} />
-      <Problems
-        diagram={diagram}
-        onPick={(block) => {
-          diagram.select([block]);
-          diagram.camera.show([block]);
-        }}
-      />
+      <Problems diagram={diagram} onPick={diagram.reveal} />
       {diagram.editable && (
         <details className={classes.keys}>
           <summary>Keyboard</summary>

@@ -76,6 +76,10 @@ export function useDiagram(editing: Editing, known: Catalogue) {
     selected,
     only,
     select,
+    reveal(block?: string | null) {
+      select(block ? [block] : []);
+      if (block) camera.show([block]);
+    },
     wire,
     selectWire,
     lead: lead && leadType ? { ...lead, type: leadType } : null,
