@@ -51,7 +51,7 @@ class Configuration(Area):
         elif section == "groups" and is_new:
             self._call("POST", "/groups", json={"name": name, **after})
         elif section == "groups":
-            blank = {"parent": None, "description": "", "attributes": {}, "merge": False}
+            blank: dict[str, Any] = {"parent": None, "description": "", "attributes": {}, "merge": False}
             self._call("PATCH", where, json=blank | after | version)
         elif section == "lists":
             self._call("PUT", where, json={"description": ""} | after | version)

@@ -136,7 +136,7 @@ class Follower:
         # A row dated in the future moves nothing on, or it would hide all rows until then.
         past = np.flatnonzero(rows.time <= self._began)
         newest = int(rows.time[past].max()) if len(past) else -_END
-        done = np.flatnonzero(rows.latest <= newest - self._look_back) if self._sweeping else ()
+        done = np.flatnonzero((rows.latest <= newest - self._look_back) & self._sweeping)
         settled = int(rows.time[done[-1]]) if len(done) else -_END
         fresh, seen = self._sift(rows, settled)
         usable = (rows.time >= self._telemetry.oldest_writable()) & (np.abs(rows.time) < _END)

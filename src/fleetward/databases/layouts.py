@@ -4,17 +4,17 @@ from typing import Any
 
 from sqlalchemy import (
     Boolean,
-    CheckConstraint,
     Column,
     Date,
     DateTime,
     Engine,
     Float,
-    ForeignKeyConstraint,
     Integer,
     MetaData,
     Numeric,
+    PrimaryKeyConstraint,
     Table,
+    UniqueConstraint,
     inspect,
 )
 
@@ -87,11 +87,9 @@ def complete(given: Layout, table: Table) -> Layout:
 
 
 def warnings(engine: Engine, table: Table, layout: Layout) -> list[str]:
-    leading = [
-        next(iter(index.columns), None)
-        for index in (*table.indexes, *table.constraints)
-        if not isinstance(index, ForeignKeyConstraint | CheckConstraint)
-    ]  # type: ignore[attr-defined]
+    unique = [each for each in table.constraints if isinstance(each, PrimaryKeyConstraint | UniqueConstraint)]
+    leading = [next(iter(index.columns), None) for index in table.indexes]
+    leading += [next(iter(constraint.columns), None) for constraint in unique]
     if any(first is not None and first.name == layout.time_column for first in leading):
         return []
     if table.name in inspect(engine).get_view_names(table.schema):

@@ -138,7 +138,7 @@ def _decode(name: str, array: Any, index: Index, some: slice) -> Any:
 def _sum(array: Any) -> int:
     if isinstance(array, np.ndarray):
         return int(np.add.reduce(array, dtype=array.dtype)) ^ ord(array.dtype.kind) * array.itemsize
-    return int(pc.sum(pc.binary_length(array), min_count=0).as_py() << 20 | array.null_count) ^ (
+    return int(pc.sum(pc.binary_length(array), min_count=0).as_py() << 20 | array.null_count) ^ int(
         array.type == pa.string()
     )
 
