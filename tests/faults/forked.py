@@ -23,7 +23,7 @@ WORK = {
     "listing": "fleetward.telemetry.listing:Listing.save",
     "trimming": "fleetward.storage.file_log:FileLog.trim",
     "backup": "fleetward.operations.backup:_pieces",
-    "migration": "fleetward.storage.schema:metadata.create_all",
+    "migration": "alembic.command:upgrade",
 }
 _HASTE = {
     "fleetward.telemetry.upkeep:TAIL_ROWS": 40,
