@@ -1,7 +1,8 @@
 import pytest
 
 from fleetward import times
-from fleetward.errors import Conflict, Forbidden, Throttled, Unauthenticated
+from fleetward.access import audit
+from fleetward.errors import Conflict, Forbidden, Throttled, Unauthenticated, Unavailable
 from tests.support import ManualClock, ServerThread
 
 
@@ -102,3 +103,12 @@ def test_changes_are_audited_and_secrets_stay_out_of_answers_and_files(server, c
         assert secret.encode() not in shown + stored
     for private in (".", "admin.key", "secret.key", "server.pem"):
         assert (server.folder / private).stat().st_mode & 0o077 == 0
+
+
+def test_a_change_whose_record_cannot_be_written_is_still_answered(client, monkeypatch, caplog):
+    def fail(*_):
+        raise Unavailable("the disk is full")
+
+    monkeypatch.setattr(audit, "record", fail)
+    assert client.devices.add("pump")["name"] == "pump"
+    assert "not in the audit log: POST /api/v1/devices by admin" in caplog.text

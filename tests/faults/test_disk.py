@@ -2,7 +2,7 @@
 
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
@@ -23,6 +23,11 @@ def no_file_grows(server):
     process.rlimit(psutil.RLIMIT_FSIZE, before)
 
 
+def all_traced(threads):
+    with suppress(OSError):  # a thread may end meanwhile
+        return all("TracerPid:\t0" not in each.read_text() for each in threads.glob("*/status"))
+
+
 @contextmanager
 def failing(server, calls, error):
     threads = Path(f"/proc/{server.process.pid}/task")
@@ -38,7 +43,7 @@ def failing(server, calls, error):
     ]
     with subprocess.Popen([*command, "-p", str(server.process.pid)]) as tracer:
         try:
-            until(lambda: all("TracerPid:\t0" not in each.read_text() for each in threads.glob("*/status")))
+            until(lambda: all_traced(threads))
             yield
         finally:
             tracer.terminate()

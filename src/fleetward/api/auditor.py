@@ -1,6 +1,7 @@
 """Puts each change in the audit log before its answer leaves."""
 
 import json
+import logging
 from collections.abc import Mapping
 from contextlib import suppress
 from itertools import islice
@@ -12,7 +13,10 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fleetward.access import audit
 from fleetward.api.auth import AUDITED
+from fleetward.errors import Unavailable
 from fleetward.storage import Storage
+
+logger = logging.getLogger(__name__)
 
 #: Only these fields of a request are recorded, since others may hold secrets.
 AUDITED_FIELDS = (
@@ -61,7 +65,13 @@ class Auditor:
                     request.client.host if request.client else "",
                 )
                 details = {**_cut(request.query_params), **_named_in(body)}
-                await self._state.write(lambda tx: audit.record(tx, principal, address, action, details))
+                try:
+                    await self._state.write(lambda tx: audit.record(tx, principal, address, action, details))
+                except Unavailable as error:
+                    # The change stands, so its answer must say so.
+                    logger.error(
+                        "not in the audit log: %s by %s %s: %s", action, principal.name, details, error
+                    )
             await send(message)
 
         return await self._app(scope, listen, answer)
