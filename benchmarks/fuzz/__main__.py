@@ -21,15 +21,17 @@ METHOD = """
 them run as plain Python, so that an overrun raises. Coverage guides it only outside compiled code.
 Any error but the parser's own refusal is a failure.
 schemathesis generates valid and invalid requests for the native API, each also sent with names that exist and
-with extreme values; an answer of 500 or above is a failure. Routes that make the server call out are
-left out.
+with extreme values; an answer of 500 or above is a failure. Where a request names a database or a
+webhook, that address is replaced by one on loopback. The API's CPU time includes the generator's.
 """
 
 
 def fuzz_parser(name, options):
+    before = os.times()
     with tempfile.TemporaryDirectory() as corpus:
-        command = [sys.executable, "-m", "benchmarks.fuzz.parsers", name, corpus, f"-seed={options.seed}"]
-        command += [f"-max_total_time={options.seconds}", "-timeout=60", "-max_len=2048", "-len_control=20"]
+        command = [sys.executable, "-m", "benchmarks.fuzz.parsers", name, str(options.seconds), corpus]
+        command += [f"-seed={options.seed}", f"-max_total_time={options.seconds * 12}"]
+        command += ["-timeout=60", "-max_len=2048", "-len_control=20"]
         command += ["-print_final_stats=1", f"-artifact_prefix={tempfile.gettempdir()}/fleetward-{name}-"]
         done = subprocess.run(
             command,
@@ -43,27 +45,31 @@ def fuzz_parser(name, options):
     if done.returncode:
         print(done.stdout[-3_000:], flush=True)
     inputs = re.search(r"number_of_executed_units: (\d+)", done.stdout)
-    return name, options.seconds, f"{int(inputs[1]) if inputs else 0:,}", int(done.returncode != 0)
+    after = os.times()
+    seconds = after.children_user + after.children_system - before.children_user - before.children_system
+    row = name, f"{seconds:.0f}", f"{int(inputs[1]) if inputs else 0:,}", int(done.returncode != 0)
+    print(row, flush=True)
+    return row
 
 
 def fuzz_api(options):
     from benchmarks.fuzz import api
 
-    run, tried = api.run(options.seconds, options.seed, options.only)
-    return f"api, {len(tried)} operations", options.seconds, f"{run.statuses.total():,}", len(run.failures)
+    run, tried, seconds = api.run(options.seconds, options.seed, options.only)
+    return f"api, {len(tried)} operations", f"{seconds:.0f}", f"{run.statuses.total():,}", len(run.failures)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("targets", nargs="*", default=[*PARSERS, "api"], help=f"api, {', '.join(PARSERS)}")
-    parser.add_argument("--seconds", type=int, default=300, help="for each target")
+    parser.add_argument("--seconds", type=int, default=300, help="of CPU, for each target")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument(
         "--only", default="", help="a pattern for the API's operations, such as 'GET .*alarms'"
     )
     options = parser.parse_args()
     rows = [fuzz_api(options) if name == "api" else fuzz_parser(name, options) for name in options.targets]
-    publish("Generated input", METHOD, ["Target", "Seconds", "Inputs", "Failures"], rows)
+    publish("Generated input", METHOD, ["Target", "CPU seconds", "Inputs", "Failures"], rows)
     sys.exit(any(row[-1] for row in rows))
 
 

@@ -7,29 +7,35 @@ import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from urllib.parse import parse_qsl, urlsplit
 
 import httpx
 import hypothesis
+import psutil
 import requests
 import schemathesis
 import schemathesis.errors
 from hypothesis.errors import Unsatisfiable
 from schemathesis.core.control import SkipTest
 
+from benchmarks.fuzz.surroundings import surroundings
 from tests.support import KEY, ServerProcess
 
-#: Only these get generated input, so that a new area which connects to what it is given is left out too.
+#: Only these get generated input, so that a new area which connects to what it is given is left out.
+#: Before adding such an area, have `Surroundings.confine` replace its addresses.
 AREAS = re.compile(
     r"/api/v1/(alarms|artifacts|audit|auth/methods|auth/session|backtests|baselines|blocks|commands|dashboards"
     r"|device-types|devices|events|exports|groups|history|imports|ingest|keys|latest|lists|mapping|metrics"
     r"|models|notifications/mutes|password|provision|query|refused|retention|rollout|selections|series"
-    r"|sign-in-links|signing-keys|telemetry|time|users|watched-metrics)"
+    r"|sign-in-links|signing-keys|telemetry|time|users|watched-metrics"
+    r"|backups|configuration|notifications/routes|sinks|sources)"
 )
 #: Every kind of thing exists under this name, so that requests get past "not found".
 NAME = "known"
 EXAMPLES_AT_A_TIME = 5
 
 _NAMING = {"device", "group", "metric", "model", "selection", "devices", "query", "artifact", "reference"}
+_NAMING |= {"table", "source"}
 _AWKWARD = {
     int: [0, -1, 2**31, 2**32, 2**63 - 1, 2**63, -(2**63) - 1, 10**30],
     float: [0.0, -1.0, 1e-300, 1e18, 1e308, -1e308],
@@ -47,7 +53,7 @@ _MODEL = {
 schemathesis.serializer.alias("application/vnd.apache.arrow.stream", "application/octet-stream")
 
 
-def furnish(http):
+def furnish(http, around):
     """Puts back whatever generated requests have deleted."""
     for method, path, body in [
         ("PUT", "/retention", {}),
@@ -63,6 +69,9 @@ def furnish(http):
         ("POST", "/rollouts", {"name": NAME, "selection": "*", "document": {"a": 1}, "continuous": True}),
         ("POST", "/commands", {"name": NAME, "selection": "*"}),
         ("POST", "/alarms", {"device": NAME, "name": NAME}),
+        ("PUT", f"/notifications/routes/{NAME}", {"url": around.webhook}),
+        ("POST", "/sources", {"name": NAME, "table": NAME, "url": around.database}),
+        ("POST", "/sinks", {"name": NAME, "table": "summed", "source": NAME}),
     ]:
         http.request(method, f"/api/v1{path}", json=body)
 
@@ -82,8 +91,8 @@ def vary(value, rng, awkwardness, key=None):
 
 
 class Run:
-    def __init__(self, server, seed):
-        self._server, self._rng = server, random.Random(seed)
+    def __init__(self, server, around, seed):
+        self._server, self._around, self._rng = server, around, random.Random(seed)
         self._session = requests.Session()
         self._session.trust_env = False
         self.statuses, self.failures = Counter(), {}
@@ -108,6 +117,16 @@ class Run:
         except (Unsatisfiable, SkipTest):
             assert mode is schemathesis.GenerationMode.NEGATIVE, f"no valid request for {operation.label}"
 
+    def come_back_from_provider(self):
+        """The OpenID routes are not in the schema. No redirect is followed."""
+        texts = [*(text[:2_000] for text in _AWKWARD[str] if text.isascii()), "é", "a.b.c"]
+        for _ in range(EXAMPLES_AT_A_TIME * 4):
+            with httpx.Client(base_url=f"{self._server.url}/api/v1/auth", timeout=120) as browser:
+                state = dict(parse_qsl(urlsplit(browser.get("/oidc").headers["location"]).query))["state"]
+                names = self._rng.sample(["code", "state", "error", "error_description", "iss"], 2)
+                query = {"state": state, "code": "a"} | {name: self._rng.choice(texts) for name in names}
+                self._note(browser.get("/oidc/callback", params=query).status_code, "OpenID callback", query)
+
     def _varied(self, case):
         rng, awkwardness = self._rng, self._rng.choice([0, 0.15, 0.5])
         numbered = {"alarm", "command", "backtest", "version", "mute", "message_id"}
@@ -127,50 +146,53 @@ class Run:
     def _send(self, case):
         if case.operation.path.endswith("/demo-devices") and isinstance(case.body, dict):
             case.body["count"] = min(count, 50) if type(count := case.body.get("count", 50)) is int else count
+        case.body = self._around.confine(case.operation.path, case.body)
         try:
             request = case.as_transport_kwargs(self._server.url, headers={"Authorization": f"Bearer {KEY}"})
-            answer = self._session.request(**request, allow_redirects=False, timeout=30)
+            answer = self._session.request(**request, allow_redirects=False, timeout=120)
         except (ValueError, TypeError, schemathesis.errors.SerializationError):
             return  # HTTP cannot carry it
         except requests.RequestException as error:
             status = type(error).__name__
         else:
             status = answer.status_code
+        self._note(status, case.operation.label, [case.path_parameters, case.query, case.body])
+
+    def _note(self, status, label, sent):
         self.statuses[status] += 1
         if not isinstance(status, int) or status >= 500:
             self._session.close()  # the server closes the connection after a 500
-            sent = json.dumps([case.path_parameters, case.query, case.body], default=repr)
-            sent = re.sub(r"x{100,}", "x…", sent)
-            if case.operation.label not in self.failures:
-                print(status, case.operation.label, sent[:600], flush=True)
-            self.failures[case.operation.label] = sent
+            sent = re.sub(r"x{100,}", "x…", json.dumps(sent, default=repr))
+            if label not in self.failures:
+                print(status, label, sent[:600], flush=True)
+            self.failures[label] = sent
 
 
 def run(seconds, seed, only=""):
-    """Goes round the operations until the time is up. Returns the run, and the operations that it tried."""
+    """Goes round the operations until the CPU time is up. Returns the run, the operations and that time."""
     with (
         tempfile.TemporaryDirectory() as folder,
-        ServerProcess(Path(folder)) as server,
+        surroundings(Path(folder, "theirs.db"), NAME) as around,
+        ServerProcess(Path(folder, "data"), env={"FLEETWARD_OIDC_ISSUER": around.issuer}) as server,
         server.http() as http,
     ):
         http.timeout = httpx.Timeout(600)
         schema = schemathesis.openapi.from_dict(http.get("/api/v1/openapi.json").json())
-        operations = [
-            each
-            for each in (result.ok() for result in schema.get_all_operations())
-            if re.search(only, each.label) and AREAS.match(each.path)
-        ]
+        wanted = [each.ok() for each in schema.get_all_operations() if re.search(only, each.ok().label)]
+        operations = [each for each in wanted if AREAS.match(each.path)]
+        print("left out:", [each.label for each in wanted if each not in operations], flush=True)
         operations.sort(key=lambda operation: operation.method.upper() == "DELETE")
-        found, tried, deadline = Run(server, seed), set(), time.monotonic() + seconds
-        while time.monotonic() < deadline:
+        found, process = Run(server, around, seed), psutil.Process(server.process.pid)
+
+        def spent():
+            return time.process_time() + sum(process.cpu_times()[:2])
+
+        began = spent()
+        while spent() - began < seconds:
             for mode in (schemathesis.GenerationMode.POSITIVE, schemathesis.GenerationMode.NEGATIVE):
-                furnish(http)
+                furnish(http, around)
+                found.come_back_from_provider()
                 for operation in operations:
-                    if time.monotonic() < deadline:
-                        found.try_out(operation, mode)
-                        tried.add(operation.label)
-                print(
-                    f"{mode.value}: {len(tried)} of {len(operations)} operations, {found.statuses}",
-                    flush=True,
-                )
-        return found, tried
+                    found.try_out(operation, mode)
+                print(f"{mode.value}: {spent() - began:.0f} s, {found.statuses}", flush=True)
+        return found, operations, spent() - began

@@ -1,17 +1,21 @@
-"""`python -m benchmarks.fuzz.parsers TARGET CORPUS [libFuzzer's options]`, as `__main__` runs it.
+"""`python -m benchmarks.fuzz.parsers TARGET SECONDS CORPUS [libFuzzer's options]`, as `__main__` runs it.
 
 A target may refuse its input in the parser's own way. Anything else that it raises is a fault.
 """
 
 import json
+import os
+import signal
 import sys
+import threading
+import time
 import warnings
 from contextlib import suppress
 from pathlib import Path
 
 import atheris
 
-TARGET, CORPUS = sys.argv[1], Path(sys.argv[2])
+TARGET, SECONDS, CORPUS = sys.argv[1], int(sys.argv[2]), Path(sys.argv[3])
 EXAMPLES = Path(__file__).parents[2] / "examples" / "models"
 
 
@@ -137,6 +141,13 @@ def documents():
     return target, seeds + [sample(block).encode() for block in models.catalogue()]
 
 
+def stop_at(cpu_seconds):
+    """libFuzzer's own limit counts the time that a busy machine gives to others."""
+    while time.process_time() < cpu_seconds:
+        time.sleep(1)
+    os.kill(os.getpid(), signal.SIGUSR1)
+
+
 def main():
     warnings.simplefilter("ignore", RuntimeWarning)  # whole numbers wrap, as they do when compiled
     watched = {
@@ -160,7 +171,8 @@ def main():
     for number, seed in enumerate(seeds):
         (CORPUS / f"seed-{number}").write_bytes(seed)
         target(seed)  # compiles before the clock starts
-    atheris.Setup([sys.argv[0], *sys.argv[2:]], target)
+    atheris.Setup([sys.argv[0], *sys.argv[3:]], target)
+    threading.Thread(target=stop_at, args=[time.process_time() + SECONDS], daemon=True).start()
     atheris.Fuzz()
 
 
