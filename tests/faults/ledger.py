@@ -123,7 +123,7 @@ class Executions:
             assert rollouts[name]["done"] <= rollouts[name]["total"] <= len(PUMPS)
 
 
-def _alarms(client, device):
+def alarms_of(client, device):
     total = client.alarms.list((), 1, device=device)["total"]
     return [
         each
@@ -153,7 +153,7 @@ class Alarms:
         return alarm
 
     def check(self, server, client, exact=True):
-        alarms = _alarms(client, PUMPS[0])
+        alarms = alarms_of(client, PUMPS[0])
         found = {each["name"]: each for each in alarms}
         assert len(found) == len(alarms) and all(each["count"] == 1 for each in alarms)
         for name, alarm in self.known.items():
@@ -184,7 +184,7 @@ blocks:
             return client.alarms.list((), 1, device="boiler")["total"] >= (self.acknowledged + 1) // 2
 
         until(caught_up, every=0.1)
-        alarms = _alarms(client, "boiler")
+        alarms = alarms_of(client, "boiler")
         assert all(each["count"] == 1 for each in alarms)
         assert len(alarms) <= (self.sent + 1) // 2 or not exact
 
@@ -228,20 +228,20 @@ class Ledger:
                 until(advanced)
 
     @contextmanager
-    def sending(self):
+    def sending(self, pause=0.002):
         """All send at once during the block, and go on through refusals."""
         stop = threading.Event()
 
         def keep_sending(sender):
-            with self._server.client() as client:
-                for _ in range(MOST_STEPS):
-                    try:
+            for _ in range(MOST_STEPS):
+                try:
+                    # A new connection, which a load balancer gives to another node.
+                    with self._server.client() as client:
                         sender.step(self._server, client)
-                        pause = 0.002
-                    except (Unavailable, OSError):
-                        pause = 0.05
-                    if stop.wait(pause):
-                        return
+                except (Unavailable, OSError):
+                    stop.wait(0.05)
+                if stop.wait(pause):
+                    return
 
         with ThreadPoolExecutor(len(self.senders)) as threads:
             running = [threads.submit(keep_sending, sender) for sender in self.senders.values()]
@@ -249,8 +249,9 @@ class Ledger:
                 yield
             finally:
                 stop.set()
-        for each in running:
-            each.result()
+                # A sender's failure comes first, since it explains why the block waited in vain.
+                for each in running:
+                    each.result()
 
     def check(self, server):
         with server.client() as client:

@@ -3,7 +3,9 @@
 import gzip
 import io
 import re
+import socket
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -15,7 +17,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from tests.faults.forked import ForkedServer
-from tests.mqtt.peers import bare, field, packet, publish
+from tests.mqtt.peers import bare, field, packet, puback, publish
+from tests.support import until
 
 MB = 2**20
 #: Far above what a refusal takes, and far below what unpacking any of these would.
@@ -166,3 +169,27 @@ def test_json_that_could_not_be_sent_back(http):
     for value, cause in ((rb'"\ud800"', "half"), (b'"\xed\xa0\x80"', "half"), (b"NaN", "NaN")):
         refused(add(value), cause)
     assert add(rb'"NaN \ud83d\ude00 \\ud800"').json()["attributes"] == {"a": "NaN \U0001f600 \\ud800"}
+
+
+def test_a_runaway_device_does_not_starve_another(server):
+    """The quiet device waits for each answer, and still ends long before the flood that began first."""
+    messages, answered = 2_000_000, []
+    burst = publish("devices/runaway/telemetry", '{"ts":1780000000000,"v":1}') * 10_000
+    with bare(server, "runaway") as runaway, bare(server, "p") as quiet, ThreadPoolExecutor(2) as threads:
+
+        def flood():
+            for _ in range(messages // 10_000):
+                runaway.send(burst)
+
+        def count_answers():
+            while data := runaway.socket.recv(1 << 20):
+                answered.append(len(data) // 4)
+
+        threads.submit(flood), threads.submit(count_answers)
+        until(lambda: answered)
+        for number in range(1, 6):
+            quiet.send(publish("devices/p/telemetry", f'{{"v":{number}}}', number))
+            assert quiet.read() == puback(number)
+        still_flooding = sum(answered) < messages // 2
+        runaway.socket.shutdown(socket.SHUT_RDWR)
+    assert still_flooding

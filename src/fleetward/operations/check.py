@@ -48,7 +48,7 @@ def _in_file(file: Path) -> Iterator[str]:
         yield f"{file.name} is missing"
         return
     try:
-        with closing(sqlite3.connect(file, 60)) as db:
+        with closing(sqlite3.connect(file, timeout=60)) as db:
             findings = [finding for (finding,) in db.execute("PRAGMA integrity_check(5)") if finding != "ok"]
     except sqlite3.DatabaseError as error:
         findings = [str(error)]
