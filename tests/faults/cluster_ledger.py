@@ -48,7 +48,7 @@ class Fans:
 
     def evaluated(self, client):
         """The steps for which every fan's output is there."""
-        times = [each["time"] for each in client.telemetry.latest("speed_mean")]
+        times = [each["time"] for each in client.telemetry.latest("speed_mean", query="*")]
         return (min(times) - START) // STEP + 1 if len(times) == len(FANS) else 0
 
     def check(self, server, client, exact=True):
@@ -149,7 +149,8 @@ class Backtests:
             self.running = client.models.start_backtest("smooth", **wanted)["id"]
         found = client.models.get_backtest(self.running)
         if found["status"] in ("queued", "running"):
-            return time.sleep(0.2)
+            time.sleep(0.2)
+            return
         assert found["status"] == "done", found
         result = found["totals"], client.models.backtest_devices(self.running)
         result += (_spans(client.models.backtest_alarms(self.running, limit=500)["items"]),)
