@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fleetward.errors import Invalid
@@ -19,6 +19,7 @@ Clock = Callable[[], int]
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _UNITS = {"w": 7 * DAY, "d": DAY, "h": HOUR, "m": MINUTE, "s": SECOND, "ms": MILLISECOND}
 _PART = re.compile(r"(\d{1,12}(?:\.\d+)?)\s*(ms|[wdhms])\s*")
+_OFFSET = re.compile(r"(?:UTC|GMT)?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?")
 
 
 def now() -> int:
@@ -33,14 +34,23 @@ def to_datetime(instant: int) -> datetime:
     return _EPOCH + timedelta(microseconds=instant)
 
 
-def parse_zone(name: str) -> ZoneInfo:
+def parse_zone(name: str) -> tzinfo:
+    """A zone's name, or an offset such as `+10:00` for a clock that never changes. Arrow takes its `str`."""
+    if fixed := _OFFSET.fullmatch(name):
+        sign, hours, minutes = fixed[1], int(fixed[2]), int(fixed[3] or 0)
+        offset = timedelta(hours=hours, minutes=minutes)
+        return timezone(offset if sign == "+" else -offset, f"{sign}{hours:02}:{minutes:02}")
+    if name.upper() == "UTC":
+        return UTC
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Invalid(f"{name!r} is not a time zone; use a name such as Europe/Berlin or UTC") from None
+        raise Invalid(
+            f"{name!r} is not a time zone; use a name such as Europe/Berlin or UTC, or an offset such as +10:00"
+        ) from None
 
 
-def parse_instant(text: str, zone: ZoneInfo | None = None) -> int:
+def parse_instant(text: str, zone: tzinfo | None = None) -> int:
     """Reads ISO 8601. A time without an offset is in `zone`, or in UTC."""
     try:
         moment = datetime.fromisoformat(text)

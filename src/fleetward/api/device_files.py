@@ -9,6 +9,8 @@ from fleetward.api.auth import Operator, Viewer
 from fleetward.fleet import Fleet, Imported, ListReport, Selection
 from fleetward.values import Value
 
+Encoding = Annotated[str | None, Form(description="Of text that is not UTF-8, such as windows-1252.")]
+
 _MEDIA_TYPES = {"csv": "text/csv", "jsonl": "application/x-ndjson"}
 
 
@@ -26,15 +28,19 @@ def router(fleet: Fleet) -> APIRouter:
     routes = APIRouter()
 
     @routes.post("/imports/devices")
-    def import_devices(_: Operator, file: UploadFile, preview: Annotated[bool, Form()] = False) -> Imported:
+    def import_devices(
+        _: Operator, file: UploadFile, preview: Annotated[bool, Form()] = False, encoding: Encoding = None
+    ) -> Imported:
         """Takes CSV, Excel or JSON lines. With `preview`, checks the whole file and changes nothing."""
         filename = file.filename or "the file"
-        return fleet.transfer.import_records(files.read_records(file.file, filename), filename, preview)
+        return fleet.transfer.import_records(
+            files.read_records(file.file, filename, encoding=encoding), filename, preview
+        )
 
     @routes.post("/imports/names")
-    def read_names(_: Viewer, file: UploadFile) -> NamesInFile:
+    def read_names(_: Viewer, file: UploadFile, encoding: Encoding = None) -> NamesInFile:
         """Reads device names from a file, for a selection or a list. Nothing is stored."""
-        names = files.read_names(file.file, file.filename)
+        names = files.read_names(file.file, file.filename, encoding=encoding)
         return NamesInFile(names=names, report=fleet.selections.report(names))
 
     @routes.post("/imports/demo-devices")

@@ -53,13 +53,21 @@ def router(telemetry: Telemetry) -> APIRouter:
         _: Operator,
         file: UploadFile,
         device: Annotated[str | None, Form()] = None,
+        device_column: Annotated[str | None, Form()] = None,
         timezone: Annotated[str | None, Form()] = None,
         dates: Annotated[Literal["dmy", "mdy"] | None, Form()] = None,
+        encoding: Annotated[str | None, Form()] = None,
         preview: Annotated[bool, Form()] = False,
     ) -> ReadingsImport:
         """Checks a whole CSV, Excel, JSON lines or Parquet file, then stores it unless `preview` is set."""
         readings = files.read_readings(
-            file.file, file.filename, device=device, timezone=timezone, dates=dates
+            file.file,
+            file.filename,
+            device=device,
+            device_column=device_column,
+            timezone=timezone,
+            dates=dates,
+            encoding=encoding,
         )
         edges: list[int] = []
         sample: list[SampleReading] = []

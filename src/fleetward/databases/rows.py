@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from fleetward import times
 from fleetward.databases.values import Layout
 from fleetward.errors import FleetwardError, Invalid
-from fleetward.files.zones import Times, both_readings, parse_zone
+from fleetward.files.zones import Times, both_readings
 from fleetward.fleet import is_device_name
 from fleetward.telemetry import check_metric_name
 
@@ -58,7 +58,7 @@ def instants(column: pa.ChunkedArray, layout: Layout) -> tuple[Times, Times]:
         return given, given
     if not layout.timezone:
         raise Invalid(f"the times in {layout.time_column} have no zone; pass --timezone", needs="timezone")
-    return both_readings(given, parse_zone(layout.timezone))
+    return both_readings(given, times.parse_zone(layout.timezone))
 
 
 def convert(page: pa.Table, layout: Layout) -> Rows:

@@ -12,8 +12,10 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetward.files import formulas
-from fleetward.files.blocks import MISSING, Blocks, Column, mask
+from fleetward.files.blocks import Blocks
+from fleetward.files.columns import MISSING, Column, mask
 from fleetward.files.source import Format, counted, shown
+from fleetward.files.workbooks import FORMULA_ERROR
 
 _EXACT = 2**53
 _SAMPLE = 2000
@@ -29,7 +31,7 @@ _WITH_SYMBOL = (
     r"^[-(]?\p{Sc} ?-?\d[\d.,]*\)?$|^\(\d[\d.,]*\)$"
     r"|^-?\d[\d.,]*( ?([-%\p{Sc}]|°[CF]?)| [kmMh]?(Wh?|V|A|Hz|Pa|bar|rpm|ppm|g|m))$"
 )
-_NOT_TEXT = "|".join([*_SPELLED.values(), _WITH_SYMBOL, "(?i)^([-+]?inf(inity)?|true|false)$"])
+_NOT_TEXT = "|".join([*_SPELLED.values(), _WITH_SYMBOL, FORMULA_ERROR, "(?i)^([-+]?inf(inity)?|true|false)$"])
 
 
 class Cells:

@@ -1,4 +1,4 @@
-"""CSV and Excel as grids of text in Arrow, a few megabytes at a time.
+"""CSV as grids of text in Arrow, a few megabytes at a time.
 
 Arrow's own CSV reader is not used because it forgets which cells were quoted and which line a row
 stood on, and takes neither a title nor padding.
@@ -6,19 +6,19 @@ stood on, and takes neither a title nor padding.
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetward.compiled import kernel
+from fleetward.files.columns import string_buffers
 from fleetward.files.rows import BAD_QUOTES
 from fleetward.files.source import ROW_SIZE, Source
-from fleetward.files.workbooks import Workbook
 
 _TAB, _LF, _CR, _SPACE, _QUOTE = b'\t\n\r "'
+# With an unsigned index, Numba leaves out its test for one that counts from the end.
+_ONE = np.uint64(1)
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,6 @@ class Grid:
     """Rows that hold anything. Row `r` is the `widths[r]` cells from `starts[r]` on."""
 
     cells: pa.StringArray
-    filled: NDArray[np.bool_]
     quoted: NDArray[np.bool_]
     starts: NDArray[np.int32]
     widths: NDArray[np.int32]
@@ -49,15 +48,20 @@ class Grid:
         self, position: int, keep_empty_quotes: bool = False
     ) -> tuple[pa.StringArray, NDArray[np.bool_]]:
         """The cells, null where empty, and which of them were quoted."""
-        places = self.starts + np.minimum(position, self.widths - 1)
-        quoted = self.quoted[places]
-        present = (self.filled[places] | (quoted & keep_empty_quotes)) & (position < self.widths)
-        return self.cells.take(pa.array(places, mask=None if present.all() else ~present)), quoted & present
+        taken, taken_ends, quoted = _gather(
+            *string_buffers(self.cells), self.quoted, self.starts, self.widths, position
+        )
+        present = taken_ends[1:] > taken_ends[:-1]
+        if keep_empty_quotes:
+            present |= quoted
+        valid = None if present.all() else pa.py_buffer(np.packbits(present, bitorder="little"))
+        cells = pa.StringArray.from_buffers(len(self), pa.py_buffer(taken_ends), pa.py_buffer(taken), valid)
+        return cells, quoted & present
 
 
 def text_grids(source: Source, separator: str) -> Iterator[Grid]:
     rest, line = b"", 1
-    for _, piece in source.pieces():
+    for piece in source.pieces():
         text = np.frombuffer(rest + piece + (b"" if piece.endswith((b"\n", b"\r")) else b"\n"), np.uint8)
         most_rows = np.count_nonzero(text <= _CR) + 1
         most_cells = most_rows + np.count_nonzero(text == ord(separator))
@@ -71,7 +75,7 @@ def text_grids(source: Source, separator: str) -> Iterator[Grid]:
                 len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(content)
             )
             widths = np.diff(starts[: rows + 1])
-            yield Grid(cells, np.diff(offsets) > 0, quoted, starts[:rows], widths, lines[:rows])
+            yield Grid(cells, quoted, starts[:rows], widths, lines[:rows])
         rest = text[used:].tobytes()
         if broken or len(rest) > ROW_SIZE.value:
             break
@@ -79,15 +83,31 @@ def text_grids(source: Source, separator: str) -> Iterator[Grid]:
         raise source.invalid(BAD_QUOTES, line)
 
 
-def sheet_grids(workbook: Workbook) -> Iterator[Grid]:
-    rows = (row for row in workbook.rows() if any(map(str.strip, row[1])))
-    while batch := list(islice(rows, 20_000)):
-        lines, texts = zip(*batch, strict=True)
-        cells = pc.utf8_trim_whitespace(pa.array(list(chain.from_iterable(texts)), pa.string()))
-        widths = np.array(list(map(len, texts)), np.int32)
-        starts = np.cumsum(widths, dtype=np.int32) - widths
-        filled = pc.binary_length(cells).to_numpy() > 0
-        yield Grid(cells, filled, np.zeros(len(cells), np.bool_), starts, widths, np.array(lines))
+@kernel
+def _gather(
+    text: NDArray[np.uint8],
+    ends: NDArray[np.int32],
+    quoted: NDArray[np.bool_],
+    starts: NDArray[np.int32],
+    widths: NDArray[np.int32],
+    position: int,
+) -> tuple[NDArray[np.uint8], NDArray[np.int32], NDArray[np.bool_]]:
+    """One column's bytes, where its cells end, and which were quoted. A short row has it empty."""
+    taken_ends, taken_quoted = np.empty(len(starts) + 1, np.int32), np.zeros(len(starts), np.bool_)
+    taken_ends[0] = size = 0
+    for row in range(len(starts)):
+        if position < widths[row]:
+            cell = np.uint64(starts[row] + position)
+            size += ends[cell + _ONE] - ends[cell]
+            taken_quoted[row] = quoted[cell]
+        taken_ends[row + 1] = size
+    taken = np.empty(size, np.uint8)
+    for row in range(len(starts)):
+        if position < widths[row]:
+            source, target = np.uint64(ends[starts[row] + position]), np.uint64(taken_ends[row])
+            for step in range(np.uint64(taken_ends[row + 1] - taken_ends[row])):
+                taken[target + step] = text[source + step]
+    return taken, taken_ends, taken_quoted
 
 
 @kernel
@@ -132,12 +152,12 @@ def _split(
                 if byte != separator and byte != _LF and byte != _CR:
                     return rows, row_at, row_line, True
             else:
-                byte = text[at]
+                byte = text[np.uint64(at)]
                 while byte != separator and byte != _LF and byte != _CR:
-                    content[size] = byte
+                    content[np.uint64(size)] = byte
                     size += 1
                     at += 1
-                    byte = text[at]
+                    byte = text[np.uint64(at)]
                 while size > offsets[cells] and (content[size - 1] == _SPACE or content[size - 1] == _TAB):
                     size -= 1
             cells += 1

@@ -22,6 +22,10 @@ _TIME = re.compile(
     "(utc|gmt|local|s|ms|us|ns)?"
 )
 _METRIC = re.compile("(metric|field|variable|parameter|key|signal|channel|tag|measurement|measure)(name)?")
+_STATE = re.compile(
+    "state|status|mode|alarm|error|fault|code|event|message|note|comment|text|quality|flag|version|firmware|"
+    "direction|condition|weather|type|units?$"
+)
 
 
 def _letters(heading: str) -> str:
@@ -48,6 +52,11 @@ def is_name_header(text: str) -> bool:
 def is_device(heading: str) -> bool:
     """Whether the heading can mean nothing else; `sensor`, `id` or `devices` can."""
     return device_rank(heading) in range(len(_DEVICE)) and not _letters(heading).endswith("s")
+
+
+def is_state(heading: str) -> bool:
+    """Whether text under this heading describes a device, and so does not name one."""
+    return bool(_STATE.search(_letters(heading)))
 
 
 def is_time(heading: str) -> bool:

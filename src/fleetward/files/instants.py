@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from fleetward import times
 from fleetward.files import zones
-from fleetward.files.blocks import Block, Blocks
+from fleetward.files.blocks import Blocks
+from fleetward.files.columns import Block
 from fleetward.files.layout import Layout
 from fleetward.files.source import shown
 from fleetward.files.stamps import ABSOLUTE, ORDERED, VALID, Stamps, parse_stamps

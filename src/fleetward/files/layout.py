@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from fleetward.files import headings
-from fleetward.files.blocks import Block, Blocks, Column
+from fleetward.files.blocks import Blocks
+from fleetward.files.columns import Block, Column
 from fleetward.files.source import Source, shown
 from fleetward.files.stamps import ABSOLUTE, NUMBER, parse_stamps
 from fleetward.files.tables import NO_TIMES, time_forms
@@ -20,6 +21,7 @@ _SHORTEST_RUN = 5
 _DURATION = re.compile("duration|elapsed|(run|up|down).?time", re.IGNORECASE)
 _TIME_OF_DAY = r"(?i)^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\W*[ap]m)?\s*(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
 _NOT_WORDS = r"(?i)^(true|false|nan|n/?a|null|[-+]?[\d.]+e[-+]?\d+)$"
+_NAME_WITH_NUMBER = r"^\pL[\pL\d _.:-]{0,40}\d\pL?$|^[[:xdigit:]:-]{8,}$"
 _YEARS_2000_TO_2050 = 10_957 * DAY, 29_220 * DAY
 # An export in Parquet keeps what is not a number in these, beside `value`.
 _OTHER_VALUES = ("flag", "text", "integer")
@@ -41,10 +43,15 @@ class Layout:
         return [heading for heading in block.columns if heading not in taken]
 
 
-def find_layout(blocks: Blocks, block: Block, device_given: bool) -> Layout:
+def find_layout(blocks: Blocks, block: Block, device_given: bool, device_column: str | None) -> Layout:
     """`block` is the first of `blocks`."""
     source = blocks.source
     samples = {heading: _sample(column) for heading, column in block.columns.items()}
+    if device_column is not None and samples.pop(device_column, None) is None:
+        known = ", ".join(map(shown, list(samples)[:20]))
+        raise source.invalid(
+            f"no column is headed {shown(device_column)}; there are {known}", needs="device_column"
+        )
     time = _find_time(source, samples)
     time_of_day = None
     dates = parse_stamps(samples[time], True)
@@ -67,7 +74,7 @@ def find_layout(blocks: Blocks, block: Block, device_given: bool) -> Layout:
             for heading in rest
             if heading == "metric" or (heading in words and headings.is_metric(heading))
         ]
-        if not named and any(map(headings.is_device, rest)):
+        if not named and (device_column or any(map(headings.is_device, rest))):
             named = [heading for heading in words if heading.lower() in ("name", "sensor")]
         if len(named) > 1 and "metric" not in named:
             raise source.invalid(
@@ -78,8 +85,15 @@ def find_layout(blocks: Blocks, block: Block, device_given: bool) -> Layout:
     rest = [heading for heading in rest if heading != metric and heading not in values]
     keys = [heading for heading in (time, time_of_day, metric) if heading]
     words = [heading for heading in words if heading in rest]
-    device = _find_device(block, rest, words, keys, device_given)
+    device = device_column or _find_device(block, rest, words, keys, device_given)
     device = device or next((heading for heading in words if _starts_over(blocks, heading, time)), None)
+    if not (device or device_given) and (doubtful := _may_name_devices(block, samples, rest, words, keys)):
+        raise source.invalid(
+            f"{shown(doubtful)} could name devices or hold readings; pass --device-column {shown(doubtful)}, "
+            "or --device NAME if the file is about one device",
+            needs="device_column",
+            column=doubtful,
+        )
     return Layout(time, time_of_day, device, metric, values)
 
 
@@ -112,9 +126,7 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
     candidates = list(dict.fromkeys(likely + words))
     if not candidates or (len(rest) == 1 and not likely and len(keys) == 1):
         return None
-    moments = np.zeros(len(block), np.int64)
-    for key in keys:
-        moments = np.unique(moments * len(block) + _codes(block[key]), return_inverse=True)[1]
+    moments = _moments(block, keys)
     distinct = moments.max() + 1
     # Rows that share their times can only be told apart by a device.
     for heading in candidates:
@@ -134,6 +146,39 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
         ):
             return heading
     return None
+
+
+def _may_name_devices(
+    block: Block, samples: dict[str, pa.StringArray], rest: list[str], words: list[str], keys: list[str]
+) -> str | None:
+    """A column that nothing marks as the device, though to take it for a metric could merge devices."""
+    if len(rest) == 1 and len(keys) == 1:
+        return None
+    moments = _moments(block, keys)
+    for heading in rest:
+        if headings.is_state(heading) or not (heading in words or _mostly(samples[heading], r"^\d+$")):
+            continue
+        codes = _codes(block[heading])
+        recurs = 2 * (codes.max() + 1) <= len(block)
+        if heading not in words:
+            # Numbered devices report at the same times.
+            apart = len(np.unique(moments * len(block) + codes))
+            if recurs and apart >= 1.8 * (moments.max() + 1) and apart >= 0.95 * len(block):
+                return heading
+        # A state lasts for some rows, where devices take turns.
+        elif _mostly(samples[heading], _NAME_WITH_NUMBER) or (
+            recurs and 3 * np.count_nonzero(np.diff(codes)) > len(block) > _SHORTEST_RUN
+        ):
+            return heading
+    return None
+
+
+def _moments(block: Block, keys: list[str]) -> NDArray[np.int64]:
+    """A number for each row, which rows with the same cells under `keys` share."""
+    moments = np.zeros(len(block), np.int64)
+    for key in keys:
+        moments = np.unique(moments * len(block) + _codes(block[key]), return_inverse=True)[1]
+    return moments
 
 
 def _starts_over(blocks: Blocks, heading: str, time: str) -> bool:

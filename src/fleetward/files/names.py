@@ -18,13 +18,13 @@ _PLAIN_LIST = re.compile(rb"[\r\n]*+(?:[\w.:-]{1,128}+(?:[\r\n]++|\Z))*+")
 _ASK_FOR_HEADER = "put one name on each line, or head the column of names with `name`"
 
 
-def read_names(source: Readable, filename: str | None = None) -> list[str]:
+def read_names(source: Readable, filename: str | None = None, *, encoding: str | None = None) -> list[str]:
     """The names in the file's order, each once."""
-    file = Source(source, filename)
+    file = Source(source, filename, encoding)
     if file.format is Format.JSON:
         return list(dict.fromkeys(record.fields["name"] for record in json_records(file)))
-    if file.format is Format.CSV and all(_PLAIN_LIST.fullmatch(piece) for _, piece in file.pieces()):
-        return list(dict.fromkeys(chain.from_iterable(piece.decode().split() for _, piece in file.pieces())))
+    if file.format is Format.CSV and all(_PLAIN_LIST.fullmatch(piece) for piece in file.pieces()):
+        return list(dict.fromkeys(chain.from_iterable(piece.decode().split() for piece in file.pieces())))
     return list(dict.fromkeys(checked_name(file, name, line) for line, name in _cells(file)))
 
 

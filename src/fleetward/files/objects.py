@@ -18,11 +18,13 @@ _DECODER = msgspec.json.Decoder()
 
 def read_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]:
     """Batches of items, each with its line numbers."""
-    for first, piece in source.pieces():
-        if first == 1 and _is_document(piece):
+    line = 1
+    for piece in source.pieces():
+        if line == 1 and _is_document(piece):
             yield from _document_items(source)
             return
         lines = piece.splitlines()
+        first, line = line, line + len(lines)
         numbers: Sequence[int] = range(first, first + len(lines))
         if not all(map(bytes.strip, lines)):
             numbers = [number for number in numbers if lines[number - first].strip()]
@@ -30,7 +32,7 @@ def read_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]:
         try:
             items = list(map(_DECODER.decode, lines))
         except (msgspec.MsgspecError, RecursionError):
-            items = [_decode(source, line, number) for number, line in zip(numbers, lines, strict=True)]
+            items = [_decode(source, text, number) for number, text in zip(numbers, lines, strict=True)]
         if items:
             yield numbers, items
 
@@ -45,7 +47,7 @@ def _is_document(start: bytes) -> bool:
 
 def _document_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]:
     DOCUMENT_SIZE.check(source.size)
-    items = _decode(source, b"".join(piece for _, piece in source.pieces()), 1)
+    items = _decode(source, b"".join(source.pieces()), 1)
     if isinstance(items, dict):
         # `{"things": […]}`, as the AWS CLI prints lists.
         inner = next(iter(items.values()), None)

@@ -1,6 +1,7 @@
 """A file of readings, wide or long, as Arrow batches with one reading in each row."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain
 from pathlib import PurePath
@@ -10,10 +11,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from fleetward import times
 from fleetward.errors import Invalid
-from fleetward.files import formulas, zones
-from fleetward.files.blocks import Block, Blocks, Column, mask
+from fleetward.files import formulas
+from fleetward.files.blocks import Blocks
 from fleetward.files.cells import Cells
+from fleetward.files.columns import Block, Column, mask
 from fleetward.files.instants import Instants
 from fleetward.files.layout import find_layout
 from fleetward.files.source import Format, Readable, Source, counted, shown
@@ -34,13 +37,15 @@ def read_readings(
     filename: str | None = None,
     *,
     device: str | None = None,
+    device_column: str | None = None,
     timezone: str | None = None,
     dates: str | None = None,
+    encoding: str | None = None,
 ) -> "ReadingsFile":
     """`device` is for a file that names none, and `timezone` for times without an offset."""
     if dates not in (None, "dmy", "mdy"):
         raise Invalid(f"--dates takes dmy or mdy, not {dates!r}")
-    return ReadingsFile(Source(source, filename), device, timezone, dates)
+    return ReadingsFile(Source(source, filename, encoding), device, device_column, timezone, dates)
 
 
 class ReadingsFile:
@@ -49,16 +54,23 @@ class ReadingsFile:
     A bad row raises when it is reached, so whoever must change nothing in that case uses a `Spool`.
     """
 
-    def __init__(self, source: Source, device: str | None, timezone: str | None, dates: str | None) -> None:
-        zone = zones.parse_zone(timezone) if timezone else None
+    def __init__(
+        self,
+        source: Source,
+        device: str | None,
+        device_column: str | None,
+        timezone: str | None,
+        dates: str | None,
+    ) -> None:
+        zone = times.parse_zone(timezone) if timezone else None
         self._source, self._blocks = source, Blocks(source)
         remaining = iter(self._blocks)
         first = next(remaining, None)
         if first is None:
             raise source.invalid("there are no readings")
-        self._remaining = chain([first], remaining)
+        self._remaining = chain([first], _read_ahead(remaining) if source.format is Format.CSV else remaining)
         self.format = source.format
-        self.layout = find_layout(self._blocks, first, device is not None)
+        self.layout = find_layout(self._blocks, first, device is not None, device_column)
         self._instants = Instants(self._blocks, self.layout, zone, dates, self._series_of)
         self._cells = Cells(self._blocks)
         self._device = None if device is None else checked_name(source, device, None)
@@ -190,6 +202,15 @@ class ReadingsFile:
         if not name:
             raise source.invalid("the metric's name is missing", line)
         return name
+
+
+def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
+    """Splits the next block on another core while this one is being understood."""
+    with ThreadPoolExecutor(1, "read-ahead") as thread:
+        coming = thread.submit(next, blocks, None)
+        while (block := coming.result()) is not None:
+            coming = thread.submit(next, blocks, None)
+            yield block
 
 
 def _count_repeats(series: NDArray[np.int64], time: NDArray[np.int64]) -> int:

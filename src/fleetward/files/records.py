@@ -14,8 +14,10 @@ from fleetward.files.objects import read_items
 from fleetward.files.rows import find_device_header, head_of, read_rows
 from fleetward.files.source import Format, Readable, Source, shown
 from fleetward.files.spelling import checked_name
+from fleetward.files.workbooks import FORMULA_ERROR
 
 _RISKY = re.compile(formulas.RISKY)
+_FORMULA_ERROR = re.compile(f"{FORMULA_ERROR}|^#N/A$")
 
 
 class Record(NamedTuple):
@@ -24,8 +26,10 @@ class Record(NamedTuple):
     fields: dict[str, Any]
 
 
-def read_records(source: Readable, filename: str | None = None) -> Iterator[Record]:
-    file = Source(source, filename)
+def read_records(
+    source: Readable, filename: str | None = None, *, encoding: str | None = None
+) -> Iterator[Record]:
+    file = Source(source, filename, encoding)
     return json_records(file) if file.format is Format.JSON else _table_records(file)
 
 
@@ -92,6 +96,8 @@ def _table_records(file: Source) -> Iterator[Record]:
         if "" in fields or len(cells) > len(header):
             raise file.invalid("a cell has no heading above it; quote cells that hold the separator", line)
         checked_name(file, fields.get("name", ""), line)
+        if "#" in "".join(cells) and (failed := next(filter(_FORMULA_ERROR.match, cells), None)):
+            raise file.invalid(f"a formula shows {failed}; correct it, or leave the cell empty", line)
         if len(fields) > 1 and fields["name"].lower() in ("total", "totals", "grand total"):
             raise file.invalid("this is a row of totals, not a device; delete it", line)
         yield Record(line, fields)

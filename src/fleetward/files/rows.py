@@ -9,7 +9,7 @@ from itertools import islice
 
 from fleetward.files import formulas, headings
 from fleetward.files.source import COLUMNS, Format, Source
-from fleetward.files.workbooks import Workbook
+from fleetward.files.workbooks import Workbook, cell_text
 
 #: A line number, and that row's cells.
 Row = tuple[int, list[str]]
@@ -25,7 +25,7 @@ _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?\s*$')
 
 def find_separator(source: Source) -> str:
     """The separator that sets a known heading apart, or else splits the most lines alike."""
-    _, start = next(source.pieces(), (1, b""))
+    start = next(source.pieces(), b"")
     text = start[: 2**18].decode(errors="ignore")
     text = re.sub(r'"[^"]*"', lambda quoted: re.sub(r"[\t;|,\r\n]", " ", quoted[0]), text)
     lines = text.splitlines()[:HEAD_ROWS]
@@ -88,12 +88,12 @@ def _sheet_rows(source: Source) -> Iterator[Row]:
         raise source.invalid(
             f"there are several sheets ({', '.join(workbook.sheets)}); save the one to read on its own"
         )
-    return workbook.rows()
+    return enumerate((list(map(cell_text, row)) for row in workbook.cells()), 1)
 
 
 def _text_rows(source: Source) -> Iterator[Row]:
     separator = find_separator(source)
-    lines = (line for _, piece in source.pieces() for line in io.StringIO(piece.decode(), newline=""))
+    lines = (line for piece in source.pieces() for line in io.StringIO(piece.decode(), newline=""))
 
     def unpadded(text: str) -> str:
         """Strict reading refuses spaces after a closing quote, which aligned columns have."""

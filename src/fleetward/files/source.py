@@ -4,8 +4,9 @@ import codecs
 import io
 import os
 import re
+import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -22,6 +23,9 @@ PIECE_SIZE = 2**21
 # `[unit 1] log` is a title and `{0A1B-…}` is a name, so an opening bracket is not enough.
 _JSON = re.compile(r"""\s*((#|//|```).*\n)?(\{\s*["'}]|\[\s*([{"\]]|\d+\s*,))""")
 
+# Python's codecs also unpack and unescape. These are the ones that only turn bytes into characters.
+_ENCODINGS = re.compile(r"ascii|(utf-(8|16-|32-)|cp\d|iso8859|mac-|gb|big5|euc_|shift_jis|koi8|tis-).*")
+
 
 class Format(StrEnum):
     CSV = "CSV"
@@ -31,12 +35,16 @@ class Format(StrEnum):
 
 
 class Source:
-    """May be read again, even in the middle of a reading. A `str` is a path."""
+    """May be read again, even in the middle of a reading. A `str` is a path.
 
-    def __init__(self, given: Readable, filename: str | None = None) -> None:
+    Text is UTF-8 unless `encoding` says otherwise. A byte order mark wins over both.
+    """
+
+    def __init__(self, given: Readable, filename: str | None = None, encoding: str | None = None) -> None:
         self.filename = filename or (os.path.basename(given) if isinstance(given, Path | str) else "")
         self.name = self.filename or "the file"
         self.progress = 0.0
+        self._reading = threading.Lock()
         self._given = io.BytesIO(given) if isinstance(given, bytes) else given
         with self.open() as file:
             if not file.seekable():
@@ -44,7 +52,8 @@ class Source:
             start = file.read(4096)
             self.size = file.seek(0, os.SEEK_END)
         wide = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-        self._encoding = "utf-16" if wide else "utf-8-sig"
+        stated = _codec(encoding) if encoding and not start.startswith(codecs.BOM_UTF8) else "utf-8-sig"
+        self._encoding = "utf-16" if wide else stated
         text = start.decode(self._encoding, "replace")
         if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
             self.format = Format.EXCEL
@@ -69,29 +78,43 @@ class Source:
         with file:
             yield file
 
-    def pieces(self) -> Iterator[tuple[int, bytes]]:
-        """The text as UTF-8, in pieces of whole lines, each with the number of its first line."""
-        decoder = codecs.getincrementaldecoder(self._encoding)("surrogateescape")
-        line, rest = 1, ""
-        with self.open() as file:
-            for start in range(0, self.size, PIECE_SIZE):
+    def pieces(self) -> Iterator[bytes]:
+        """The text as UTF-8, in pieces of whole lines."""
+        decoder, rest = codecs.getincrementaldecoder(self._encoding)(), ""
+        for start in range(0, self.size, PIECE_SIZE):
+            with self._reading, self.open() as file:
                 file.seek(start)
                 raw = file.read(PIECE_SIZE)
-                finished = start + PIECE_SIZE >= self.size
-                self.progress = (start + len(raw)) / self.size
-                try:
-                    text = rest + decoder.decode(raw, finished)
-                    # A final CR may be half of a CRLF.
-                    end = len(text) if finished else max(text.rfind("\n"), text.rfind("\r", 0, -1)) + 1
-                    piece, rest = text[:end].encode(), text[end:]
-                except UnicodeError as error:
-                    if isinstance(error, UnicodeEncodeError):
-                        line += _line_ends(error.object[: error.start].encode())
-                    raise self.invalid("the text is not UTF-8; save the file as CSV UTF-8", line) from None
-                ROW_SIZE.check(len(rest))
-                if piece:
-                    yield line, piece
-                    line += _line_ends(piece)
+            finished = start + PIECE_SIZE >= self.size
+            self.progress = (start + len(raw)) / self.size
+            try:
+                text = rest + decoder.decode(raw, finished)
+            except UnicodeError:
+                raise self._wrong_encoding() from None
+            # A final CR may be half of a CRLF.
+            end = len(text) if finished else text.rfind("\n") + 1
+            end = max(end, text.rfind("\r", end, -1) + 1)
+            ROW_SIZE.check(len(rest := text[end:]))
+            if end:
+                yield text[:end].encode()
+
+    def _wrong_encoding(self) -> Invalid:
+        line = 1
+        with self._reading, self.open() as file:
+            text = io.TextIOWrapper(file, self._encoding, "replace")
+            with suppress(UnicodeError):
+                while (piece := text.read(PIECE_SIZE)) and "\ufffd" not in piece:
+                    line += piece.count("\n")
+                line += piece.partition("\ufffd")[0].count("\n")
+            text.detach()
+        if self._encoding != "utf-8-sig":
+            return self.invalid(f"the text is not {self._encoding}", line, needs="encoding")
+        return self.invalid(
+            "the text is not UTF-8; save the file as CSV UTF-8, or pass --encoding "
+            "(Excel's plain CSV is windows-1252 in Western Europe and the Americas)",
+            line,
+            needs="encoding",
+        )
 
     def invalid(self, problem: str, line: int | None = None, **details: Any) -> Invalid:
         if line is None:
@@ -109,5 +132,8 @@ def counted(count: int, one: str, many: str) -> str:
     return f"{count:,} {one if count == 1 else many}"
 
 
-def _line_ends(text: bytes) -> int:
-    return text.count(b"\n") + (text.count(b"\r") - text.count(b"\r\n") if b"\r" in text else 0)
+def _codec(name: str) -> str:
+    with suppress(LookupError, ValueError):
+        if _ENCODINGS.fullmatch(found := codecs.lookup(name).name):
+            return found
+    raise Invalid(f"{shown(name)} is not an encoding, such as windows-1252 or shift-jis", needs="encoding")

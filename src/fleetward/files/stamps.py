@@ -12,6 +12,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fleetward.compiled import kernel
+from fleetward.files.columns import string_buffers
 from fleetward.times import DAY, HOUR, MILLISECOND, MINUTE, SECOND
 
 # A cell's form is a sum of these, or 0 if it is no time.
@@ -39,10 +40,8 @@ class Stamps(NamedTuple):
 
 
 def parse_stamps(cells: pa.StringArray, day_first: bool) -> Stamps:
-    _, offsets, content = cells.buffers()
     stamps = Stamps(np.zeros(len(cells), np.int64), np.zeros(len(cells), np.uint8))
-    ends = np.frombuffer(offsets, np.int32)[cells.offset : cells.offset + len(cells) + 1]
-    _parse_all(np.frombuffer(content or b"", np.uint8).copy(), ends.copy(), day_first, *stamps)
+    _parse_all(*string_buffers(cells), day_first, *stamps)
     return stamps
 
 

@@ -1,7 +1,6 @@
 """Local times as instants, across changes of the clocks."""
 
-import re
-from datetime import UTC, timedelta, timezone, tzinfo
+from datetime import timedelta, timezone, tzinfo
 from functools import lru_cache
 
 import numpy as np
@@ -11,14 +10,6 @@ from fleetward import times
 from fleetward.times import DAY, MINUTE
 
 Times = NDArray[np.int64]
-
-
-def parse_zone(name: str) -> tzinfo:
-    """A zone's name, or a fixed offset for loggers whose clocks never change."""
-    if fixed := re.fullmatch(r"(?:UTC|GMT)?([-+])(0?\d|1[0-4])(?::?([0-5]\d))?", name):
-        offset = timedelta(hours=int(fixed[2]), minutes=int(fixed[3] or 0))
-        return timezone(offset if fixed[1] == "+" else -offset)
-    return UTC if name.upper() == "UTC" else times.parse_zone(name)
 
 
 def both_readings(local: Times, zone: tzinfo) -> tuple[Times, Times]:

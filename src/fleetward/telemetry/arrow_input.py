@@ -61,7 +61,7 @@ class ArrowInput:
     def __init__(self, timezone: str | None) -> None:
         self.devices, self.metrics = Numbering(), Numbering()
         self.count = 0
-        self._zone = None if timezone is None else times.parse_zone(timezone).key
+        self._zone = None if timezone is None else str(times.parse_zone(timezone))
 
     def runs(self, batch: pa.RecordBatch) -> Iterator[Run]:
         names = batch.schema.names

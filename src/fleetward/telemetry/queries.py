@@ -1,8 +1,8 @@
 """What users ask of history, as they write it."""
 
 import re
+from datetime import tzinfo
 from typing import Annotated, Any, Literal
-from zoneinfo import ZoneInfo
 
 from pydantic import BeforeValidator, ConfigDict, Field
 
@@ -111,7 +111,7 @@ class SeriesQuery(SeriesParameters):
     selection: Selection | None = Field(None, description="In place of `device`, `group` and `query`.")
 
 
-def _instant(text: str, zone: ZoneInfo, now: int) -> int:
+def _instant(text: str, zone: tzinfo, now: int) -> int:
     if text in _SINCE:
         return Step.parse(_SINCE[text]).floor(now, zone)
     if relative := _RELATIVE.fullmatch(text):

@@ -1,8 +1,8 @@
 """A series query with its names and times resolved."""
 
 from dataclasses import dataclass
+from datetime import tzinfo
 from typing import NamedTuple
-from zoneinfo import ZoneInfo
 
 import numpy as np
 from pyroaring import FrozenBitMap
@@ -33,7 +33,7 @@ class Question:
     layers: list[Layer]
     start: int
     end: int
-    zone: ZoneInfo
+    zone: tzinfo
     every: str
     step: Step | None  # None for `raw` and `all`
     aggregates: tuple[Aggregate, ...]
