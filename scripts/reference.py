@@ -7,7 +7,7 @@ from pathlib import Path
 import typer.main
 
 import fleetward
-from fleetward.cli import app
+from fleetward.cli import application
 from fleetward.limits import LIMITS
 from fleetward.settings import Settings
 
@@ -52,7 +52,7 @@ def commands():
         f"# Commands\n\n{GENERATED} Commands find the server by `FLEETWARD_URL` and `FLEETWARD_KEY`, "
         "and need neither beside a local server with default settings. Without a terminal they never prompt."
     )
-    return "\n\n".join([introduction, *describe(typer.main.get_command(app), ["fleetward"])])
+    return "\n\n".join([introduction, *describe(typer.main.get_command(application()), ["fleetward"])])
 
 
 def settings():

@@ -1,8 +1,10 @@
 """Assembles the HTTP application."""
 
+import warnings
 from collections.abc import Callable
 
 from fastapi import APIRouter, FastAPI
+from pydantic.warnings import UnsupportedFieldAttributeWarning
 
 from fleetward.access import Access
 from fleetward.api import (
@@ -88,6 +90,8 @@ def create_app(
     build: Callable[[Callable[..., APIRouter]], APIRouter],
 ) -> FastAPI:
     """`build` calls a router's factory with the services that it asks for."""
+    # FastAPI silences this while it builds a route on its first request, but not safely among threads.
+    warnings.simplefilter("ignore", UnsupportedFieldAttributeWarning)
     app = FastAPI(title="Fleetward", version="1", openapi_url=None, redirect_slashes=False)
     app.state.storage, app.state.settings, app.state.access = storage, settings, access
     app.add_middleware(Guard)

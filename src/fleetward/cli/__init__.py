@@ -2,84 +2,70 @@
 
 import io
 import sys
+from importlib import import_module
 
 import typer
 
-from fleetward.cli import (
-    agent,
-    alarms,
-    artifacts,
-    aws,
-    backup,
-    commands,
-    configuration,
-    credentials,
-    demo,
-    devices,
-    gates,
-    groups,
-    keys,
-    lists,
-    mappings,
-    model_files,
-    models,
-    notifications,
-    refused,
-    rollouts,
-    serve,
-    shadows,
-    simulate,
-    sinks,
-    sources,
-    telemetry,
-    telemetry_import,
-    users,
-)
 from fleetward.errors import FleetwardError
 
-app = typer.Typer(
-    help="Rollouts, analytics models and telemetry for device fleets.",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-)
-models.app.add_typer(model_files.app)
-telemetry.app.add_typer(telemetry_import.app)
-app.add_typer(serve.app)
-app.add_typer(demo.app)
-app.add_typer(backup.app)
-app.add_typer(configuration.app)
-app.add_typer(simulate.app)
-app.add_typer(agent.app)
-app.command()(keys.audit)
-for name, module in {
-    "devices": devices,
-    "shadow": shadows,
-    "groups": groups,
-    "lists": lists,
-    "commands": commands,
-    "telemetry": telemetry,
-    "mappings": mappings,
-    "refused": refused,
-    "model": models,
-    "alarms": alarms,
-    "notifications": notifications,
-    "rollout": rollouts,
-    "artifacts": artifacts,
-    "gates": gates,
-    "source": sources,
-    "sink": sinks,
-    "aws": aws,
-    "credentials": credentials,
-    "keys": keys,
-    "users": users,
-}.items():
-    app.add_typer(module.app, name=name, no_args_is_help=True)
+#: The modules whose commands stand at the top, and those that make up each group.
+COMMANDS = ("serve", "demo", "backup", "configuration", "simulate", "agent")
+GROUPS = {
+    "devices": ("devices",),
+    "shadow": ("shadows",),
+    "groups": ("groups",),
+    "lists": ("lists",),
+    "commands": ("commands",),
+    "telemetry": ("telemetry", "telemetry_import"),
+    "mappings": ("mappings",),
+    "refused": ("refused",),
+    "model": ("models", "model_files"),
+    "alarms": ("alarms",),
+    "notifications": ("notifications",),
+    "rollout": ("rollouts",),
+    "artifacts": ("artifacts",),
+    "gates": ("gates",),
+    "source": ("sources",),
+    "sink": ("sinks",),
+    "aws": ("aws",),
+    "credentials": ("credentials",),
+    "keys": ("keys",),
+    "users": ("users",),
+}
+
+
+def application(first_word: str | None = None) -> typer.Typer:
+    """All of it, or just what a command line with this first word needs: Typer is slow to build commands."""
+    app = typer.Typer(
+        help="Rollouts, analytics models and telemetry for device fleets.",
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        # The plain list of commands needs no boxes, which take longer to load than all the rest.
+        rich_markup_mode=None if first_word == "--help" else "rich",
+        context_settings={"max_content_width": 120},
+    )
+    if first_word not in GROUPS:
+        for module in COMMANDS:
+            app.add_typer(_commands_of(module))
+        app.command()(import_module("fleetward.cli.keys").audit)
+    for name in [first_word] if first_word in GROUPS else GROUPS:
+        group = typer.Typer(help=_commands_of(GROUPS[name][0]).info.help, no_args_is_help=True)
+        if first_word in (name, None):
+            for module in GROUPS[name]:
+                group.add_typer(_commands_of(module))
+        app.add_typer(group, name=name)
+    return app
+
+
+def _commands_of(module: str) -> typer.Typer:
+    commands: typer.Typer = import_module(f"fleetward.cli.{module}").app
+    return commands
 
 
 def main() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names need not fit the locale
     try:
-        app(prog_name="fleetward")
+        application(sys.argv[1] if sys.argv[1:] else None)(prog_name="fleetward")
     except FleetwardError as error:
         sys.exit(f"error: {error.message}")

@@ -69,12 +69,15 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
     import signal
     from contextlib import suppress
 
+    gc.disable()  # starting makes many objects and little garbage
     import uvloop
 
     from fleetward.operations import logs
     from fleetward.process import raise_file_limit
     from fleetward.server import Server
 
+    gc.freeze()
+    gc.enable()
     settings, logger = read_settings(flags), logging.getLogger("fleetward.server")
     logs.configure(settings)
     raise_file_limit()

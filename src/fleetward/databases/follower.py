@@ -30,7 +30,7 @@ from fleetward.times import DAY, SECOND
 LOOK_EVERY = 0.5
 RETRY_AFTER = 3 * SECOND
 _END = 7_000 * 365 * DAY
-_NOTHING_SEEN = pa.table({"key": pa.array([], pa.string()), "time": pa.array([], pa.int64())})
+_SEEN = pa.schema({"key": pa.string(), "time": pa.int64()})
 
 
 class Follower:
@@ -47,7 +47,7 @@ class Follower:
         self._pages: Pages | None = None
         self._reading = ThreadPoolExecutor(1, f"source-{row.name}")
         self._ahead: Future[tuple[pa.Table, Place | None]] | None = None
-        self._seen = _NOTHING_SEEN
+        self._seen = _SEEN.empty_table()
         self._head: Place | None = None
         self._sweeping = False
         self._span: tuple[int, int] | None = None

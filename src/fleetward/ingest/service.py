@@ -60,14 +60,13 @@ class Intake(Service):
         self._admission = Admission(storage, fleet, telemetry)
         self._readers = _Readers()
         self._threads = ThreadPoolExecutor(2, "ingest-read")
-        self._compiled: Future[None] = Future()
+        self._compiled: Future[None] | None = None
         self._arrival_lock = threading.Lock()
         self._next_arrival = 0
 
     def start(self) -> None:
         self.mappings.load()
         self.refused.load()
-        self._compiled = self._threads.submit(_compile)
 
     def close(self) -> None:
         self._threads.shutdown()
@@ -77,8 +76,10 @@ class Intake(Service):
     def counters(self) -> Counters:
         return self._admission.counters
 
-    def wait_until_compiled(self) -> None:
-        self._compiled.result()
+    def compile(self) -> Future[None]:
+        """Loads the kernels on a thread, once. Until it is done, nothing may be read on the event loop."""
+        self._compiled = self._compiled or self._threads.submit(_compile)
+        return self._compiled
 
     def arrivals(self, count: int) -> Instants:
         """The present, a different microsecond for each message."""
@@ -98,7 +99,7 @@ class Intake(Service):
 
     async def post_message(self, source: Source, body: bytes, sender: Sender) -> int:
         sent = Sent("", body, int(self.arrivals(1)[0]), sender)
-        on_the_loop = len(body) <= _READ_ON_THE_LOOP and self._compiled.done()
+        on_the_loop = len(body) <= _READ_ON_THE_LOOP and self.compile().done()
         outcome = await self._take(lambda: _read(self._json_reader(), [(source, sent)]), on_the_loop)
         if cause := outcome.refusals.cause(0):
             raise cause
@@ -203,6 +204,5 @@ def _read(reader: JsonReader, items: Sequence[tuple[Source, Sent]]) -> tuple[Bat
 
 
 def _compile() -> None:
-    """So that no request has to compile the kernels on the event loop."""
     wide = b'{"age":1,%b}' % b",".join(b'"m%d":1' % number for number in range(100))
     _read(JsonReader(), [(Source(TELEMETRY, "device"), Sent("", wide, 0, Sender("", None, False)))])

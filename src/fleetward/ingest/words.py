@@ -1,10 +1,9 @@
 """Reads the unquoted values of JSON and line protocol: numbers, exactly, and booleans."""
 
-import numba
 import numpy as np
 from numpy.typing import NDArray
 
-from fleetward.compiled import kernel
+from fleetward.compiled import c_function, kernel
 from fleetward.ingest.spans import Bytes, Indexes, Spans
 
 # What a value is. The first four are `readings.Kind`'s.
@@ -24,7 +23,10 @@ _LINE_TRUES = tuple(int.from_bytes(word) for word in (b"t", b"T", b"True", b"TRU
 _LINE_FALSES = tuple(int.from_bytes(word) for word in (b"f", b"F", b"False", b"FALSE"))
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _I, _U = b"+-.09eiu"
 
-_strtod = numba.types.ExternalFunction("strtod", numba.float64(numba.uintp, numba.uintp))
+
+@c_function("strtod", "float64", "uintp", "uintp")
+def _strtod(address: int, end: int) -> float:
+    raise NotImplementedError
 
 
 def read_words(values: Spans, kinds: Bytes, line_protocol: bool) -> NDArray[np.float64]:

@@ -2,12 +2,12 @@
 
 import json
 import math
+import threading
 import zlib
 from collections.abc import Callable
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
-from numba.extending import register_jitable
 
 from fleetward.models import wires
 
@@ -30,10 +30,23 @@ CAUSES: dict[int, str] = {}
 
 Function = TypeVar("Function", bound=Callable[..., object])
 
+_unregistered: list[Callable[..., object]] = []
+_registering = threading.Lock()
+
 
 def helper(function: Function) -> Function:
     """Lets compiled steps call a function."""
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy", forceinline=True)(function))
+    _unregistered.append(function)
+    return function
+
+
+def register_helpers() -> None:
+    """Before a step is compiled. Until then nothing needs Numba, which is slow to load."""
+    from numba.extending import register_jitable
+
+    with _registering:
+        while _unregistered:
+            register_jitable(_nrt=False, error_model="numpy", forceinline=True)(_unregistered.pop())
 
 
 def failure(cause: str) -> int:

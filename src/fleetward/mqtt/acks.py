@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
-from fleetward.compiled import kernel
+from fleetward.compiled import c_function, kernel
 from fleetward.ingest import Bytes, Indexes
 from fleetward.mqtt.connection import Connection
 
-_write = numba.types.ExternalFunction("write", numba.intp(numba.int32, numba.uintp, numba.uintp))
+
+@c_function("write", "intp", "int32", "uintp", "uintp")
+def _write(descriptor: int, address: int, size: int) -> int:
+    raise NotImplementedError
 
 
 def send_acks(connections: Sequence[Connection | None], acks: bytes, edges: list[int]) -> None:

@@ -17,7 +17,6 @@ from fleetward.ingest import Intake, Sender, Unread
 from fleetward.mqtt.connection import CONNECT_SECONDS, Connection
 from fleetward.mqtt.hub import Hub
 from fleetward.mqtt.packets import PACKET_SIZE, Message
-from fleetward.mqtt.pump import compile_kernels
 from fleetward.mqtt.requests import Departure, Handler, Peer, Request
 from fleetward.mqtt.rules import TIME_ANSWER, TIME_REQUEST
 from fleetward.mqtt.streams import StreamTransport
@@ -131,8 +130,6 @@ class Gateway(Service):
     async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None:
         loop = asyncio.get_running_loop()
         if self._loop is None:
-            await asyncio.to_thread(compile_kernels)
-            await asyncio.to_thread(self._hub.intake.wait_until_compiled)
             self._loop = loop
             self._drain()
             self._erase_sessions()

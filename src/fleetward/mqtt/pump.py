@@ -42,11 +42,20 @@ class Pump:
         self._ready = deque[Connection]()
         self._syncing = 0
         self._due: asyncio.Handle | None = None
+        self._compiling: asyncio.Future[None] | None = None
 
     def add(self, connection: Connection) -> None:
         self._ready.append(connection)
-        if self._due is None:
+        if self._compiling is None:
+            self._compiling = asyncio.get_running_loop().run_in_executor(None, self._compile)
+            self._compiling.add_done_callback(lambda _: self._run())
+        elif self._due is None and self._compiling.done():
             self._schedule()
+
+    def _compile(self) -> None:
+        """The first turns wait for this, so that no kernel is loaded or compiled on the event loop."""
+        compile_kernels()
+        self._intake.compile().result()
 
     def _schedule(self) -> None:
         loop = asyncio.get_running_loop()

@@ -8,9 +8,7 @@ import json
 from collections.abc import Mapping
 from typing import Any, cast
 
-import numba
 import numpy as np
-from numba.core.errors import NumbaError
 from numpy.typing import NDArray
 
 from fleetward.errors import Invalid
@@ -18,7 +16,7 @@ from fleetward.models import wires
 from fleetward.models.block import MAX_PORTS, Block, Boxed, Port
 from fleetward.models.engine.handles import Handles
 from fleetward.models.engine.records import stamp
-from fleetward.models.steps import EARLIEST, NEVER, as_text
+from fleetward.models.steps import EARLIEST, NEVER, as_text, register_helpers
 from fleetward.models.wires import BOOLEAN, FLOAT, PULSE, STRING, Wire
 
 #: A Python step that raised returns this, less the handle of its message.
@@ -63,6 +61,10 @@ def ports_type(ports: tuple[Port, ...], item: Any) -> np.dtype[np.void]:
 
 @functools.cache
 def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype[np.void]) -> Any:
+    import numba
+    from numba.core.errors import NumbaError
+
+    register_helpers()
     inputs = () if definition.named_inputs else definition.inputs
     records = (
         ports_type(inputs, np.float64),

@@ -1,6 +1,7 @@
 """The memory that the driver shares among chains, and the calls into it."""
 
 import ctypes
+import functools
 from typing import Any
 
 import msgspec
@@ -11,11 +12,10 @@ from fleetward.models import wires
 from fleetward.models.block import InputBlock
 from fleetward.models.effects import Names
 from fleetward.models.engine.chain import Chain
-from fleetward.models.engine.driver import driver, handle_type
 from fleetward.models.engine.graph import Feed
 from fleetward.models.engine.handles import Handles
 from fleetward.models.engine.outlet import CALLBACK, Outlet
-from fleetward.models.engine.records import ROUTED, RUN, WAITING, Task, structure
+from fleetward.models.engine.records import ROUTED, RUN, WAITING, Task, handle_type, structure
 from fleetward.readings import EMPTY, Kind, Readings
 
 _NO_ROWS = (EMPTY.device, EMPTY.metric, EMPTY.time, EMPTY.time, EMPTY.kind)
@@ -31,6 +31,14 @@ def _properties(event: str | None) -> dict[str, Any]:
         return msgspec.json.decode(event or "{}", type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
         return {"text": event}
+
+
+@functools.cache
+def driver() -> Any:
+    # Imported here, so that a server without models does not load Numba for them.
+    from fleetward.models.engine.driver import compile_driver
+
+    return compile_driver()
 
 
 class Core:

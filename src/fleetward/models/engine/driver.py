@@ -1,18 +1,12 @@
 """The driver's outer half: routes readings to instances, and keeps each device's clock and reorder buffer."""
 
-import functools
 from typing import Any
 
 import numba
 import numpy as np
 
 from fleetward.models.engine.evaluation import apart, emit, evaluate_until, inlined, next_work
-from fleetward.models.engine.records import (
-    NODE,
-    PARAMETER_FAULT,
-    ROUTED,
-    WORD,
-    Task,
+from fleetward.models.engine.memory import (
     bytes_at,
     call_back,
     chain_at,
@@ -23,12 +17,12 @@ from fleetward.models.engine.records import (
     routed_at,
     run_at,
     seldom_at,
-    stamp,
     waiting_at,
     wire_at,
     words_at,
 )
-from fleetward.models.steps import EARLIEST, NEVER
+from fleetward.models.engine.records import NODE, PARAMETER_FAULT, ROUTED, WORD, Task, handle_type
+from fleetward.models.steps import EARLIEST, NEVER, register_helpers
 from fleetward.models.wires import BOXED, NAN_WORD
 from fleetward.readings import Kind
 from fleetward.times import MINUTE
@@ -328,14 +322,9 @@ def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: A
     return True
 
 
-def handle_type() -> np.dtype[np.void]:
-    """Of the array that tells the driver where its RUN record is."""
-    return np.dtype([("address", np.int64), (stamp(), np.int64)])
-
-
-@functools.cache
-def driver() -> Any:
-    """`drive(handle, task, device, metric, time, value, kind)`, compiled or loaded on first use."""
+def compile_driver() -> Any:
+    """`drive(handle, task, device, metric, time, value, kind)`, compiled or loaded from the cache."""
+    register_helpers()
     items = (numba.uint32, numba.uint32, numba.int64, numba.int64, numba.uint8)
     columns = [numba.types.Array(item, 1, "C", readonly=True, aligned=False) for item in items]
     signature = numba.boolean(numba.from_dtype(handle_type())[::1], numba.int64, *columns)

@@ -12,22 +12,18 @@ from typing import Any, cast
 import numba
 
 from fleetward.models import wires
-from fleetward.models.engine.records import (
-    NODE,
-    STEP_FAULT,
-    WIRE,
-    WORD,
+from fleetward.models.engine.memory import (
     bytes_at,
     call_back,
     call_step,
     halves_at,
     instance_at,
     node_at,
-    offset,
     waiting_at,
     wire_at,
     words_at,
 )
+from fleetward.models.engine.records import NODE, STEP_FAULT, TIMER_STREAK, WIRE, WORD, offset
 from fleetward.models.steps import EARLIEST, NEVER, Function
 from fleetward.models.wires import BOXED, FALSE_WORD, ONE_WORD, PROPERTIES, SILENT_WORD, TRUE_WORD, Conversion
 
@@ -35,9 +31,7 @@ _NODE_SIZE, _WIRE_SIZE = NODE.itemsize, WIRE.itemsize
 _FRESH, _OUT = offset(NODE, "fresh"), offset(NODE, "out")
 _COPY, _NUMBER, _RISE, _CHANGE, _TRUTH, _BOX, _CHAIN, _EFFECT = map(int, Conversion)
 
-#: A clock that jumps by decades would fire a periodic timer for hours. Once this many have fired in a row,
-#: timers skip the rest of a gap that is `_HOPELESS` times as long again.
-TIMER_STREAK = 100_000
+#: Once `TIMER_STREAK` timers have fired in a row, they skip the rest of a gap so many times as long again.
 _HOPELESS = 50
 
 

@@ -12,11 +12,10 @@ from fleetward.models.block import CrossDeviceBlock
 from fleetward.models.effects import Effects, Names, Signal
 from fleetward.models.engine import inspection, snapshots
 from fleetward.models.engine.chain import Chain
-from fleetward.models.engine.core import Core
-from fleetward.models.engine.driver import driver
-from fleetward.models.engine.evaluation import TIMER_STREAK
+from fleetward.models.engine.core import Core, driver
 from fleetward.models.engine.exchange import Exchange, Round
 from fleetward.models.engine.graph import Feed
+from fleetward.models.engine.records import TIMER_STREAK
 from fleetward.models.model import Model
 from fleetward.models.steps import EARLIEST, NEVER
 from fleetward.readings import Readings
