@@ -1,15 +1,15 @@
 import os
 import sys
-import uuid
 from contextlib import closing
 from dataclasses import dataclass
 
-import psycopg
 import pytest
 
 from fleetward.cli import main
-from fleetward.storage import Storage
-from tests.support import ManualClock, ServerThread, postgres_server
+from fleetward.storage import Layout, Storage
+from tests.cluster.engines import Minio, Nats, dask_cluster
+from tests.cluster.rig import Rig, settle
+from tests.support import ManualClock, ServerThread, new_database, postgres_server
 
 for name in [name for name in os.environ if name.startswith(("AWS_", "FLEETWARD_"))]:
     del os.environ[name]
@@ -41,10 +41,31 @@ def postgres():
 @pytest.fixture
 def postgres_url(postgres):
     """An empty database."""
-    name = f"test_{uuid.uuid4().hex}"
-    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
-        connection.execute(f"CREATE DATABASE {name}")
-    return f"{postgres}/{name}"
+    return new_database(postgres)
+
+
+@pytest.fixture(scope="session")
+def nats():
+    with Nats() as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory):
+    with Minio(tmp_path_factory.mktemp("minio")) as running:
+        yield running
+
+
+@pytest.fixture(scope="module")
+def dask():
+    with dask_cluster() as running:
+        yield running
+
+
+@pytest.fixture
+def cluster(tmp_path, postgres_url, nats, minio):
+    with Rig(tmp_path, postgres_url, nats, minio) as rig:
+        yield rig
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -55,7 +76,7 @@ def database(request):
 
 @pytest.fixture
 def any_storage(tmp_path, clock, database):
-    with closing(Storage(tmp_path / "data", database, clock=clock)) as opened:
+    with closing(Storage(Layout(tmp_path / "data", database), clock=clock)) as opened:
         yield opened
 
 
@@ -63,6 +84,17 @@ def any_storage(tmp_path, clock, database):
 def server(tmp_path):
     with ServerThread(tmp_path / "server") as running:
         yield running
+
+
+@pytest.fixture(params=["single", "cluster"])
+def any_server(request):
+    """A single server, and then the node of a cluster of two that is not its coordinator."""
+    if request.param == "single":
+        return request.getfixturevalue("server")
+    rig = request.getfixturevalue("cluster")
+    both = [rig.thread(), rig.thread()]
+    settle(*(node[Storage] for node in both))
+    return next(node for node in both if not node[Storage].leads())
 
 
 @pytest.fixture

@@ -9,11 +9,13 @@ import sys
 import tempfile
 import threading
 import time
+import uuid
 from concurrent.futures import Future
 from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import psycopg
 import uvloop
 
 from fleetward import Client, times
@@ -151,6 +153,14 @@ class ServerProcess(Reachable):
             self.kill()
 
 
+def new_database(postgres):
+    """The URL of an empty database in that server."""
+    name = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(f"{postgres}/postgres", autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {name}")
+    return f"{postgres}/{name}"
+
+
 @contextmanager
 def postgres_server(*options):
     """Runs a PostgreSQL of its own on loopback, and gives its URL without a database name."""
@@ -172,7 +182,7 @@ def postgres_server(*options):
             "-l",
             f"{folder}/log",
             "-o",
-            " ".join([f"-h 127.0.0.1 -p {port} -k {folder}", *options]),
+            " ".join([f"-h 127.0.0.1 -p {port} -k {folder} -N 300", *options]),
             "start",
         )
         try:

@@ -1,12 +1,13 @@
 """Binds the server's ports, and serves HTTP on one of them."""
 
 import asyncio
+import json
 import logging
 import os
 import socket
 import ssl
 from collections.abc import AsyncIterator, Iterator
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
@@ -14,6 +15,7 @@ from starlette.types import ASGIApp
 from fleetward import defaults
 from fleetward.errors import Unavailable
 from fleetward.settings import Settings
+from fleetward.storage.secrets import write_private
 
 logger = logging.getLogger(__name__)
 
@@ -43,6 +45,19 @@ def bound(settings: Settings) -> Iterator[tuple[socket.socket, socket.socket, so
             logger.warning("MQTT over TLS is off: %s", error.message)
             settings.mqtts_port = None
         yield http, mqtt, mqtts
+
+
+@contextmanager
+def advertised(settings: Settings) -> Iterator[None]:
+    """Tells commands on this machine where the server is."""
+    file = settings.data / "address.json"
+    ports = {"mqtt_port": settings.mqtt_port, "mqtts_port": settings.mqtts_port}
+    with suppress(OSError):  # a server starts on a full disk too
+        write_private(file, json.dumps({"url": settings.local_url, **ports}))
+    try:
+        yield
+    finally:
+        file.unlink(missing_ok=True)
 
 
 def _bind(settings: Settings, setting: str, host: str) -> socket.socket:

@@ -17,6 +17,7 @@ from fleetward.alarms import Alarms
 from fleetward.api import console
 from fleetward.api.app import create_app
 from fleetward.api.auditor import Auditor
+from fleetward.api.freshness import Freshness
 from fleetward.api.timing import Timing
 from fleetward.aws import registration_tasks
 from fleetward.aws.handlers import HANDLERS
@@ -82,10 +83,11 @@ class Server:
         """Serves for as long as the block runs. `settings` then holds the ports that were really taken."""
         sys.setswitchinterval(SWITCH_INTERVAL)
         gc.set_threshold(COLLECTION_THRESHOLD)
+        settings = self.settings
         async with AsyncExitStack() as stack:
             parts = ExitStack()
             stack.push_async_callback(asyncio.to_thread, parts.close)
-            storage = self._parts[Storage] = self._open_storage()
+            storage = self._parts[Storage] = Storage(settings.layout, settings.secret_text, self._clock)
             parts.callback(storage.close)
             http, mqtt, mqtts = stack.enter_context(listeners.bound(self.settings))
             app = await asyncio.to_thread(self._start_parts, parts)
@@ -97,11 +99,8 @@ class Server:
             await stack.enter_async_context(listeners.serving_http(Timing(app), http, tls))
             stack.callback(storage.worker("ticks", storage.feed.tick, 1).close)
             self[Health].begin_heartbeat()
+            stack.enter_context(listeners.advertised(settings))
             yield
-
-    def _open_storage(self) -> Storage:
-        settings = self.settings
-        return Storage(settings.data, settings.database_url, settings.secret_text, self._clock)
 
     def _start_parts(self, parts: ExitStack) -> ASGIApp:
         storage = self[Storage]
@@ -114,14 +113,15 @@ class Server:
         app.include_router(self.build(registration_tasks.router), include_in_schema=False)
         app.include_router(self.build(console.router), include_in_schema=False)
         try:
+            storage.begin()
             for kind in SERVICES:
                 self[kind].start()
                 parts.callback(self[kind].close)
-            storage.worker("log-trim", storage.trim_log, 1)
+            storage.local_worker("log-trim", storage.trim_log, 1)
             # A few cycles can hold large buffers, long before the threshold is reached.
-            storage.worker("garbage", lambda: gc.collect(1), 1)
+            storage.local_worker("garbage", lambda: gc.collect(1), 1)
         finally:
             parts.callback(storage.stop_workers)
-        return Auditor(
-            AwsApi(app, [self[kind] for kind in HANDLERS], storage, self[Access], self.settings), storage
-        )
+        apis = AwsApi(app, [self[kind] for kind in HANDLERS], storage, self[Access], self.settings)
+        audited = Auditor(apis, storage)
+        return Freshness(audited, storage) if storage.shared else audited

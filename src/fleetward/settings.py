@@ -6,13 +6,14 @@ from contextlib import suppress
 from difflib import get_close_matches
 from ipaddress import ip_address
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from fleetward import defaults
 from fleetward.errors import Invalid
+from fleetward.storage.layout import LEASE, Layout
 from fleetward.values import Seconds
 
 
@@ -65,6 +66,16 @@ class Settings(BaseSettings):
     """The address at which devices and browsers reach the HTTP port, for links."""
     database: SecretStr | None = None
     """A PostgreSQL URL for the state and the log, in place of SQLite files in the data folder."""
+    log: Annotated[list[SecretStr], NoDecode] = Field(default_factory=list)
+    """Other PostgreSQL URLs, with spaces between, over which the log's partitions spread."""
+    bus: SecretStr | None = None
+    """A NATS URL, or several with commas between. It makes this a node of a [cluster](cluster.md)."""
+    objects: SecretStr | None = None
+    """`s3://bucket/prefix` or `file:///folder`, for segments, checkpoints and artifacts."""
+    dask: str | None = None
+    """The address of a Dask scheduler, over whose workers backtests and large exports fan out."""
+    lease: Seconds = Field(LEASE, ge=3)
+    """For how long a node may be silent before the others take over its work."""
     admin_key: SecretStr | None = None
     """`ID:SECRET` of a new server's first API key. Without it one is generated."""
     secret_key: SecretStr | None = None
@@ -88,7 +99,9 @@ class Settings(BaseSettings):
 
     @classmethod
     def load(cls, flags: dict[str, Any]) -> Self:
-        given = EnvSettingsSource(cls)() | {name: value for name, value in flags.items() if value is not None}
+        given = EnvSettingsSource(cls)() | {
+            name: value for name, value in flags.items() if value not in (None, [])
+        }
         return cls(**(_read(Path(given["config"])) if "config" in given else {}) | given)
 
     @field_validator("heartbeat_url")
@@ -98,13 +111,20 @@ class Settings(BaseSettings):
             raise ValueError("it must start with https:// or http://")
         return url
 
+    @field_validator("log", mode="before")
+    @classmethod
+    def _split(cls, urls: object) -> object:
+        return urls.split() if isinstance(urls, str) else urls
+
     @property
-    def database_url(self) -> str | None:
-        return self.database.get_secret_value() if self.database else None
+    def layout(self) -> Layout:
+        database, objects, bus = map(_reveal, (self.database, self.objects, self.bus))
+        logs = tuple(url.get_secret_value() for url in self.log)
+        return Layout(self.data, database, logs, objects, bus, self.dask, self.lease)
 
     @property
     def secret_text(self) -> str | None:
-        return self.secret_key.get_secret_value() if self.secret_key else None
+        return _reveal(self.secret_key)
 
     @property
     def on_loopback(self) -> bool:
@@ -134,6 +154,10 @@ class Settings(BaseSettings):
     @property
     def base_url(self) -> str:
         return (self.public_url or self.local_url).rstrip("/")
+
+
+def _reveal(secret: SecretStr | None) -> str | None:
+    return secret.get_secret_value() if secret else None
 
 
 def _read(file: Path) -> dict[str, Any]:

@@ -5,20 +5,20 @@ from contextlib import closing
 import pytest
 
 from fleetward.errors import Invalid, NotFound
-from fleetward.storage import Storage
+from fleetward.storage import Layout, Storage
 from fleetward.storage.secrets import Secrets
 from tests.support import until
 
 
 def test_the_log_keeps_each_partition_in_order_and_never_reuses_an_offset(tmp_path, database):
-    with closing(Storage(tmp_path, database)) as storage:
+    with closing(Storage(Layout(tmp_path, database))) as storage:
         log = storage.feed.log
         assert log.append([(0, b"a"), (3, b"b"), (0, b"c")]) == [1, 1, 2]
         assert log.read(0, 0, 100) == [(1, b"a"), (2, b"c")]
         assert log.read(0, 0, 1) == [(1, b"a")]
         log.trim(0, 2)
         assert (log.read(0, 0, 100), log.read(3, 0, 100)) == ([], [(1, b"b")])
-    with closing(Storage(tmp_path, database)) as storage:
+    with closing(Storage(Layout(tmp_path, database))) as storage:
         assert storage.feed.log.heads()[:4] == [2, 0, 0, 1]
         assert storage.feed.log.append([(0, b"d")]) == [3]
 

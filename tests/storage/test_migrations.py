@@ -11,7 +11,7 @@ from fleetward.storage import Storage, metadata, migrations
 
 def test_the_migrations_make_exactly_the_tables_that_the_code_declares(any_storage):
     def is_state(name, kind, _):
-        return kind != "table" or name not in ("log_records", "log_heads")
+        return kind != "table" or name not in ("log_records", "log_heads", "log_turn", "log_expelled")
 
     with any_storage.state.read() as db:
         assert migrations.format_of(db.connection) == migrations.FORMAT

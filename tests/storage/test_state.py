@@ -5,7 +5,7 @@ import pytest
 from sqlalchemy import bindparam, select
 
 from fleetward.errors import Conflict, Invalid, Unavailable
-from fleetward.storage import Prepared, Storage
+from fleetward.storage import Layout, Prepared, Storage, leases
 from fleetward.storage.schema import counters
 from tests.support import postgres_server, until
 
@@ -53,7 +53,7 @@ def test_a_read_sees_one_moment(any_storage):
 
 def test_ids_go_on_counting_after_a_restart(tmp_path, database):
     for first in (1, 11):
-        with closing(Storage(tmp_path, database)) as storage:
+        with closing(Storage(Layout(tmp_path, database))) as storage:
             assert storage.state.run(lambda tx: tx.next_id("things", 10)) == first
 
 
@@ -76,7 +76,7 @@ def test_a_worker_that_lost_its_lease_commits_nothing(any_storage):
         outcomes.append(any_storage.state.submit(lambda tx: tx.next_id("work")).exception())
 
     worker = any_storage.worker("work", step, 600)
-    any_storage.leases.acquire("work")
+    any_storage.state.run(lambda tx: leases.take(tx, 99, ["coordinator"]))
     taken.set()
     until(lambda: outcomes)
     worker.close()
@@ -92,4 +92,4 @@ def test_a_second_server_on_one_folder_is_refused(storage):
 
 def test_a_postgresql_that_does_not_sync_is_refused(tmp_path):
     with postgres_server("-c fsync=off") as url, pytest.raises(Invalid, match="set fsync = on"):
-        Storage(tmp_path, f"{url}/postgres")
+        Storage(Layout(tmp_path, f"{url}/postgres"))

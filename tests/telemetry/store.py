@@ -6,7 +6,7 @@ from pyroaring import BitMap
 
 from fleetward.fleet import Fleet
 from fleetward.readings import Readings
-from fleetward.storage import Storage
+from fleetward.storage import Layout, Storage
 from fleetward.telemetry import SeriesQuery, Telemetry, plain_answer
 from tests.support import ManualClock
 
@@ -19,7 +19,7 @@ class Store:
         self.telemetry.metrics.register(["m1", "m2"])
 
     def _open(self):
-        self.storage = Storage(self.folder, self._database, clock=self.clock)
+        self.storage = Storage(Layout(self.folder, self._database), clock=self.clock)
         self.fleet = Fleet(self.storage)
         self.telemetry = Telemetry(self.storage, self.fleet)
         self.fleet.start()

@@ -13,7 +13,6 @@ from fleetward.defaults import ADMIN_KEY_FILE, AUTHORITY_FILE
 from fleetward.errors import NotFound
 from fleetward.settings import Settings
 from fleetward.storage import State, Transaction
-from fleetward.storage.bundle import open_state
 from fleetward.storage.secrets import Secrets, write_private
 
 
@@ -29,7 +28,7 @@ def recover_admin_key(settings: Settings) -> str:
         record(tx, Principal("admin", Role.ADMIN, token.partition(":")[0]), "", "keys recover", {})
         return token
 
-    with closing(State(open_state(settings.data, settings.database_url), times.now)) as state:
+    with closing(State(settings.layout.open_state(), times.now)) as state:
         token = state.run(add)
     write_private(settings.data / ADMIN_KEY_FILE, token + "\n")
     return token

@@ -34,6 +34,7 @@ from fleetward.api import (
     metrics,
     models,
     mqtt,
+    nodes,
     notifications,
     oidc,
     rollouts,
@@ -80,6 +81,7 @@ _AREAS = (
     credentials,
     backups,
     configuration,
+    nodes,
 )
 
 

@@ -49,7 +49,7 @@ def restore(
 
     settings, archive = read_settings({"data": data, "database": database, "config": config}), Archive(folder)
     chosen = archive.load(archive.numbers()[-1] if number is None else number)
-    restore(archive, chosen, settings.data, settings.database_url)
+    restore(archive, chosen, settings.data, settings.layout.database)
     say(f"Restored {settings.data} as it was at {times.format_instant(chosen.start.taken_at)}.")
     if not chosen.has_secret_key:
         say(_NO_KEY)

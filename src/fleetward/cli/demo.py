@@ -8,7 +8,19 @@ from typing import TYPE_CHECKING
 import typer
 
 from fleetward import defaults
-from fleetward.cli.serve import Data, Database, Host, HttpPort, MqttPort, MqttsPort, run_server
+from fleetward.cli.serve import (
+    Bus,
+    Dask,
+    Data,
+    Database,
+    Host,
+    HttpPort,
+    Log,
+    MqttPort,
+    MqttsPort,
+    Objects,
+    run_server,
+)
 from fleetward.cli.terminal import say
 from fleetward.errors import Conflict
 
@@ -26,6 +38,10 @@ def demo(
     mqtt_port: MqttPort = None,
     mqtts_port: MqttsPort = None,
     database: Database = None,
+    log: Log = None,
+    bus: Bus = None,
+    objects: Objects = None,
+    dask: Dask = None,
 ) -> None:
     """Run a server with 200 simulated pumps, in a temporary folder unless --data names one."""
     flags = dict(locals())

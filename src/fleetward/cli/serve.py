@@ -20,6 +20,13 @@ HttpPort = Annotated[int | None, typer.Option(help="The port of the console and 
 MqttPort = Annotated[int | None, typer.Option(help="The port for plain MQTT. By default, 1883.")]
 MqttsPort = Annotated[int | None, typer.Option(help="The port for MQTT over TLS. By default, 8883.")]
 Database = Annotated[str | None, typer.Option(metavar="URL", help="PostgreSQL, in place of SQLite.")]
+Log = Annotated[
+    list[str] | None,
+    typer.Option(metavar="URL", help="Another PostgreSQL for the log. Repeat it for several."),
+]
+Bus = Annotated[str | None, typer.Option(metavar="URL", help="NATS, which makes this a node of a cluster.")]
+Objects = Annotated[str | None, typer.Option(metavar="URL", help="s3://bucket/prefix, or file:///folder.")]
+Dask = Annotated[str | None, typer.Option(metavar="ADDRESS", help="A Dask scheduler, for long jobs.")]
 
 
 @app.command()
@@ -30,6 +37,10 @@ def serve(
     mqtt_port: MqttPort = None,
     mqtts_port: MqttsPort = None,
     database: Database = None,
+    log: Log = None,
+    bus: Bus = None,
+    objects: Objects = None,
+    dask: Dask = None,
     config: Config = None,
 ) -> None:
     """Run the server."""
@@ -66,7 +77,9 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
     import asyncio
     import gc
     import logging
+    import os
     import signal
+    import sys
     from contextlib import suppress
 
     gc.disable()  # starting makes many objects and little garbage
@@ -75,6 +88,7 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
     from fleetward.operations import logs
     from fleetward.process import raise_file_limit
     from fleetward.server import Server
+    from fleetward.storage import Storage
 
     gc.freeze()
     gc.enable()
@@ -86,8 +100,15 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
         await beside(settings)
         await asyncio.Event().wait()
 
+    def start_anew() -> None:
+        """Nothing that an expelled node holds in memory can be trusted, and it can save nothing."""
+        logger.error("this node was silent for too long, and the others took over its work; starting anew")
+        os.execv(sys.executable, sys.orig_argv)
+
     async def main() -> None:
-        async with Server(settings).running():
+        server = Server(settings)
+        async with server.running():
+            server[Storage].expelled.add_done_callback(lambda _: start_anew())
             gc.freeze()
             work = asyncio.create_task(serve_for_ever())
             loop, signals = asyncio.get_running_loop(), (signal.SIGINT, signal.SIGTERM)

@@ -13,22 +13,22 @@ from fleetward.access.tables import authorities
 from fleetward.errors import Conflict, Invalid, NotFound
 from fleetward.operations import inventory, rows
 from fleetward.settings import Settings
-from fleetward.storage import PARTITIONS, Reader, bundle, entries, migrations
+from fleetward.storage import PARTITIONS, Reader, bundle, entries, layout, migrations
 from fleetward.storage.objects import FolderStore
 from fleetward.storage.schema import offsets
 from fleetward.storage.secrets import KEY_FILE, Secrets
 
 
 def problems(settings: Settings) -> Iterator[str]:
-    folder, database = settings.data, settings.database_url
-    if not (folder if database else folder / bundle.STATE_FILE).exists():
+    folder, database = settings.data, settings.layout.database
+    if not (folder if database else folder / layout.STATE_FILE).exists():
         raise NotFound(f"{folder} is not a server's data folder; pass --data, and --database if it has one")
     if (folder / bundle.RESTORING_FILE).exists():
         yield "a restore into this folder did not finish"
         return
-    damaged = [] if database else [*_in_file(folder / bundle.STATE_FILE), *_in_file(folder / bundle.LOG_FILE)]
+    damaged = [] if database else [*_in_file(folder / layout.STATE_FILE), *_in_file(folder / layout.LOG_FILE)]
     yield from damaged
-    engine = bundle.open_state(folder, database)
+    engine = settings.layout.open_state()
     try:
         with engine.connect() as connection:
             if (found := migrations.format_of(connection)) != migrations.FORMAT:
@@ -70,7 +70,7 @@ def _in_keys(engine: Engine, settings: Settings) -> Iterator[str]:
 def _in_log(engine: Engine, settings: Settings) -> Iterator[str]:
     """A running server appends and trims meanwhile, so places are read before heads and after gaps."""
     before = _places(engine)
-    with closing(bundle.open_log(settings.data, settings.database_url)) as log:
+    with closing(settings.layout.open_log()) as log:
         for partition, head in enumerate(log.heads()):
             if max(before[partition], default=0) > head:
                 yield f"the log is older than the state: partition {partition} ends at {head}"
@@ -96,7 +96,7 @@ def _places(engine: Engine) -> list[list[int]]:
 
 
 def _in_objects(engine: Engine, folder: Path) -> Iterator[str]:
-    objects = FolderStore(folder / bundle.OBJECTS_FOLDER)
+    objects = FolderStore(folder / layout.OBJECTS_FOLDER)
 
     def listed() -> list[inventory.Listed]:
         with engine.connect() as connection:

@@ -13,7 +13,8 @@ from fleetward.operations import rows
 from fleetward.operations.archive import NOT_DATA, Archive, Backup
 from fleetward.operations.frames import KEYS, LOG, OBJECTS, TABLES
 from fleetward.storage import PARTITIONS, Transaction, migrations
-from fleetward.storage.bundle import OBJECTS_FOLDER, RESTORING_FILE, lock, open_log, open_state
+from fleetward.storage.bundle import RESTORING_FILE, lock
+from fleetward.storage.layout import OBJECTS_FOLDER, Layout
 from fleetward.storage.log import Log
 from fleetward.storage.objects import FolderStore, sync_folder
 from fleetward.storage.secrets import write_private
@@ -31,7 +32,7 @@ def restore(archive: Archive, backup: Backup, folder: Path, database: str | None
         raise Invalid("the backup is damaged, and nothing was restored:\n" + "\n".join(damage))
     with ExitStack() as stack:
         stack.callback(lock(folder).release)
-        engine = open_state(folder, database)
+        engine = Layout(folder, database).open_state()
         stack.callback(engine.dispose)
         if database and inspect(engine).get_table_names():
             raise Conflict(f"{engine.url} already holds tables; restore into an empty database")
@@ -39,7 +40,7 @@ def restore(archive: Archive, backup: Backup, folder: Path, database: str | None
             _begin(folder)
             _write_files(archive, backup, folder)
             _write_state(archive, backup, engine, folder)
-            _write_log(archive, backup, stack.enter_context(closing(open_log(folder, database))))
+            _write_log(archive, backup, stack.enter_context(closing(Layout(folder, database).open_log())))
         except (OSError, DBAPIError) as error:
             raise Unavailable(f"cannot restore into {folder}: {getattr(error, 'orig', error)}") from None
         (folder / RESTORING_FILE).unlink()

@@ -1,33 +1,39 @@
-"""Opens one data folder, and hands its parts to the services."""
+"""Opens a server's storage, and hands its parts to the services."""
 
-import time
+import secrets
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
+from contextvars import Context
 from pathlib import Path
 
 from filelock import FileLock, Timeout
-from sqlalchemy import Engine, make_url, select
+from sqlalchemy import inspect, select
 
 from fleetward import times
 from fleetward.errors import Conflict, Invalid
 from fleetward.storage import migrations
-from fleetward.storage.bus import Bus, LocalBus
-from fleetward.storage.engines import open_engine
-from fleetward.storage.feed import Feed
-from fleetward.storage.file_log import FileLog
+from fleetward.storage.calls import Arguments, Remote, Result
+from fleetward.storage.channels import Channels
+from fleetward.storage.cluster.clock import SharedClock
+from fleetward.storage.company import Alone, Company, Footing
+from fleetward.storage.engines import needing_cluster_extra
+from fleetward.storage.fanout import Fanout
 from fleetward.storage.holds import Holds
-from fleetward.storage.leases import Leases, SoleLeases
-from fleetward.storage.log import Log, SqlLog
+from fleetward.storage.layout import Layout
+from fleetward.storage.nodes import Nodes
 from fleetward.storage.objects import FolderStore, ObjectStore
 from fleetward.storage.schema import counters
 from fleetward.storage.secrets import Secrets
 from fleetward.storage.sql import Reader, Transaction
 from fleetward.storage.state import State
-from fleetward.storage.worker import Worker
+from fleetward.storage.terms import CoordinatorWorker, Leadership
+from fleetward.storage.worker import Step, Worker
 
-STATE_FILE, LOG_FILE, OBJECTS_FOLDER = "state.db", "log.db", "objects"
-#: There for as long as a restore has not finished.
-RESTORING_FILE = "restoring"
+#: A file in the folder, and a table in the state, for as long as a restore has not finished.
+RESTORING_FILE = RESTORING_TABLE = "restoring"
+#: Seconds after which a half-written object in a shared folder is taken to be abandoned.
+ABANDONED = 86_400
 
 
 class Service:
@@ -42,53 +48,90 @@ class Service:
 
 class Storage:
     def __init__(
-        self,
-        folder: Path,
-        database: str | None = None,
-        secret_key: str | None = None,
-        clock: times.Clock = times.now,
+        self, where: Path | Layout, secret_key: str | None = None, clock: times.Clock = times.now
     ) -> None:
-        self.folder = folder
-        self.clock = clock
+        self.layout = layout = where if isinstance(where, Layout) else Layout(where)
+        self.folder, self.objects_url = layout.folder, layout.objects_url
+        self.clock: times.Clock = SharedClock(clock) if layout.bus else clock
+        #: Whether other nodes may be using the same state.
+        self.shared = layout.bus is not None
         #: For each worker whose last step failed, the monotonic time of its first failure in a row.
         self.failing_since: dict[str, float] = {}
+        #: Done once the other nodes have given this one up. It can then write nothing, and must start anew.
+        self.expelled = Future[None]()
+        self.nodes = Nodes()
         self._workers: list[Worker] = []
+        if self.shared and not secret_key:
+            raise Invalid("the nodes of a cluster share FLEETWARD_SECRET_KEY; set it to one long random text")
         with ExitStack() as opened:
-            opened.callback(lock(folder).release)
-            if (folder / RESTORING_FILE).exists():
-                raise Conflict(f"a restore into {folder} did not finish; run `fleetward restore` again")
-            self.secrets = Secrets(folder, secret_key)
-            engine = open_state(folder, database)
-            migrations.upgrade(engine, folder)
-            self.state = State(engine, clock)
-            opened.callback(self.state.close)
-            self.feed = Feed(open_log(folder, database), self.state, clock)
-            opened.callback(self.feed.close)
-            files = FolderStore(folder / OBJECTS_FOLDER)
-            files.discard_unfinished()
-            self._holds = Holds(files, self.feed)
-            self.objects: ObjectStore = self._holds
-            self.bus: Bus = LocalBus()
-            self.leases: Leases = SoleLeases(self.state)
+            self._company = company = self._open(secret_key, opened)
             self._opened = opened.pop_all()
+        self.node, self.bus, self.feed = company.node, company.bus, company.feed
+        self._holds = Holds(self._store, self.feed, company.held_elsewhere)
+        self.objects: ObjectStore = self._holds
+        self.channel = self._channels.open
+        self.lead, self.leads = self._leadership.lead, self._leadership.leads
 
-    def worker(self, name: str, step: Callable[[], object], interval: float) -> Worker:
-        """Starts a `Worker` at once. `interval` is in seconds."""
+    def _open(self, secret_key: str | None, opened: ExitStack) -> Company:
+        layout, session = self.layout, f"fleetward-{secrets.token_hex(8)}"
+        opened.callback(lock(self.folder).release)
+        if (self.folder / RESTORING_FILE).exists():
+            raise Conflict(f"a restore into {self.folder} did not finish; run `fleetward restore` again")
+        self.secrets = Secrets(self.folder, secret_key)
+        self.fanout = Fanout(layout.dask)
+        opened.callback(self.fanout.close)
+        self._store = layout.open_objects()
+        if isinstance(self._store, FolderStore):
+            self._store.discard_unfinished(ABANDONED if layout.objects else 0)
+        else:
+            any(self._store.list("probe"))
+        engine = layout.open_state(session)
+        opened.callback(engine.dispose)
+        if inspect(engine).has_table(RESTORING_TABLE):
+            raise Conflict("a restore or migration into this database did not finish; run it again")
+        migrations.upgrade(engine, self.folder)
+        self.state = State(engine, self.clock)
+        opened.callback(self.state.close)
+        log = layout.open_log(session)
+        opened.callback(log.close)
+        self._channels, self._leadership = Channels(), Leadership(self.state, self.failing_since)
+        footing = Footing(
+            session, self.clock, self.state, log, self.nodes, self._channels, self._leadership, opened
+        )
+        if not self.shared:
+            return Alone(footing)
+        with needing_cluster_extra("--bus"):
+            from fleetward.storage.cluster.member import Member
+        return Member(footing, layout, self.secrets, self._store)
 
-        def watched() -> object:
-            try:
-                again = step()
-            except Exception:
-                self.failing_since.setdefault(name, time.monotonic())
-                raise
-            self.failing_since.pop(name, None)
-            return again
+    def begin(self) -> None:
+        """Call it once the services are built. Announcements are then delivered, and leases taken."""
+        self._company.begin(lambda: self.expelled.set_result(None))
 
-        self._workers.append(Worker(self.state, self.leases.acquire(name), watched, interval))
-        return self._workers[-1]
+    def catch_up(self) -> None:
+        """Blocks until this node knows of all that any node had committed or appended before the call."""
+        self._company.catch_up()
+
+    def outages(self) -> dict[str, str]:
+        """Each engine of a cluster that is out of reach, with the reason. Never blocks."""
+        return self._company.outages()
+
+    def remote(self, name: str, handler: Callable[[*Arguments], Result]) -> Remote[*Arguments, Result]:
+        return Remote(self._company.calls, name, handler)
+
+    def worker(self, name: str, step: Step, interval: float) -> CoordinatorWorker:
+        """Repeats `step` on one node, the coordinator. `interval` is in seconds."""
+        return CoordinatorWorker(self._leadership, self.bus, name, step, interval)
+
+    def local_worker(self, name: str, step: Step, interval: float) -> Worker:
+        """Repeats `step` on this node, whatever it leads."""
+        self._workers.append(worker := Worker(name, step, interval, self.failing_since, Context()))
+        return worker
 
     def trim_log(self) -> None:
-        self._holds.trim_log()
+        self._holds.delete_doomed()
+        if self.leads():
+            self._holds.trim_log()
 
     @contextmanager
     def frozen(self) -> Iterator[tuple[Reader, list[int]]]:
@@ -100,27 +143,19 @@ class Storage:
                 # lacks, and no consumer in the snapshot is past the heads.
                 db = reading.enter_context(self.state.read())
                 db.execute(select(counters)).all()  # a snapshot begins with its first read
-                return db, self.feed.heads()
+                self._company.hold(db)
+                return db, self.feed.log.heads()
 
             yield self.state.run(look)
 
     def stop_workers(self) -> None:
         while self._workers:
             self._workers.pop().close()
+        self._company.stop()
 
     def close(self) -> None:
         self.stop_workers()
         self._opened.close()
-
-
-def open_state(folder: Path, database: str | None) -> Engine:
-    return open_engine(database or f"sqlite:///{folder / STATE_FILE}")
-
-
-def open_log(folder: Path, database: str | None) -> Log:
-    if database and make_url(database).get_backend_name() == "postgresql":
-        return SqlLog(open_engine(database))
-    return FileLog(folder / LOG_FILE)
 
 
 def lock(folder: Path) -> FileLock:

@@ -38,7 +38,9 @@ class FileLog:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._lock = threading.Lock()
-        self._writer = writer = sqlite3.connect(path, 60, isolation_level=None, check_same_thread=False)
+        self._writer = writer = sqlite3.connect(
+            path, timeout=60, isolation_level=None, check_same_thread=False
+        )
         writer.executescript(_SETUP)
         self._checkpointer, self._since_checkpoint = ThreadPoolExecutor(1, "log-checkpoint"), 0
         self._heads, self._trimmed = [0] * PARTITIONS, [0] * PARTITIONS
@@ -115,7 +117,7 @@ class FileLog:
             self._writer.close()
 
     def _connect(self) -> closing[sqlite3.Connection]:
-        return closing(sqlite3.connect(self._path, 60))
+        return closing(sqlite3.connect(self._path, timeout=60))
 
     def _checkpoint(self) -> None:
         """Beside the appends, so that little is left for the writer's own checkpoint, which holds them up."""

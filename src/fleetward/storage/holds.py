@@ -1,8 +1,9 @@
 """Keeps everything in place while a backup copies it: no object is deleted, and the log is not trimmed."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from typing import BinaryIO
 
 from fleetward.storage.feed import Feed
@@ -15,7 +16,8 @@ class Holds:
     Those that a crash forgets leave unlisted objects, which their owners sweep up.
     """
 
-    def __init__(self, objects: ObjectStore, feed: Feed) -> None:
+    def __init__(self, objects: ObjectStore, feed: Feed, held_elsewhere: Callable[[], bool]) -> None:
+        self._held_elsewhere = held_elsewhere
         self._objects = objects
         self._feed = feed
         self._lock = threading.Lock()
@@ -31,20 +33,31 @@ class Holds:
         finally:
             with self._lock:
                 self._holds -= 1
-                while self._doomed and not self._holds:
-                    self._objects.delete(self._doomed.pop())
+            self.delete_doomed()
 
     def trim_log(self) -> None:
         with self._lock:
-            if not self._holds:
-                self._feed.trim()
+            # Read first: a hold that begins after the question needs nothing from before these offsets.
+            consumed = self._feed.consumed()
+            if not self._held():
+                self._feed.trim(consumed)
 
     def delete(self, key: str) -> None:
         with self._lock:
-            if self._holds:
-                self._doomed.add(key)
-            else:
-                self._objects.delete(key)
+            self._doomed.add(key)
+        self.delete_doomed()
+
+    def delete_doomed(self) -> None:
+        with self._lock:
+            if self._doomed and not self._held():
+                while self._doomed:
+                    self._objects.delete(self._doomed.pop())
+
+    def _held(self) -> bool:
+        return self._holds > 0 or self._held_elsewhere()
+
+    def local(self, key: str) -> Path:
+        return self._objects.local(key)
 
     def put(self, key: str, chunks: Iterable[bytes | memoryview]) -> None:
         self._objects.put(key, chunks)

@@ -3,12 +3,16 @@
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import BinaryIO, Protocol
+from urllib.parse import unquote, urlsplit
 
-from fleetward.errors import NotFound, Unavailable
+from fleetward.errors import Invalid, NotFound, Unavailable
+from fleetward.storage.engines import needing_cluster_extra
 
 
 @dataclass(frozen=True)
@@ -27,6 +31,9 @@ class ObjectStore(Protocol):
     def open(self, key: str) -> BinaryIO:
         """A seekable file. Raises NotFound."""
 
+    def local(self, key: str) -> Path:
+        """A file on this machine with the object's bytes, to be opened at once. Raises NotFound."""
+
     def delete(self, key: str) -> None:
         """Does nothing if there is no such object."""
 
@@ -39,10 +46,12 @@ class FolderStore:
         self._root = root
         self._incoming = root / ".incoming"
 
-    def discard_unfinished(self) -> None:
-        """Only for whoever holds the folder's lock."""
+    def discard_unfinished(self, older_than: float = 0) -> None:
+        """In a folder that others use too, give an age in seconds that no write reaches."""
         for unfinished in self._incoming.glob("*"):
-            shutil.rmtree(unfinished)
+            with suppress(FileNotFoundError):
+                if not older_than or time.time() - unfinished.stat().st_mtime > older_than:
+                    shutil.rmtree(unfinished)
 
     def put(self, key: str, chunks: Iterable[bytes | memoryview]) -> None:
         path = self._root / key
@@ -65,7 +74,12 @@ class FolderStore:
         try:
             return (self._root / key).open("rb")
         except FileNotFoundError:
-            raise NotFound(f"the stored object {key} is missing") from None
+            raise missing(key) from None
+
+    def local(self, key: str) -> Path:
+        if not (path := self._root / key).exists():
+            raise missing(key)
+        return path
 
     def delete(self, key: str) -> None:
         (self._root / key).unlink(missing_ok=True)
@@ -80,6 +94,22 @@ class FolderStore:
                         continue
                     key = path.relative_to(self._root).as_posix()
                     yield Stored(key, status.st_size, status.st_mtime_ns // 1000)
+
+
+def open_objects(url: str, cache: Path | None = None) -> ObjectStore:
+    """The store that `--objects` names. Copies of a bucket's objects are kept under `cache`."""
+    parts = urlsplit(url)
+    if parts.scheme == "file" and parts.netloc in ("", "localhost"):
+        return FolderStore(Path(unquote(parts.path)))
+    if parts.scheme != "s3":
+        raise Invalid("--objects takes s3://bucket/prefix, or file:///folder")
+    with needing_cluster_extra("S3"):
+        from fleetward.storage.cluster.s3 import S3Objects
+    return S3Objects(url, cache)
+
+
+def missing(key: str) -> NotFound:
+    return NotFound(f"the stored object {key} is missing")
 
 
 def sync_folder(folder: Path) -> None:

@@ -1,6 +1,6 @@
 """The one schema to which every package adds its tables, and storage's own tables."""
 
-from sqlalchemy import BigInteger, Column, Integer, MetaData, Table, Text
+from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, MetaData, Table, Text
 
 metadata = MetaData(
     naming_convention={
@@ -34,4 +34,33 @@ leases = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("epoch", BigInteger, nullable=False),
+    Column("holder", BigInteger),
+)
+
+nodes = Table(
+    "nodes",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("host", Text, nullable=False),
+    Column("started_at", BigInteger, nullable=False),
+    Column("session", Text, nullable=False),
+    Column("layout", Text),
+    Column("commits", BigInteger, nullable=False),
+)
+
+# Apart from `nodes`, whose rows are locked during commits: a beat must wait for nothing.
+beats = Table(
+    "node_beats",
+    metadata,
+    Column("node", BigInteger, primary_key=True, autoincrement=False),
+    Column("count", BigInteger, nullable=False),
+    Column("takes_leases", Boolean, nullable=False),
+    Column("heard", BigInteger, nullable=False),
+)
+
+announcements = Table(
+    "announcements",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("messages", LargeBinary, nullable=False),
 )

@@ -80,6 +80,8 @@ class Transaction(Reader):
         super().__init__(connection)
         self.now = now
         self.committed: list[Callable[[], object]] = []
+        #: Each channel's name, and a message for the other nodes.
+        self.announced: list[tuple[str, Any]] = []
         self.rolled_back: list[Callable[[], object]] = []
 
     def on_commit(self, callback: Callable[[], object]) -> None:

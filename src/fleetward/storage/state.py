@@ -6,9 +6,9 @@ import queue
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -29,6 +29,25 @@ GATHER_TIME = 0.02
 WRITER_LOCK = 0x466C6565
 
 
+class Turns:
+    """How a commit begins and ends. SQLite has one writer, and needs nothing special."""
+
+    def __init__(self) -> None:
+        #: The node that writes, once it has joined.
+        self.node: int | None = None
+        #: Why no work is taken for now.
+        self.refusal: str | None = None
+        self.closing = threading.Event()
+
+    def reaching(self) -> AbstractContextManager[None]:
+        return nullcontext()
+
+    def begin(self, connection: Connection) -> None: ...
+
+    def commit(self, connection: Connection, done: Sequence[Transaction]) -> None:
+        connection.commit()
+
+
 @dataclass(slots=True)
 class _Job:
     work: Callable[[Transaction], Any]
@@ -39,16 +58,23 @@ class _Job:
     error: BaseException | None = None
 
 
+#: A job, something to do between commits, or the end.
+_Queued = _Job | Callable[[], object] | None
+
+
 class State:
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self.engine = engine
         #: A check that runs first in each transaction that this thread asks for. Workers set their lease's.
         self.fence: ContextVar[Callable[[Transaction], None] | None] = ContextVar("fence", default=None)
         self._clock = clock
-        self._snapshots = engine
+        self._snapshots, self.turns = engine, Turns()
         if engine.dialect.name == "postgresql":
+            from fleetward.storage.postgres_turns import PostgresTurns
+
+            self.turns = PostgresTurns()
             self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
-        self._jobs: queue.SimpleQueue[_Job | None] = queue.SimpleQueue()
+        self._jobs: queue.SimpleQueue[_Queued] = queue.SimpleQueue()
         self._closed = False
         self._closing = threading.Lock()
         self._writer = threading.Thread(target=self._write_all, name="state-writer", daemon=True)
@@ -56,7 +82,7 @@ class State:
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
-        with self._snapshots.connect() as connection, connection.begin():
+        with self.turns.reaching(), self._snapshots.connect() as connection, connection.begin():
             yield Reader(connection)
 
     def submit(self, work: Callable[[Transaction], Result]) -> Future[Result]:
@@ -64,21 +90,29 @@ class State:
         future: Future[Result] = Future()
         future.set_running_or_notify_cancel()  # queued work cannot be taken back
         with self._closing:
-            if self._closed:
-                future.set_exception(Unavailable("the server is shutting down"))
+            if refusal := "the server is shutting down" if self._closed else self.turns.refusal:
+                future.set_exception(Unavailable(refusal))
             else:
                 self._jobs.put(_Job(work, future, self.fence.get()))
         return future
 
     def run(self, work: Callable[[Transaction], Result]) -> Result:
-        if threading.current_thread() is self._writer:
+        if self.is_writer():
             raise RuntimeError("the writer cannot wait for itself; use the open transaction, or submit()")
         return self.submit(work).result()
 
     async def write(self, work: Callable[[Transaction], Result]) -> Result:
         return await asyncio.wrap_future(self.submit(work))
 
+    def is_writer(self) -> bool:
+        return threading.current_thread() is self._writer
+
+    def between_commits(self, callback: Callable[[], object]) -> None:
+        """Runs `callback` on the writer's thread, outside any transaction."""
+        self._jobs.put(callback)
+
     def close(self) -> None:
+        self.turns.closing.set()
         with self._closing:
             self._closed = True
             self._jobs.put(None)
@@ -87,35 +121,51 @@ class State:
 
     def _write_all(self) -> None:
         while (first := self._jobs.get()) is not None:
-            jobs = [first]
-            try:
-                with self.engine.begin() as connection:
-                    self._gather(connection, jobs)
-            except Exception as error:
-                logger.error("a commit failed: %s", error)
-                for job in reversed(jobs):
-                    _undo(job, Unavailable(f"cannot write to the database: {getattr(error, 'orig', error)}"))
-            for job in jobs:
-                if job.error is None and job.tx:
-                    _call_each(job.tx.committed)
-            for job in jobs:
-                if job.error is None:
-                    job.future.set_result(job.result)
-                else:
-                    job.future.set_exception(job.error)
+            afterwards: list[Callable[[], object]] = []
+            if isinstance(first, _Job):
+                self._commit([first], afterwards)
+            else:
+                afterwards.append(first)
+            call_each(afterwards)
 
-    def _gather(self, connection: Connection, jobs: list[_Job]) -> None:
-        if connection.dialect.name == "postgresql":
-            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
-        deadline = time.monotonic() + GATHER_TIME
-        while True:
-            self._attempt(connection, jobs[-1])
-            if time.monotonic() > deadline or self._jobs.empty():
-                return
-            if (job := self._jobs.get()) is None:
+    def _commit(self, jobs: list[_Job], afterwards: list[Callable[[], object]]) -> None:
+        try:
+            with self.engine.connect() as connection:
+                connection.begin()
+                self.turns.begin(connection)
+                deadline = time.monotonic() + GATHER_TIME
+                self._attempt(connection, jobs[0])
+                while time.monotonic() < deadline and self._take(jobs, afterwards):
+                    self._attempt(connection, jobs[-1])
+                self.turns.commit(connection, [job.tx for job in jobs if job.tx and job.error is None])
+        except Exception as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0]
+            logger.error("a commit failed: %s", cause)
+            # With the database out of reach, each job that waits would wait as long again.
+            while jobs[0].tx is None and self._take(jobs, afterwards):
+                pass
+            for job in reversed(jobs):
+                _undo(job, Unavailable(f"cannot write to the database: {cause}"))
+        for job in jobs:
+            if job.error is None and job.tx:
+                call_each(job.tx.committed)
+        for job in jobs:
+            if job.error is None:
+                job.future.set_result(job.result)
+            else:
+                job.future.set_exception(job.error)
+
+    def _take(self, jobs: list[_Job], afterwards: list[Callable[[], object]]) -> bool:
+        """Adds the next job that is waiting, if there is one."""
+        while not self._jobs.empty():
+            if (queued := self._jobs.get()) is None:
                 self._jobs.put(None)
-                return
-            jobs.append(job)
+                break
+            if isinstance(queued, _Job):
+                jobs.append(queued)
+                return True
+            afterwards.append(queued)
+        return False
 
     def _attempt(self, connection: Connection, job: _Job) -> None:
         job.tx = tx = Transaction(connection, self._clock())
@@ -134,11 +184,11 @@ class State:
 
 def _undo(job: _Job, error: BaseException) -> None:
     if job.error is None and job.tx:
-        _call_each(job.tx.rolled_back[::-1])
+        call_each(job.tx.rolled_back[::-1])
     job.error = error
 
 
-def _call_each(callbacks: list[Callable[[], object]]) -> None:
+def call_each(callbacks: list[Callable[[], object]]) -> None:
     for callback in callbacks:
         try:
             callback()

@@ -7,6 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, inspect
 
 from fleetward.errors import Conflict
+from fleetward.storage.state import WRITER_LOCK
 
 FOLDER = Path(__file__).parent
 #: A revision's id is the number at the start of its file's name.
@@ -41,6 +42,8 @@ def upgrade(engine: Engine, folder: Path, to: int = FORMAT) -> None:
     from alembic.config import Config
 
     with engine.begin() as connection:
+        if engine.dialect.name == "postgresql":  # nodes may start together
+            connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
         command.upgrade(config, str(to))

@@ -1,0 +1,1 @@
+"""What makes a server one node of several: the bus on NATS, objects in S3, and leases in PostgreSQL."""
