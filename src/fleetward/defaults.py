@@ -9,6 +9,8 @@ HTTP_PORT = 8080
 MQTT_PORT = 1883
 MQTTS_PORT = 8883
 ADMIN_KEY_FILE = "admin.key"
+#: Where a running server listens: `url`, `mqtt_port` and `mqtts_port`, as JSON.
+ADDRESS_FILE = "address.json"
 AUTHORITY_FILE = "authority.pem"
 
 

@@ -45,9 +45,7 @@ def parse_zone(name: str) -> tzinfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):
-        raise Invalid(
-            f"{name!r} is not a time zone; use a name such as Europe/Berlin or UTC, or an offset such as +10:00"
-        ) from None
+        raise Invalid(f"{name!r} is not a time zone; use one such as Europe/Berlin, UTC or +10:00") from None
 
 
 def parse_instant(text: str, zone: tzinfo | None = None) -> int:

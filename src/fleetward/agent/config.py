@@ -67,6 +67,9 @@ class Config:
             )
         if address.scheme == "mqtt" and path("CERTIFICATE"):
             raise Invalid(f"a certificate needs TLS; use mqtts://{host} for the server")
+        for name in ("CA", "CERTIFICATE", "PRIVATE_KEY"):
+            if (file := path(name)) and not file.is_file():
+                raise Invalid(f"FLEETWARD_AGENT_{name}: there is no file {file}")
         megabytes = given("BUFFER_MB") or "64"
         if not megabytes.isdecimal() or not int(megabytes):
             raise Invalid(f"the buffer's size must be a whole number of megabytes, not {megabytes!r}")

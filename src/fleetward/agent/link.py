@@ -6,6 +6,7 @@ import queue
 import random
 import secrets
 import ssl
+import sys
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -54,7 +55,7 @@ class Link:
         client.reconnect_delay_set(config.first_retry * jitter, LONGEST_RETRY * jitter / 2)  # type: ignore[arg-type]
         client.max_inflight_messages_set(IN_FLIGHT)
         client.on_connect = self._on_connect
-        client.on_connect_fail = lambda *_: log.warning("cannot reach %s:%d", config.host, config.port)
+        client.on_connect_fail = self._on_connect_fail
         client.on_disconnect = self._on_disconnect
         client.on_message = self._on_message
 
@@ -122,6 +123,13 @@ class Link:
         self._connected.set()
         for callback in self.on_connect:
             callback()
+
+    def _on_connect_fail(self, *_: Any) -> None:
+        """paho calls this while it handles the error, and passes none."""
+        error = sys.exception()
+        untrusted = isinstance(error, ssl.SSLCertVerificationError)
+        advice = "; check FLEETWARD_AGENT_CA, and that the certificate has this host's name" * untrusted
+        log.warning("cannot reach %s:%d: %s%s", self._config.host, self._config.port, error, advice)
 
     def _on_disconnect(self, *_: Any) -> None:
         if self._connected.is_set() and not self.stopping.is_set():

@@ -3,6 +3,7 @@
 import io
 import sys
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -17,6 +18,7 @@ GROUPS = {
     "lists": ("lists",),
     "commands": ("commands",),
     "telemetry": ("telemetry", "telemetry_import"),
+    "dashboards": ("dashboards",),
     "mappings": ("mappings",),
     "refused": ("refused",),
     "model": ("models", "model_files"),
@@ -44,17 +46,41 @@ def application(first_word: str | None = None) -> typer.Typer:
         rich_markup_mode=None if first_word == "--help" else "rich",
         context_settings={"max_content_width": 120},
     )
-    if first_word not in GROUPS:
+    app.callback()(_options)
+    called = _group_called(first_word)
+    if called is None:
         for module in COMMANDS:
             app.add_typer(_commands_of(module))
         app.command()(import_module("fleetward.cli.keys").audit)
-    for name in [first_word] if first_word in GROUPS else GROUPS:
+    for name in [called] if called else GROUPS:
         group = typer.Typer(help=_commands_of(GROUPS[name][0]).info.help, no_args_is_help=True)
-        if first_word in (name, None):
+        if called or first_word is None:
             for module in GROUPS[name]:
                 group.add_typer(_commands_of(module))
-        app.add_typer(group, name=name)
+        app.add_typer(group, name=first_word if called else name)
     return app
+
+
+def _group_called(word: str | None) -> str | None:
+    """A group answers to both `rollout` and `rollouts`, which is its name in the API and the client."""
+    stem = word and word.removesuffix("s")
+    return next((name for name in GROUPS if name.removesuffix("s") == stem), None)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print("fleetward", version("fleetward"))
+        raise typer.Exit
+
+
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _commands_of(module: str) -> typer.Typer:

@@ -18,7 +18,8 @@ Reference = Annotated[
 ]
 Version = Annotated[str | None, typer.Option(help="By default the version in the file's name, if any.")]
 Types = Annotated[
-    list[str] | None, typer.Option("--type", help="A device type that it fits; may be repeated.")
+    list[str] | None,
+    typer.Option("--device-type", "--type", help="A device type that it fits; may be repeated."),
 ]
 Part = Annotated[
     str | None, typer.Option(help="Releases of one part replace each other; `firmware` by default.")

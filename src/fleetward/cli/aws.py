@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from fleetward.cli import rollout_plan as options
+from fleetward.cli.local_files import Encoding
 from fleetward.cli.rollout_create import AcceptDoubtful
 from fleetward.cli.selection import DryRun, Group, Query, selection
 from fleetward.cli.terminal import (
@@ -96,6 +97,7 @@ def rollout(
     group: Group = None,
     include: Include = None,
     exclude: Exclude = None,
+    encoding: Encoding = None,
     accept_doubtful: AcceptDoubtful = False,
     continuous: options.Continuous = False,
     poll: Annotated[str, typer.Option(metavar="DURATION", help="How often --continuous looks.")] = "30s",
@@ -132,7 +134,7 @@ def rollout(
     with _connected(context) as (connection, account):
         if artifact:
             content["url"] = aws_account.artifact_link(artifact, connection.region)
-        chosen = _selection(connection, query, group, include or [], exclude or [])
+        chosen = _selection(connection, query, group, include or [], exclude or [], encoding)
         if query is None and not group and not any(chosen["include"].values()):
             raise Invalid("the include list is empty")
         plan = aws_account.Plan(
@@ -181,6 +183,7 @@ def _selection(
     group: list[str] | None,
     include: list[str],
     exclude: list[str],
+    encoding: str | None,
 ) -> dict[str, Any]:
     import tempfile
 
@@ -193,7 +196,9 @@ def _selection(
                 else source
             )
 
-        return selection(query, group, list(map(local, include)), list(map(local, exclude)))
+        return selection(
+            query, group, list(map(local, include)), list(map(local, exclude)), encoding=encoding
+        )
 
 
 def _show_estimate(found: "Estimate") -> None:

@@ -1,20 +1,17 @@
 """Keeps a server's configuration in a YAML file."""
 
 import difflib
-import sys
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from fleetward.cli.local_files import read_yaml, to_yaml, write_out
 from fleetward.cli.terminal import Yes, confirm, connect, say
-from fleetward.errors import Invalid
-from fleetward.limits import Limit
 
 app = typer.Typer()
 
-FILE_SIZE = Limit("configuration_size", 32_000_000, "bytes in a file for `fleetward apply`")
 #: The exit code of a dry run that found changes. 1 and 2 are errors.
 DIFFERS = 3
 
@@ -24,14 +21,7 @@ def export(
     file: Annotated[Path | None, typer.Argument(help="By default, standard output.")] = None,
 ) -> None:
     """Write groups, lists, mappings, models, dashboards and notification routes as YAML, without secrets."""
-    content = _yaml(connect().configuration.export()).encode()
-    if file is None:
-        sys.stdout.buffer.write(content)
-        return
-    try:
-        file.write_bytes(content)
-    except OSError as error:
-        raise Invalid(f"cannot write {file}: {error.strerror}") from None
+    write_out([to_yaml(connect().configuration.export()).encode()], file)
 
 
 @app.command()
@@ -47,7 +37,8 @@ def apply(
     yes: Yes = False,
 ) -> None:
     """Show how a file differs from the server's configuration, and then make those changes."""
-    wanted, configuration = _read(file), connect().configuration
+    wanted = read_yaml(file, "a configuration: it needs sections such as groups and models")
+    configuration = connect().configuration
     changes = configuration.plan(wanted, prune)
     if not changes:
         say(f"The server matches {file}.")
@@ -61,34 +52,13 @@ def apply(
     say(f"Made {count}.")
 
 
-def _read(file: Path) -> dict[str, Any]:
-    from fleetward.models.document import read_data
-
-    try:
-        with file.open("rb") as opened:
-            wanted = read_data(opened.read(FILE_SIZE.value + 1), str(file), FILE_SIZE)
-    except OSError as error:
-        raise Invalid(f"cannot read {file}: {error.strerror}") from None
-    if not isinstance(wanted, dict):
-        raise Invalid(f"{file} is not a configuration: it needs sections such as groups and models")
-    return wanted
-
-
-def _yaml(data: Any) -> str:
-    import yaml
-
-    from fleetward.models.document import Dumper
-
-    return yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)
-
-
 def _difference(change: Mapping[str, Any]) -> Iterator[str]:
     before, after = change["before"], change["after"]
     verb = "create" if before is None else "delete" if after is None else "change"
     yield f"{verb} {change['section']}.{change['name']}"
     sides = [dict(side or {}) for side in (before, after)]
     old_names, new_names = (set(side.pop("names", ())) for side in sides)
-    old, new = (_yaml(side).splitlines() if side else [] for side in sides)
+    old, new = (to_yaml(side).splitlines() if side else [] for side in sides)
     for line in list(difflib.unified_diff(old, new, lineterm=""))[3:]:
         yield "    …" if line.startswith("@@") else f"  {line[0]} {line[1:]}"
     yield from (f"  - {name}" for name in sorted(old_names - new_names))

@@ -1,6 +1,5 @@
-import sys
 from collections.abc import Iterable
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -8,6 +7,7 @@ import typer
 
 from fleetward.cli.assignments import Attributes, assignments
 from fleetward.cli.credentials import BundleFolder, prepare_folder, write_bundle
+from fleetward.cli.local_files import Encoding, write_out
 from fleetward.cli.selection import (
     Devices,
     DryRun,
@@ -243,11 +243,12 @@ def delete(
 @app.command("import")
 def import_devices(
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="CSV, Excel or JSON lines.")],
+    encoding: Encoding = None,
     dry_run: DryRun = False,
     as_json: AsJson = False,
 ) -> None:
     """Register the devices in a file, and merge it into those that exist."""
-    result = connect().devices.import_file(file, preview=dry_run)
+    result = connect().devices.import_file(file, preview=dry_run, encoding=encoding)
     if as_json:
         print_json(result)
     elif dry_run:
@@ -273,17 +274,7 @@ def export(
     format: Literal["csv", "jsonl"] = (
         "jsonl" if as_json or suffix in (".jsonl", ".ndjson", ".json") else "csv"
     )
-    chunks = connect().devices.export(_or_everyone(query, group, include, exclude), format)
-    # A refusal comes with the first chunk, and must leave an existing file as it is.
-    chunks = chain([next(chunks, b"")], chunks)
-    if file is None:
-        sys.stdout.buffer.writelines(chunks)
-        return
-    try:
-        with file.open("wb") as output:
-            output.writelines(chunks)
-    except OSError as error:
-        raise Invalid(f"cannot write {file}: {error.strerror}") from None
+    write_out(connect().devices.export(_or_everyone(query, group, include, exclude), format), file)
 
 
 @app.command()

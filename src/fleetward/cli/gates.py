@@ -9,7 +9,9 @@ from fleetward.cli.terminal import AsJson, connect, print_json, print_table, say
 app = typer.Typer(help="Health gates of rollouts.")
 
 Rollout = Annotated[str, typer.Argument(help="The rollout's name.")]
-DeviceType = Annotated[str | None, typer.Option("--type", help="Without it, devices that have no type.")]
+DeviceType = Annotated[
+    str | None, typer.Option("--device-type", "--type", help="Without it, devices that have no type.")
+]
 
 
 @app.command()

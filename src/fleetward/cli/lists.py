@@ -3,21 +3,11 @@ from typing import Annotated, Any
 
 import typer
 
+from fleetward.cli.local_files import Encoding, NamesFile, given_names
 from fleetward.cli.selection import Devices, warn_of_unknown
 from fleetward.cli.terminal import AsJson, connect, print_json, print_record, print_table, say
-from fleetward.errors import Invalid
 
 app = typer.Typer(help="Stored lists of device names, registered yet or not, to include or exclude.")
-
-File = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A file of names.")]
-
-
-def _read(file: Path | None, devices: Devices = None) -> list[str]:
-    from fleetward import files
-
-    if file is None and not devices:
-        raise Invalid("give device names, or --file")
-    return [*(devices or ()), *(files.read_names(file) if file else ())]
 
 
 def _print_saved(stored: dict[str, Any], as_json: bool) -> None:
@@ -33,22 +23,35 @@ def save(
     name: str,
     file: Annotated[Path, typer.Argument(exists=True, dir_okay=False, help="Text, CSV or Excel.")],
     description: Annotated[str | None, typer.Option(help="What the list is for.")] = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Make a list from a file, or replace all its names at once."""
-    _print_saved(connect().lists.save(name, _read(file), description), as_json)
+    _print_saved(connect().lists.save(name, given_names(None, file, encoding), description), as_json)
 
 
 @app.command()
-def add(name: str, devices: Devices = None, file: File = None, as_json: AsJson = False) -> None:
+def add(
+    name: str,
+    devices: Devices = None,
+    file: NamesFile = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
     """Add names to a list. What uses the list follows at once."""
-    _print_saved(connect().lists.add(name, _read(file, devices)), as_json)
+    _print_saved(connect().lists.add(name, given_names(devices, file, encoding)), as_json)
 
 
 @app.command()
-def remove(name: str, devices: Devices = None, file: File = None, as_json: AsJson = False) -> None:
+def remove(
+    name: str,
+    devices: Devices = None,
+    file: NamesFile = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
     """Take names off a list."""
-    _print_saved(connect().lists.remove(name, _read(file, devices)), as_json)
+    _print_saved(connect().lists.remove(name, given_names(devices, file, encoding)), as_json)
 
 
 @app.command("list")

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetward.cli.telemetry_import import Dates, Device, Timezone
-from fleetward.cli.terminal import AsJson, print_json, say, warn
+from fleetward.cli.local_files import Encoding, read_start
+from fleetward.cli.telemetry_import import Dates, Device, DeviceColumn, Timezone
+from fleetward.cli.terminal import AsJson, plain, print_json, say, warn
 from fleetward.errors import Invalid
 
 if TYPE_CHECKING:
@@ -22,29 +23,20 @@ app = typer.Typer()
 ModelFile = Annotated[Path, typer.Argument(metavar="MODEL", help="The model, in YAML or JSON.")]
 Arguments = Annotated[
     list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A value for one of the model's parameters."),
+    typer.Option("--set", metavar="NAME=VALUE", help="A parameter's value. May be repeated."),
 ]
 
 #: How many actions, and how many failures, `run` shows one by one.
 _SHOWN = 20
 
 
-def _read(path: Path) -> bytes:
-    from fleetward.models.document import DOCUMENT_SIZE
-
-    try:
-        with path.open("rb") as file:
-            return file.read(DOCUMENT_SIZE.value + 1)
-    except OSError as error:
-        raise Invalid(f"{path}: {error.strerror}") from None
-
-
 def read_document(path: Path) -> "Document":
     from fleetward import models
     from fleetward.models.blocks.onnx import FOLDER
+    from fleetward.models.document import DOCUMENT_SIZE
 
     os.environ.setdefault(FOLDER, str(path.parent))
-    return models.parse(_read(path), str(path))
+    return models.parse(read_start(path, DOCUMENT_SIZE), str(path))
 
 
 def read_arguments(settings: list[str] | None) -> dict[str, str]:
@@ -59,8 +51,10 @@ def run(
     model: ModelFile,
     data: Annotated[Path, typer.Argument(metavar="DATA", help="Readings, as for `telemetry import`.")],
     device: Device = None,
+    device_column: DeviceColumn = None,
     timezone: Timezone = None,
     dates: Dates = None,
+    encoding: Encoding = None,
     settings: Arguments = None,
     until: Annotated[
         str | None, typer.Option(metavar="TIME", help="When to stop; by default, at the file's last reading.")
@@ -82,7 +76,9 @@ def run(
 
     built = models.build(read_document(model), read_arguments(settings))
     end = None if until is None else times.parse_instant(until)
-    readings = files.read_readings(data, device=device, timezone=timezone, dates=dates)
+    readings = files.read_readings(
+        data, device=device, device_column=device_column, timezone=timezone, dates=dates, encoding=encoding
+    )
     file_run = FileRun(built, readings)
     for note in (*readings.notes, *(f"the file has no {metric}" for metric in file_run.missing)):
         warn(note)
@@ -176,9 +172,9 @@ def import_export(
     What could not be carried over is named on standard error, and in comments at the top.
     """
     from fleetward import models
-    from fleetward.cli.terminal import plain
+    from fleetward.models.document import DOCUMENT_SIZE
 
-    imported = models.import_analytics_builder(_read(export), str(export))
+    imported = models.import_analytics_builder(read_start(export, DOCUMENT_SIZE), str(export))
     for note in imported.notes:
         warn(note)
         print("#", " ".join(plain(note).split()))

@@ -1,5 +1,6 @@
 import json
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -7,6 +8,7 @@ import typer
 
 from fleetward import times
 from fleetward.cli.alarms import selection_if_any
+from fleetward.cli.model_files import Arguments, read_arguments
 from fleetward.cli.selection import Exclude, Group, Include, Query
 from fleetward.cli.terminal import (
     AsJson,
@@ -28,10 +30,6 @@ app = typer.Typer(help="Analytics models.")
 
 ModeName = Literal["draft", "test", "production"]
 NewMode = Annotated[ModeName | None, typer.Option(help="By default it stays; a new model is a draft.")]
-Arguments = Annotated[
-    list[str] | None,
-    typer.Option("--set", metavar="NAME=VALUE", help="A parameter's value. May be repeated."),
-]
 Limit = Annotated[int, typer.Option(help="At most this many.")]
 
 _COUNTS = ("instances", "evaluations", "outputs", "late", "failed", "dropped", "lag", "error")
@@ -45,7 +43,7 @@ def save(
     note: Annotated[str, typer.Option(help="What changed.")] = "",
 ) -> None:
     """Store a model, or a new version of it. A running model keeps the state of its unchanged blocks."""
-    _saved(connect().models.save(file, mode, arguments=_arguments(values) or None, note=note))
+    _saved(connect().models.save(file, mode, arguments=read_arguments(values) or None, note=note))
 
 
 @app.command()
@@ -63,7 +61,7 @@ def instantiate(
     devices = selection_if_any(query, group, include, exclude)
     _saved(
         connect().models.instantiate(
-            name, template, mode, arguments=_arguments(values) or None, devices=devices
+            name, template, mode, arguments=read_arguments(values) or None, devices=devices
         )
     )
 
@@ -93,11 +91,15 @@ def show(
     if as_json:
         print_json(found)
         return
-    from fleetward.models.document import Document, to_yaml
+    from fleetward.models.document import Document, parse, to_yaml
 
     for parameter, value in found["arguments"].items():
         say(f"# --set {parameter}={json.dumps(value)}")
-    sys.stdout.write(to_yaml(Document.model_validate(found["document"])))
+    document, typed = Document.model_validate(found["document"]), None
+    # The text has the comments, but an edit that came without one leaves it behind.
+    with suppress(Invalid):
+        typed = found["text"] if found.get("text") and parse(found["text"], name) == document else None
+    say((typed or to_yaml(document)).replace("\r\n", "\n").removesuffix("\n"))
 
 
 @app.command()
@@ -182,7 +184,7 @@ def backtest(
         end=None if end is None else _instant(end),
         version=version,
         against=against,
-        arguments=_arguments(values),
+        arguments=read_arguments(values),
         devices=selection_if_any(query, group, include, exclude),
         write=write,
     )
@@ -248,13 +250,6 @@ def _saved(model: dict[str, Any]) -> None:
         warn("  " + ": ".join(filter(None, [", ".join(where), fault["message"]])))
 
 
-def _arguments(values: list[str] | None) -> dict[str, str]:
-    """The server gives each its parameter's type."""
-    for value in values or ():
-        if "=" not in value:
-            raise Invalid(f"--set takes NAME=VALUE, not {value!r}")
-    return dict(value.split("=", 1) for value in values or ())
-
-
 def _instant(text: str) -> str:
-    return text if "-" in text else times.format_instant(times.now() - times.parse_duration(text))
+    ago = "0" if text == "now" else text.removeprefix("now-")
+    return text if "-" in ago else times.format_instant(times.now() - times.parse_duration(ago))

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from fleetward.cli import rollout_plan as options
+from fleetward.cli.local_files import Encoding
 from fleetward.cli.selection import DryRun, Exclude, Group, Include, Query, count_devices, selection
 from fleetward.cli.terminal import AsJson, connect, print_json, say, warn
 from fleetward.errors import Invalid
@@ -41,6 +42,7 @@ def create(
     group: Group = None,
     include: Include = None,
     exclude: Exclude = None,
+    encoding: Encoding = None,
     accept_doubtful: AcceptDoubtful = False,
     continuous: options.Continuous = False,
     rate: options.Rate = None,
@@ -84,7 +86,7 @@ def create(
         )
     if not save_template:
         plan |= {
-            "selection": selection(query, group, include, exclude),
+            "selection": selection(query, group, include, exclude, encoding=encoding),
             "accept_doubtful_exclusions": accept_doubtful,
         }
     if dry_run:

@@ -6,6 +6,7 @@ import typer
 
 from fleetward.cli import rollout_create
 from fleetward.cli import rollout_plan as options
+from fleetward.cli.local_files import Encoding, NamesFile, given_names
 from fleetward.cli.selection import Devices, Exclude, Group, Include, Query, print_count, selection
 from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_table, say, warn
 from fleetward.errors import Invalid
@@ -16,21 +17,12 @@ app.add_typer(rollout_create.app)
 Name = Annotated[str, typer.Argument(help="The rollout's name.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the rollout's history.")]
 Status = Annotated[str | None, typer.Option(help="Only those with this status.")]
-NamesFile = Annotated[Path | None, typer.Option(help="A file of device names.", exists=True, dir_okay=False)]
 
 
 def _report(rollout: dict[str, Any], as_json: bool) -> None:
     from fleetward.cli.rollout_display import summary
 
     print_json(rollout) if as_json else say(summary(rollout))
-
-
-def _names(devices: list[str] | None, file: Path | None) -> list[str]:
-    from fleetward import files
-
-    if not devices and not file:
-        raise Invalid("name the devices, or pass --file")
-    return [*(devices or ()), *(files.read_names(file) if file else ())]
 
 
 @app.command("list")
@@ -152,7 +144,7 @@ def roll_back(
 @app.command()
 def baseline(
     artifact: Annotated[
-        str, typer.Argument(help="An uploaded artifact: a hash, `part:version` or a file name.")
+        str, typer.Argument(help="A file to upload, or an artifact's hash, `part:version` or file name.")
     ],
     query: Query = None,
     group: Group = None,
@@ -161,14 +153,23 @@ def baseline(
     as_json: AsJson = False,
 ) -> None:
     """Record that devices run an artifact already, so that a roll-back can return them to it."""
-    recorded = connect().rollouts.set_baseline(artifact, selection(query, group, include, exclude))
+    client, chosen = connect(), selection(query, group, include, exclude)
+    if Path(artifact).is_file():
+        artifact = client.artifacts.upload(Path(artifact))["sha256"]
+    recorded = client.rollouts.set_baseline(artifact, chosen)
     print_count("Recorded it for", recorded["count"], as_json)
 
 
 @app.command()
-def include(name: Name, devices: Devices = None, file: NamesFile = None, as_json: AsJson = False) -> None:
+def include(
+    name: Name,
+    devices: Devices = None,
+    file: NamesFile = None,
+    encoding: Encoding = None,
+    as_json: AsJson = False,
+) -> None:
     """Add devices to a rollout."""
-    _report(connect().rollouts.include(name, _names(devices, file)), as_json)
+    _report(connect().rollouts.include(name, given_names(devices, file, encoding)), as_json)
 
 
 @app.command()
@@ -176,10 +177,11 @@ def exclude(
     name: Name,
     devices: Devices = None,
     file: NamesFile = None,
+    encoding: Encoding = None,
     as_json: AsJson = False,
 ) -> None:
     """Keep devices from starting, registered yet or not. Exits with 1 if a name only nearly matches one."""
-    rollout = connect().rollouts.exclude(name, _names(devices, file))
+    rollout = connect().rollouts.exclude(name, given_names(devices, file, encoding))
     for warning in rollout["warnings"]:
         warn(warning)
     _report(rollout, as_json)

@@ -30,6 +30,8 @@ Exclude = Annotated[
 Devices = Annotated[list[str] | None, typer.Argument(metavar="[DEVICE]...", help="Device names.")]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Show what would be done, and do nothing.")]
 
+_FILE_ENDINGS = (".csv", ".tsv", ".txt", ".xlsx", ".xls", ".json", ".jsonl")
+
 
 def selection(
     query: str | None,
@@ -37,6 +39,7 @@ def selection(
     include: list[str] | None,
     exclude: list[str] | None,
     devices: list[str] | None = None,
+    encoding: str | None = None,
 ) -> dict[str, Any]:
     """The selection as JSON. Files are read here, so this needs no server."""
     if query is None and not (group or include or devices):
@@ -44,28 +47,29 @@ def selection(
     return {
         "query": query,
         "groups": group or [],
-        "include": _names(include or [], devices or []) if include or devices else None,
-        "exclude": _names(exclude, []) if exclude else None,
+        "include": _names(include or [], devices or [], encoding) if include or devices else None,
+        "exclude": _names(exclude, [], encoding) if exclude else None,
     }
 
 
-def _names(sources: list[str], names: list[str]) -> dict[str, list[str]]:
+def _names(sources: list[str], names: list[str], encoding: str | None) -> dict[str, list[str]]:
     from fleetward import files
 
     lists, names = [], list(names)
     for source in sources:
         path = Path(source)
         if path.exists() and not path.is_dir():
-            names += files.read_names(path)
-        elif path.name != source or path.suffix.lower() in (
-            ".csv",
-            ".tsv",
-            ".txt",
-            ".xlsx",
-            ".xls",
-            ".json",
-            ".jsonl",
-        ):
+            try:
+                names += files.read_names(path, encoding=encoding)
+            except Invalid as error:
+                # Of the commands that take a selection, few take the option that the error names.
+                if error.details.get("needs") == "encoding" and encoding is None:
+                    hint = (
+                        "`rollout create` takes that option, and so does `lists save`, for use in any command"
+                    )
+                    raise Invalid(f"{error.message}. {hint}") from None
+                raise
+        elif path.name != source or path.suffix.lower() in _FILE_ENDINGS:
             raise Invalid(f"there is no file {source}")
         else:
             lists.append(source)

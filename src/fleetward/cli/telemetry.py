@@ -7,15 +7,17 @@ from typing import Annotated, Any
 
 import typer
 
+from fleetward.cli.assignments import assignments
+from fleetward.cli.selection import Group, Query
 from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_table, say, warn
 
-app = typer.Typer(help="Query, import and export readings.")
+app = typer.Typer(help="Send, query, import and export readings.")
 
 Metrics = Annotated[list[str] | None, typer.Argument(help="Metrics. By default, all.", show_default=False)]
 Device = Annotated[list[str] | None, typer.Option(help="A device. May be repeated.")]
-Group = Annotated[list[str] | None, typer.Option(help="A group of devices. May be repeated.")]
-Query = Annotated[str | None, typer.Option(help="A fleet query; * is every device.")]
-Start = Annotated[str | None, typer.Option("--from", help="ISO 8601, now-1h, today, week, month or year.")]
+Start = Annotated[
+    str | None, typer.Option("--from", help="ISO 8601; how long ago, such as 1h; today, week, month or year.")
+]
 End = Annotated[str | None, typer.Option("--to", help="The end of the range, which is left out.")]
 Zone = Annotated[str, typer.Option("--tz", "--timezone", help="The zone of buckets and of times.")]
 Keep = Annotated[str | None, typer.Option(help="How long to keep this tier, such as 90d, or forever.")]
@@ -23,6 +25,16 @@ Keep = Annotated[str | None, typer.Option(help="How long to keep this tier, such
 _FORMATS = {".parquet": "parquet", ".arrow": "arrow", ".arrows": "arrow"}
 _TIERS = ("raw", "minute", "hour", "day")
 _NOT_VALUES = ("device", "group", "metric", "label", "time", "digits")
+
+
+@app.command()
+def send(
+    device: str,
+    values: Annotated[list[str], typer.Argument(metavar="METRIC=VALUE...", help="Or a JSON object.")],
+) -> None:
+    """Send readings as the device would, so that live charts and models get them."""
+    with connect() as client:
+        client.telemetry.send(assignments(values) | {"device": device})
 
 
 @app.command("query")
@@ -264,7 +276,8 @@ def _draw(series: dict[str, Any], width: int, tz: str) -> None:
 def _local(milliseconds: float, tz: str = "UTC") -> str:
     from fleetward import times
 
-    return times.to_datetime(round(milliseconds * 1000)).astimezone(times.parse_zone(tz)).isoformat()
+    moment = times.to_datetime(round(milliseconds * 1000)).astimezone(times.parse_zone(tz))
+    return moment.isoformat().replace("+00:00", "Z")
 
 
 def _short(value: Any, exact: bool = True) -> Any:

@@ -7,12 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
+from fleetward.cli.local_files import Encoding
 from fleetward.cli.terminal import AsJson, connect, print_json, say, warn
 
 app = typer.Typer()
 
 Device = Annotated[
     str | None, typer.Option("--device", metavar="NAME", help="The device, for a file that names none.")
+]
+DeviceColumn = Annotated[
+    str | None, typer.Option(metavar="HEADING", help="The column that names devices, if it is not found.")
 ]
 Timezone = Annotated[
     str | None,
@@ -30,8 +34,10 @@ Dates = Annotated[
 def import_readings(
     file: Annotated[Path, typer.Argument(help="CSV, Excel, JSON lines or Parquet; wide or long.")],
     device: Device = None,
+    device_column: DeviceColumn = None,
     timezone: Timezone = None,
     dates: Dates = None,
+    encoding: Encoding = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the file; needs no server.")] = False,
     as_json: AsJson = False,
 ) -> None:
@@ -42,7 +48,9 @@ def import_readings(
     from fleetward import files
 
     client = None if dry_run else connect()
-    readings = files.read_readings(file, device=device, timezone=timezone, dates=dates)
+    readings = files.read_readings(
+        file, device=device, device_column=device_column, timezone=timezone, dates=dates, encoding=encoding
+    )
     with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
 
         def checked() -> Iterator[Any]:

@@ -1,5 +1,6 @@
 """HTTP to a server: the address, the key, and the server's errors raised as they were there."""
 
+import json
 import os
 import ssl
 from collections.abc import Iterator, Mapping
@@ -23,9 +24,12 @@ def path(*parts: object) -> str:
 
 class Connection:
     def __init__(self, url: str | None, key: str | None) -> None:
-        self.url = (url or os.environ.get("FLEETWARD_URL") or LOCAL_URL).rstrip("/")
-        self.key = key or os.environ.get("FLEETWARD_KEY") or _local_key(self.url)
-        self.tls = _trust(self.url) if self.url.startswith("https:") else None
+        local = _local_address()
+        self.url: str = (url or os.environ.get("FLEETWARD_URL") or local.get("url", LOCAL_URL)).rstrip("/")
+        #: `mqtt_port` and `mqtts_port`, if this is the server that runs in the local data folder.
+        self.ports: dict[str, int] = local if local.pop("url", None) == self.url else {}
+        self.key = key or os.environ.get("FLEETWARD_KEY") or _local_key(self.url, bool(self.ports))
+        self.tls = _trust(self.url, bool(self.ports)) if self.url.startswith("https:") else None
         self._http = httpx.Client(
             base_url=f"{self.url}/api/v1",
             headers={"Authorization": f"Bearer {self.key}"},
@@ -46,9 +50,12 @@ class Connection:
                     raise _error(response)
                 yield response
         except httpx.TransportError as error:
-            raise Unavailable(
-                f"no answer from {self.url} ({error}); start `fleetward serve`, or set FLEETWARD_URL"
-            ) from error
+            advice = "start `fleetward serve`, or set FLEETWARD_URL"
+            if "CERTIFICATE_VERIFY_FAILED" in str(error):
+                advice = (
+                    f"set FLEETWARD_CA to a copy of {defaults.AUTHORITY_FILE} from the server's data folder"
+                )
+            raise Unavailable(f"no answer from {self.url} ({error}); {advice}") from error
 
     def call(self, method: str, path: str, params: Mapping[str, Any] | None = None, **options: Any) -> Any:
         """Returns the answer's JSON, or None if it has no body."""
@@ -67,19 +74,26 @@ class Area:
         self._call = connection.call
 
 
-def _local_file(url: str, name: str) -> Path | None:
+def _data_file(name: str) -> Path:
+    return Path(os.environ.get("FLEETWARD_DATA") or defaults.data_folder()) / name
+
+
+def _local_address() -> dict[str, Any]:
+    try:
+        return dict(json.loads(_data_file(defaults.ADDRESS_FILE).read_bytes()))
+    except (OSError, ValueError):
+        return {}
+
+
+def _local_file(url: str, is_local: bool, name: str) -> Path | None:
     """What is in a local server's data folder is only ever used with this machine."""
-    file = Path(os.environ.get("FLEETWARD_DATA") or defaults.data_folder()) / name
-    return (
-        file
-        if httpx.URL(url).host in (defaults.HOST, "localhost", "::1") and os.access(file, os.R_OK)
-        else None
-    )
+    is_local = is_local or httpx.URL(url).host in (defaults.HOST, "localhost", "::1")
+    return _data_file(name) if is_local and os.access(_data_file(name), os.R_OK) else None
 
 
-def _trust(url: str) -> ssl.SSLContext:
+def _trust(url: str, is_local: bool) -> ssl.SSLContext:
     context = httpx.create_ssl_context()
-    if authority := os.environ.get("FLEETWARD_CA") or _local_file(url, defaults.AUTHORITY_FILE):
+    if authority := os.environ.get("FLEETWARD_CA") or _local_file(url, is_local, defaults.AUTHORITY_FILE):
         try:
             context.load_verify_locations(authority)
         except OSError as error:
@@ -87,8 +101,8 @@ def _trust(url: str) -> ssl.SSLContext:
     return context
 
 
-def _local_key(url: str) -> str:
-    if file := _local_file(url, defaults.ADMIN_KEY_FILE):
+def _local_key(url: str, is_local: bool) -> str:
+    if file := _local_file(url, is_local, defaults.ADMIN_KEY_FILE):
         return file.read_text().strip()
     raise Unauthenticated(
         f"no API key for {url}; set FLEETWARD_KEY=ID:SECRET, or start `fleetward serve` here"

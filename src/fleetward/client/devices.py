@@ -42,10 +42,12 @@ class Devices(Area):
     def complete(self, text: str) -> Any:
         return self._call("GET", "/query/completions", {"text": text})
 
-    def import_file(self, file: str | Path, preview: bool = False) -> Any:
+    def import_file(self, file: str | Path, preview: bool = False, encoding: str | None = None) -> Any:
         with open(file, "rb") as content:
             upload = {"file": (Path(file).name, content)}
-            return self._call("POST", "/imports/devices", files=upload, data={"preview": preview})
+            return self._call(
+                "POST", "/imports/devices", files=upload, data={"preview": preview, "encoding": encoding}
+            )
 
     def export(self, selection: Selection = "*", format: Literal["csv", "jsonl"] = "csv") -> Iterator[bytes]:
         with self._connection.stream(

@@ -18,6 +18,8 @@ class Models(Area):
         `edit` takes `arguments` for the parameters, a `note`, and the `version` being replaced.
         """
         data = self._document(document)
+        if not isinstance(document, Mapping):
+            edit = {"text": _text(document)} | edit  # for its comments
         return self._call(
             "PUT", path("models", data.get("name")), json={"document": data, "mode": mode} | edit
         )
@@ -119,12 +121,19 @@ class Models(Area):
     def _document(self, source: Source) -> dict[str, Any]:
         if isinstance(source, Mapping):
             return dict(source)
-        if isinstance(source, str):
-            return dict(self._call("POST", "/blocks/parse", json={"text": source}))
-        data = source.read_bytes()
         try:
-            return self._document(data.decode(json.detect_encoding(data)))
-        except UnicodeDecodeError:
-            raise Invalid(f"{source.name} is not UTF-8 text; save the file as UTF-8") from None
+            return dict(self._call("POST", "/blocks/parse", json={"text": _text(source)}))
         except Invalid as error:
-            raise Invalid(f"{source.name}: {error.message}") from None
+            if isinstance(source, Path):
+                raise Invalid(f"{source.name}: {error.message}") from None
+            raise
+
+
+def _text(source: str | Path) -> str:
+    if isinstance(source, str):
+        return source
+    data = source.read_bytes()
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError:
+        raise Invalid("this is not UTF-8 text; save the file as UTF-8") from None

@@ -2,8 +2,9 @@
 
 import io
 import json
-from collections.abc import Iterator, Sequence
-from datetime import datetime
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from itertools import chain, groupby
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
@@ -27,6 +28,10 @@ class Telemetry(Area):
     Series queries also take `selection`, `every`, `agg`, `by`, `points`, `top`, `order` and `limit`.
     """
 
+    def send(self, *rows: Mapping[str, Any]) -> None:
+        """Live readings, which models get too. Each row has `device`, its metrics, and optionally `ts`."""
+        self._call("POST", "/telemetry", json=list(map(dict, rows)))
+
     def series(self, metric: Names, **options: Any) -> list[dict[str, Any]]:
         answer = self._call("POST", "/series", json=_named(metric=metric, **options))
         return list(answer["series"])
@@ -47,7 +52,7 @@ class Telemetry(Area):
         url = "ws" + self._connection.url.removeprefix("http") + "/api/v1/series/live"
         try:
             headers = {"Authorization": f"Bearer {self._connection.key}"}
-            with connect(url, additional_headers=headers, max_size=None) as socket:
+            with connect(url, additional_headers=headers, max_size=None, ssl=self._connection.tls) as socket:
                 socket.send(json.dumps({"id": "1", "query": _named(metric=metric, **options)}))
                 while True:
                     message = json.loads(socket.recv())
@@ -131,13 +136,15 @@ class Telemetry(Area):
 
 
 def _named(**options: Any) -> dict[str, Any]:
-    return {
-        {"start": "from", "end": "to"}.get(name, name): value.isoformat()
-        if isinstance(value, datetime)
-        else value
-        for name, value in options.items()
-        if value is not None
-    }
+    """As the API names and spells them."""
+    named = {name: value for name, value in options.items() if value is not None}
+    for name, parameter in (("start", "from"), ("end", "to")):
+        if (moment := named.pop(name, None)) is not None:
+            ago = isinstance(moment, str) and re.fullmatch(r"(\d[\d.]*(ms|[wdhms]))+", moment)
+            named[parameter] = (
+                moment.isoformat() if isinstance(moment, date) else f"now-{moment}" if ago else moment
+            )
+    return named
 
 
 def _batches(readings: Any) -> Iterator["pa.RecordBatch"]:

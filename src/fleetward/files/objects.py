@@ -30,7 +30,7 @@ def read_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]:
             numbers = [number for number in numbers if lines[number - first].strip()]
             lines = [lines[number - first] for number in numbers]
         try:
-            items = list(map(_DECODER.decode, lines))
+            items = [_DECODER.decode(text) for text in lines]  # map() would keep the GIL for the whole piece
         except (msgspec.MsgspecError, RecursionError):
             items = [_decode(source, text, number) for number, text in zip(numbers, lines, strict=True)]
         if items:

@@ -3,7 +3,8 @@
 import asyncio
 import hashlib
 import json
-from collections.abc import Callable
+import ssl
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from typing import Any
 
@@ -23,10 +24,17 @@ def _forget(remove: Callable[[int], bool], sock: Any) -> None:
 class Device:
     """Paho's client, driven by the running event loop in place of a thread of its own."""
 
-    def __init__(self, machine: Machine, key: str, downloads: httpx.AsyncClient, install_time: float) -> None:
+    def __init__(
+        self,
+        machine: Machine,
+        key: str,
+        download: Callable[[str], Awaitable[bytes]],
+        install_time: float,
+        tls: ssl.SSLContext | None,
+    ) -> None:
         self.machine = machine
         self.updates = 0
-        self._downloads = downloads
+        self._download = download
         self._install_time = install_time
         self._jobs = f"$aws/things/{machine.name}/jobs"
         self._installing: asyncio.Task[None] | None = None
@@ -35,7 +43,9 @@ class Device:
         self._mqtt = mqtt = Client(CallbackAPIVersion.VERSION2, machine.name, reconnect_on_failure=False)
         user, _, password = key.partition(":")
         mqtt.username_pw_set(user, password)
-        mqtt.on_socket_open = lambda _client, _data, sock: loop.add_reader(sock.fileno(), mqtt.loop_read)
+        if tls:
+            mqtt.tls_set_context(tls)
+        mqtt.on_socket_open = lambda _client, _data, sock: loop.add_reader(sock.fileno(), self._read)
         mqtt.on_socket_close = lambda _client, _data, sock: _forget(loop.remove_reader, sock)
         mqtt.on_socket_register_write = lambda _client, _data, sock: loop.add_writer(
             sock.fileno(), mqtt.loop_write
@@ -76,6 +86,12 @@ class Device:
             self._mqtt.disconnect()
             self._mqtt.loop_write()
 
+    def _read(self) -> None:
+        """Paho reads one packet at a time, and the loop cannot see those that TLS has already taken in."""
+        self._mqtt.loop_read()
+        while isinstance(sock := self._mqtt.socket(), ssl.SSLSocket) and sock.pending():
+            self._mqtt.loop_read()
+
     def _send(self, topic: str, message: dict[str, Any]) -> None:
         self._mqtt.publish(topic, json.dumps(message), qos=1)
 
@@ -104,7 +120,7 @@ class Device:
         """An artifact that is JSON with a number `heat` makes the machine run that much hotter."""
         heat, version = 0.0, document.get("version")
         if isinstance(artifact := document.get("artifact"), dict) and "sha256" in artifact:
-            content = (await self._downloads.get(artifact["url"])).raise_for_status().content
+            content = await self._download(artifact["url"])
             if hashlib.sha256(content).hexdigest() != artifact["sha256"]:
                 raise ValueError("the download does not match its hash")
             version = artifact.get("version")

@@ -1,6 +1,7 @@
 """Many simulated devices on one event loop."""
 
 import asyncio
+import ssl
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
 
@@ -14,21 +15,39 @@ from fleetward.simulator.machine import Machine
 #: Devices take turns in this many batches, so that readings arrive evenly.
 BATCHES = 10
 CONNECTING_AT_ONCE = 200
+#: httpx goes through all of its waiting requests each time that one ends, so they wait outside it.
+DOWNLOADING_AT_ONCE = 8
 
 
 class Swarm:
-    def __init__(self, host: str, port: int, every: float = 1, install_time: float = 0.5) -> None:
+    def __init__(
+        self,
+        host: str,
+        port: int,
+        every: float = 1,
+        install_time: float = 0.5,
+        tls: ssl.SSLContext | None = None,
+    ) -> None:
         """`every` is the seconds between a device's readings, or 0 for none."""
         self._address = (host, port)
         self._every = every
         self._install_time = install_time
+        self._tls = tls
         self.devices: list[Device] = []
 
     @asynccontextmanager
     async def running(self, machines: Sequence[Machine], keys: Mapping[str, str]) -> AsyncIterator[None]:
         """Runs the devices for as long as the block does. `keys` holds each one's `ID:SECRET`."""
-        async with httpx.AsyncClient(timeout=120) as downloads:
-            self.devices = [Device(each, keys[each.name], downloads, self._install_time) for each in machines]
+        places = asyncio.Semaphore(DOWNLOADING_AT_ONCE)
+
+        async def download(url: str) -> bytes:
+            async with places:
+                return (await http.get(url)).raise_for_status().content
+
+        async with httpx.AsyncClient(timeout=120, verify=self._tls or True) as http:
+            self.devices = [
+                Device(each, keys[each.name], download, self._install_time, self._tls) for each in machines
+            ]
             tasks = []
             try:
                 await self._connect(self.devices)

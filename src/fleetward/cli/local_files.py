@@ -1,0 +1,69 @@
+"""The files that commands read and write, and the options that say how to read them."""
+
+import sys
+from collections.abc import Iterable
+from itertools import chain
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from fleetward.errors import Invalid
+from fleetward.limits import Limit
+
+YAML_SIZE = Limit("configuration_size", 32_000_000, "bytes in a YAML file of configuration")
+
+Encoding = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Of a file that is not UTF-8, such as windows-1252.")
+]
+NamesFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, help="A file of device names.")]
+
+
+def read_start(file: Path, limit: Limit) -> bytes:
+    """At most one byte past the limit, which the parser then refuses."""
+    try:
+        with file.open("rb") as opened:
+            return opened.read(limit.value + 1)
+    except OSError as error:
+        raise Invalid(f"cannot read {file}: {error.strerror}") from None
+
+
+def given_names(devices: list[str] | None, file: Path | None, encoding: str | None) -> list[str]:
+    from fleetward import files
+
+    if file is None and not devices:
+        raise Invalid("name the devices, or pass --file")
+    return [*(devices or ()), *(files.read_names(file, encoding=encoding) if file else ())]
+
+
+def read_yaml(file: Path, expected: str) -> dict[str, Any]:
+    """`expected` reads like `a dashboard, with a title and panels`."""
+    from fleetward.models.document import read_data
+
+    data = read_data(read_start(file, YAML_SIZE), str(file), YAML_SIZE)
+    if not isinstance(data, dict):
+        raise Invalid(f"{file} is not {expected}")
+    return data
+
+
+def to_yaml(data: Any) -> str:
+    import yaml
+
+    from fleetward.models.document import Dumper
+
+    return yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)
+
+
+def write_out(chunks: Iterable[bytes], file: Path | None) -> None:
+    """To standard output without a file."""
+    # A refusal comes with the first chunk, and must leave an existing file as it is.
+    rest = iter(chunks)
+    chunks = chain([next(rest, b"")], rest)
+    if file is None:
+        sys.stdout.buffer.writelines(chunks)
+        return
+    try:
+        with file.open("wb") as output:
+            output.writelines(chunks)
+    except OSError as error:
+        raise Invalid(f"cannot write {file}: {error.strerror}") from None
