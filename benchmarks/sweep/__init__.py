@@ -1,0 +1,1 @@
+"""Times every feature through every interface, and ranks each by its distance from what it must cost."""

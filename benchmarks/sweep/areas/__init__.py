@@ -1,0 +1,1 @@
+"""The cases: one file, and one fresh server, for each area."""

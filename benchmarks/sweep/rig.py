@@ -1,0 +1,119 @@
+"""A server, a way into it by each interface, and a record of what they reached."""
+
+import itertools
+import subprocess
+import sys
+import time
+from contextlib import ExitStack, contextmanager
+from functools import cache, cached_property
+
+import boto3
+from botocore.config import Config
+
+from benchmarks.sweep import floors
+from benchmarks.sweep.device import Device
+from tests.console.browser import chromium, open_page, settle
+from tests.support import ServerProcess
+
+#: The least that a command built on Typer and httpx can do.
+_BARE_COMMAND = "import httpx, sys, typer; typer.run(lambda: httpx.get(sys.argv[0], verify=False))"
+
+
+class Rig(ExitStack):
+    def __init__(self, folder, reached):
+        super().__init__()
+        self.folder, self.table, self._reached = folder, floors.Table(folder), reached
+        self.server = self.enter_context(ServerProcess(folder / "data", env={"FLEETWARD_LOG_LEVEL": "error"}))
+        self.client, self.http = map(self.enter_context, (self.server.client(), self.server.http()))
+        for each in (self.http, self.client.connection._http):
+            each.event_hooks = {"response": [self._hear]}
+        self.round_trip, self.aws = cache(self._round_trip), cache(self._aws)
+        self._numbers, self._bodies, self._answers = itertools.count(), [], []
+
+    def name(self, stem="n"):
+        """One that is new, and no prefix of another."""
+        return f"{stem}{next(self._numbers)}x"
+
+    def file(self, suffix, content=None):
+        file = self.folder / f"{self.name('file')}{suffix}"
+        if content is not None:
+            file.write_bytes(content.encode() if isinstance(content, str) else content)
+        return file
+
+    def api(self, method, path, **options):
+        answer = self.http.request(method, path if path.startswith("/") else f"/api/v1/{path}", **options)
+        assert answer.is_success, answer.text
+        return (
+            answer.json() if answer.content and "json" in answer.headers["content-type"] else answer.content
+        )
+
+    def cli(self, *words):
+        self._reached.add(("cli", *map(str, words[:2])))
+        command = [sys.executable, "-m", "fleetward", *map(str, words)]
+        done = subprocess.run(command, env=self.server.environment, capture_output=True, timeout=120)
+        assert done.returncode == 0, (words[:2], done.stderr[-500:])
+        return done.stdout.decode()
+
+    def device(self, name):
+        return Device(self.server.mqtt_port, name, self.server.key, self.note)
+
+    @cached_property
+    def page(self):
+        return open_page(self.enter_context(chromium()), self.server.url, self.server.key)
+
+    def visit(self, path, text=None):
+        self.page.goto(path)
+        settle(self.page)
+        if text:
+            self.page.get_by_text(text).first.wait_for()
+
+    def _aws(self, service):
+        client = boto3.client(
+            service,
+            region_name="eu-west-1",
+            endpoint_url=self.server.url,
+            aws_access_key_id=self.server.key_id,
+            aws_secret_access_key=self.server.key_secret,
+            config=Config(retries={"total_max_attempts": 1}, proxies={}),
+        )
+        client.meta.events.register("before-send", lambda request, **_: self.note(request.body))
+        client.meta.events.register("before-parse", self._hear_aws)
+        return client
+
+    def _hear_aws(self, operation_model, response_dict, **_):
+        self._reached.add(("aws", operation_model.name))
+        self.note(response_dict["body"])
+
+    def _hear(self, response):
+        self._reached.add(("http", response.request.method, response.request.url.path))
+        self._answers.append(response)
+
+    def note(self, body):
+        if isinstance(body, bytes):
+            self._bodies.append(body)
+
+    @contextmanager
+    def listening(self):
+        """Gives the bodies that were sent and answered. Streamed ones are left to a case's `plain`."""
+        self._bodies, self._answers = [], []
+        yield self._bodies
+        for response in self._answers:
+            for message in (response.request, response):
+                self.note(getattr(message, "_content", None))
+        self._bodies = []
+
+    def server_seconds(self):
+        return time.clock_gettime(~self.server.process.pid << 3 | 2)  # Linux's clock_getcpuclockid
+
+    def _round_trip(self, interface):
+        if interface == "cli":
+            code = _BARE_COMMAND.replace("sys.argv[0]", repr(f"{self.server.url}/healthz"))
+            return floors.usual_seconds(lambda: subprocess.run([sys.executable, "-c", code], check=True), 3)
+        if interface == "console":
+            return floors.usual_seconds(lambda: self.visit("/access"), 3)
+        if interface == "aws":
+            return floors.usual_seconds(self.aws("iot").describe_endpoint, 31)
+        if interface == "mqtt":
+            with self.device("idle") as device:
+                return floors.usual_seconds(device.ping, 31)
+        return floors.usual_seconds(lambda: self.api("GET", "time"), 31)
