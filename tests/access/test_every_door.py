@@ -17,7 +17,7 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 from fleetward import server as wiring
-from fleetward.api import auth, console, device_rules
+from fleetward.api import auth, console
 from fleetward.aws import routes
 from fleetward.mqtt import Gateway
 from tests.mqtt.peers import Paho
@@ -34,8 +34,8 @@ RULES = {
         (auth.Admin, {"admin"}),
         (auth.Sender, SENDERS),
         (auth.Provisioner, {"provision"}),
-        (device_rules.DeviceOrViewer, VIEWERS),
-        (device_rules.DeviceOrOperator, OPERATORS),
+        (auth.DeviceOrViewer, VIEWERS),
+        (auth.DeviceOrOperator, OPERATORS),
     ]
 }
 OWN_RULES = {

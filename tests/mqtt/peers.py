@@ -97,6 +97,10 @@ class Paho:
     def receive(self):
         return self._messages.get(timeout=PATIENCE)
 
+    def received(self):
+        """What has come so far."""
+        return [self._messages.get() for _ in range(self._messages.qsize())]
+
     def payloads(self, count):
         return [self.receive().payload for _ in range(count)]
 

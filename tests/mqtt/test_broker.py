@@ -1,3 +1,5 @@
+import asyncio
+
 """Publishing and subscribing, sessions, retained messages and wills."""
 
 import json
@@ -179,7 +181,8 @@ def test_a_routes_reply_comes_before_its_news_and_its_puback(server):
     async def handler(request):
         if request.payload == b"bad":
             raise Invalid("no good")
-        await gateway.deliver("$test/news", b"news", qos=0)
+        gateway.publish("$test/news", b"news", qos=0)
+        await asyncio.sleep(0.01)
         request.reply("$test/reply", "|".join(request.parts).encode())
 
     gateway.route("$test/+/ask/#", handler)

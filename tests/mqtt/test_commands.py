@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import paho.mqtt.client as paho
 import pytest
 
-from fleetward.fleet import Fleet
+from fleetward.mqtt import Gateway
 from fleetward.times import MINUTE
 from tests.support import ServerThread, until
 
@@ -30,6 +30,7 @@ def listening(server, name, key, topic=None, clean=True, answer=None):
 
     device.username_pw_set(*key.split(":"))
     device.on_message, device.on_subscribe = receive, lambda *_: subscribed.set()
+    others = server[Gateway].connection_count
     device.connect(server.host, server.mqtt_port)
     device.subscribe(topic or f"devices/{name}/commands", qos=1)
     device.loop_start()
@@ -39,7 +40,7 @@ def listening(server, name, key, topic=None, clean=True, answer=None):
     finally:
         device.disconnect()
         device.loop_stop()
-    until(lambda: not server[Fleet].presence.is_connected(name))
+    until(lambda: not server[Gateway].connection_count > others)
 
 
 def test_the_command_line_waits_for_the_answer(server, client, cli):

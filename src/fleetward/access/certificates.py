@@ -1,6 +1,6 @@
 """Devices' certificates, from any issuer. Each is known by its SHA-256 fingerprint, and is one device's."""
 
-import hashlib
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -21,8 +21,6 @@ from fleetward.values import Instant, Value
 
 PEM_SIZE = Limit("certificate_size", 65_536, "characters in a certificate or a signing request")
 PREFIX = "certificate:"
-#: The bus subject on which a certificate of another issuer is announced, for the TLS listener to trust.
-FOREIGN = "foreign-certificate"
 
 Status = Literal["active", "inactive", "revoked"]
 
@@ -42,9 +40,11 @@ class Certificates:
         self._storage = storage
         self._holders = holders
         self._authority = authority
+        #: Called on every node with each new certificate of another issuer, for the TLS listener to trust.
+        self.on_foreign: Callable[[str], None] = lambda _pem: None
+        self._foreign = storage.channel("foreign-certificate", lambda pem: self.on_foreign(pem))
 
-    def holder(self, der: bytes) -> Holder:
-        fingerprint = hashlib.sha256(der).hexdigest()
+    def holder(self, fingerprint: str) -> Holder:
         try:
             return self._holders.find(PREFIX + fingerprint, _read)
         except Unauthenticated:
@@ -85,7 +85,7 @@ class Certificates:
             raise AlreadyExists(f"the certificate {certificate.id} is registered already", id=certificate.id)
         tx.execute(insert(certificates), certificate.model_dump())
         if not built_in:
-            tx.on_commit(lambda: self._storage.bus.publish(FOREIGN, certificate.pem.encode()))
+            self._foreign.announce(tx, certificate.pem)
         return certificate
 
     def get(self, db: Reader, fingerprint: str) -> Certificate:

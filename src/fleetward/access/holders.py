@@ -1,11 +1,10 @@
 """Remembers who holds each credential, and tells everyone when one stops holding."""
 
 import threading
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import delete
+from sqlalchemy import bindparam, delete
 
 from fleetward.access.principal import Principal
 from fleetward.access.tables import sessions
@@ -15,8 +14,6 @@ from fleetward.times import format_instant
 
 WRONG = "the credential is wrong or was revoked"
 REMEMBERED = 200_000
-
-_SUBJECT = "revoked"
 
 
 class Holder(NamedTuple):
@@ -32,7 +29,7 @@ class Holders:
         self._revocations = 0
         self._lock = threading.Lock()
         self._listeners: list[Callable[[str], object]] = []
-        storage.bus.subscribe(_SUBJECT, lambda credential: self._forget(credential.decode()))
+        self._revoked = storage.channel("revoked", self._forget)
 
     def find(self, credential: str, read: Callable[[Reader, str], Holder | None]) -> Holder:
         holder = self._known.get(credential)
@@ -55,15 +52,18 @@ class Holders:
     def listen(self, callback: Callable[[str], object]) -> None:
         self._listeners.append(callback)
 
-    def revoke(self, tx: Transaction, credentials: Iterable[str]) -> None:
-        """Ends their sessions and, after the commit, their connections."""
-        for credential in credentials:
-            tx.execute(delete(sessions).where(sessions.c.credential == credential))
-            tx.on_commit(partial(self._storage.bus.publish, _SUBJECT, credential.encode()))
+    def revoke(self, tx: Transaction, credentials: Sequence[str]) -> None:
+        """Ends their sessions and, after the commit, their connections on every node."""
+        if credentials:
+            ended = delete(sessions).where(sessions.c.credential == bindparam("revoked"))
+            tx.execute(ended, [{"revoked": credential} for credential in credentials])
+            self._revoked.announce(tx, list(credentials))
 
-    def _forget(self, credential: str) -> None:
+    def _forget(self, credentials: list[str]) -> None:
         with self._lock:
             self._revocations += 1
-            self._known.pop(credential, None)
-        for listener in self._listeners:
-            listener(credential)
+            for credential in credentials:
+                self._known.pop(credential, None)
+        for credential in credentials:
+            for listener in self._listeners:
+                listener(credential)

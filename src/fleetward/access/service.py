@@ -1,20 +1,20 @@
 """Checks credentials of every kind."""
 
+import hashlib
 import hmac
 from collections.abc import Callable
 
 from sqlalchemy import select
 
-from fleetward.access import users
+from fleetward.access import certificates, users
 from fleetward.access.authority import Authority
-from fleetward.access.certificates import Certificates
 from fleetward.access.guessing import Guessing
 from fleetward.access.holders import WRONG, Holders
 from fleetward.access.keys import Keys, add_key
 from fleetward.access.principal import Principal, Role
 from fleetward.access.sessions import Sessions
-from fleetward.access.tables import authorities
-from fleetward.defaults import ADMIN_KEY_FILE
+from fleetward.access.tables import authorities, keys
+from fleetward.defaults import ADMIN_KEY_FILE, AUTHORITY_FILE
 from fleetward.errors import Conflict, Invalid, Unauthenticated
 from fleetward.fleet import Fleet
 from fleetward.settings import Settings
@@ -30,13 +30,16 @@ class Access(Service):
         self._storage = storage
         self._fleet = fleet
         self._holders = holders = Holders(storage)
-        self._guessing = Guessing(storage.clock)
+        self._guessing = Guessing(storage)
         self.keys = Keys(storage, holders)
         self.users = users.Users(storage, holders, self._guessing)
         self.sessions = Sessions(storage)
         storage.state.run(lambda tx: self._add_first_key(tx, settings))
+        if storage.shared and not (storage.folder / AUTHORITY_FILE).exists():
+            self._copy_first_key()
         self.authority = Authority(storage)
-        self.certificates = Certificates(storage, holders, self.authority)
+        (storage.folder / AUTHORITY_FILE).write_text(self.authority.pem)
+        self.certificates = certificates.Certificates(storage, holders, self.authority)
         fleet.on_delete(lambda tx, _, names: self.revoke_devices(tx, names))
 
     def start(self) -> None:
@@ -52,7 +55,7 @@ class Access(Service):
         return self.authenticate(user, password)
 
     def authenticate_certificate(self, der: bytes) -> Principal:
-        return self.certificates.holder(der).principal
+        return self.certificates.holder(hashlib.sha256(der).hexdigest()).principal
 
     def authenticate_session(self, token: str) -> Principal:
         return self.principal_of(self.sessions.holder(token))
@@ -72,7 +75,9 @@ class Access(Service):
         return principal
 
     def principal_of(self, credential: str) -> Principal:
-        """Who holds a key or a user's credential now."""
+        """Who holds a credential now."""
+        if credential.startswith(certificates.PREFIX):
+            return self.certificates.holder(credential.removeprefix(certificates.PREFIX)).principal
         if credential.startswith(users.PREFIX):
             return self.users.holder(credential.removeprefix(users.PREFIX)).principal
         return self.keys.holder(credential).principal
@@ -110,3 +115,11 @@ class Access(Service):
             raise Invalid("FLEETWARD_ADMIN_KEY must look like ID:SECRET")
         token = add_key(tx, self._storage.secrets, given, name="admin", role=Role.ADMIN)
         write_private(self._storage.folder / ADMIN_KEY_FILE, token + "\n")
+
+    def _copy_first_key(self) -> None:
+        """Any node may have been the one that made it, and commands must work beside each."""
+        first = select(keys.c.id, keys.c.secret).where(keys.c.name == "admin", keys.c.role == Role.ADMIN)
+        with self._storage.state.read() as db:
+            for key, secret in db.execute(first.order_by(keys.c.created_at).limit(1)):
+                token = f"{key}:{self._storage.secrets.decrypt(secret)}"
+                write_private(self._storage.folder / ADMIN_KEY_FILE, token + "\n")

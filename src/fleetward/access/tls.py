@@ -9,9 +9,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from fleetward.access.authority import SERVER_LIFE, new_key, private_pem
-from fleetward.access.certificates import FOREIGN
 from fleetward.access.service import Access
-from fleetward.defaults import AUTHORITY_FILE
 from fleetward.errors import Invalid
 from fleetward.settings import Settings
 from fleetward.storage import Service, Storage
@@ -38,33 +36,47 @@ class _Renewable:
 
 
 class Tls(Service):
+    """Nothing is made or loaded for a listener that is off. Each node has a server certificate of its own."""
+
     def __init__(self, storage: Storage, settings: Settings, access: Access) -> None:
         self._storage = storage
         self._settings = settings
         self._access = access
         self._files = (settings.tls_certificate or storage.folder / "server.pem", settings.tls_key)
         self._renew_at = 0
-        self._trusting = threading.Lock()
-        (storage.folder / AUTHORITY_FILE).write_text(access.authority.pem)
-        self._loaded = self._look()
-        self._http = _Renewable(lambda: self._context("http/1.1"))
-        self._mqtt = _Renewable(self._context_for_devices)
-        self.http, self.mqtt = self._http.first, self._mqtt.first
-        storage.bus.subscribe(FOREIGN, self._trust)
+        self._loaded: list[int | None] = []
+        self._listeners: dict[str, _Renewable] = {}
+        self._lock = threading.Lock()
+        access.certificates.on_foreign = self._trust
+
+    @property
+    def http(self) -> ssl.SSLContext:
+        return self._open("http", lambda: self._context("http/1.1"))
+
+    @property
+    def mqtt(self) -> ssl.SSLContext:
+        return self._open("mqtt", self._context_for_devices)
 
     def start(self) -> None:
-        self._storage.worker("tls", self.reload, CHECK_EVERY)
+        self._storage.local_worker("tls", self.reload, CHECK_EVERY)
 
     def reload(self) -> None:
         """Files that cannot be used, say while being replaced, leave the old certificate in place."""
-        if (found := self._look()) != self._loaded:
-            self._loaded = found
-            try:
-                self._http.renew()
-                with self._trusting:
-                    self._mqtt.renew()
-            except Invalid as error:
-                logger.error("%s; the previous certificate stays in use", error.message)
+        with self._lock:
+            if self._listeners and (found := self._look()) != self._loaded:
+                self._loaded = found
+                try:
+                    for listener in self._listeners.values():
+                        listener.renew()
+                except Invalid as error:
+                    logger.error("%s; the previous certificate stays in use", error.message)
+
+    def _open(self, name: str, make: Callable[[], ssl.SSLContext]) -> ssl.SSLContext:
+        with self._lock:
+            if name not in self._listeners:
+                self._loaded = self._loaded or self._look()
+                self._listeners[name] = _Renewable(make)
+            return self._listeners[name].first
 
     def _look(self) -> list[int | None]:
         if not self._settings.tls_certificate and self._storage.clock() >= self._renew_at:
@@ -103,9 +115,10 @@ class Tls(Service):
         )
         return context
 
-    def _trust(self, pem: bytes) -> None:
-        with self._trusting:
-            self._mqtt.latest.load_verify_locations(cadata=pem.decode())
+    def _trust(self, pem: str) -> None:
+        with self._lock:
+            if listener := self._listeners.get("mqtt"):
+                listener.latest.load_verify_locations(cadata=pem)
 
 
 def _modified(file: Path) -> int | None:

@@ -34,9 +34,11 @@ def check_origin(connection: HTTPConnection) -> None:
         raise Forbidden(f"a page at {origin} may not use this session")
 
 
-def _rule(role: Role) -> Callable[[HTTPConnection], Awaitable[Principal]]:
+def _rule(role: Role, or_its_device: bool = False) -> Callable[[HTTPConnection], Awaitable[Principal]]:
     async def check(connection: HTTPConnection) -> Principal:
         principal = authenticate(connection)
+        if or_its_device and principal.device == connection.path_params["device"]:
+            return principal
         if not (role == Role.INGEST and principal.device):
             principal.require(role)
         if role not in (Role.VIEWER, Role.INGEST):
@@ -52,3 +54,6 @@ Admin = Annotated[Principal, Depends(_rule(Role.ADMIN))]
 Provisioner = Annotated[Principal, Depends(_rule(Role.PROVISION))]
 #: Anyone who may send readings, a device too: the route must check `may_send_for`.
 Sender = Annotated[Principal, Depends(_rule(Role.INGEST))]
+#: For routes that a device may call for itself. Their paths name it as `{device}`.
+DeviceOrViewer = Annotated[Principal, Depends(_rule(Role.VIEWER, or_its_device=True))]
+DeviceOrOperator = Annotated[Principal, Depends(_rule(Role.OPERATOR, or_its_device=True))]

@@ -3,8 +3,7 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 from pydantic import Field
 
-from fleetward.api.auth import Operator, Viewer
-from fleetward.api.device_rules import DeviceOrOperator
+from fleetward.api.auth import DeviceOrOperator, Operator, Viewer
 from fleetward.api.devices import Offset
 from fleetward.api.selections import Action
 from fleetward.commands import Answer, Command, Commands, CommandStatus, Delivery, Message, NewCommand

@@ -1,5 +1,6 @@
 """Readings and events by HTTP, the time, and the state of ingest."""
 
+from collections import Counter
 from dataclasses import asdict
 from typing import Any
 
@@ -26,7 +27,7 @@ class Time(Value):
 
 
 class IngestStatus(Value):
-    """The counts are since the server started. A line of line protocol counts as a message."""
+    """The counts are of all nodes, each since it started. A line of line protocol counts as a message."""
 
     readings: int
     messages: int
@@ -49,6 +50,9 @@ def router(settings: Settings, storage: Storage, intake: Intake, gateway: Gatewa
     routes = APIRouter()
     routes.include_router(refused.router(intake))
     uploads = Uploads()
+    counts = storage.remote(
+        "ingest-counts", lambda: asdict(intake.counters) | {"connections": gateway.connection_count}
+    )
 
     @routes.post(
         "/telemetry", openapi_extra=_takes({"device": "pump-1", "ts": 1780000000000, "rotations": 23.66})
@@ -71,9 +75,10 @@ def router(settings: Settings, storage: Storage, intake: Intake, gateway: Gatewa
         return Time(ts=now // times.MILLISECOND, time=now)
 
     @routes.get("/ingest")
-    async def get_ingest_status(_: Viewer) -> IngestStatus:
-        return IngestStatus(
-            **asdict(intake.counters), connections=gateway.connection_count, mqtt_port=settings.mqtt_port
-        )
+    def get_ingest_status(_: Viewer) -> IngestStatus:
+        total = Counter[str]()
+        for of_a_node in counts.everywhere():
+            total.update(of_a_node)
+        return IngestStatus(**total, mqtt_port=settings.mqtt_port)
 
     return routes

@@ -2,7 +2,6 @@
 
 from collections.abc import AsyncIterator
 from contextlib import suppress
-from functools import partial
 
 from fastapi import APIRouter, WebSocket, WebSocketDisconnect
 
@@ -19,9 +18,6 @@ def router(gateway: Gateway) -> APIRouter:
             while (data := (await socket.receive()).get("bytes")) is not None:
                 yield data
 
-        # AWS's SDKs sign the URL instead. The AWS adapter, which knows how to check that, sets the hook.
-        check = getattr(socket.app.state, "authenticate_socket", None)
-        signed = partial(check, socket) if check and "X-Amz-Signature" in socket.query_params else None
         offered = [name for name in socket.scope["subprotocols"] if name.startswith("mqtt")]
         await socket.accept(offered[0] if offered else None)
         await gateway.serve_stream(
@@ -29,7 +25,6 @@ def router(gateway: Gateway) -> APIRouter:
             socket.send_bytes,
             socket.client.host if socket.client else "",
             socket.url.hostname or "",
-            signed,
         )
         with suppress(RuntimeError, WebSocketDisconnect):  # the client may have closed first
             await socket.close()

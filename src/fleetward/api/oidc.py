@@ -52,7 +52,7 @@ def router(storage: Storage, access: Access, settings: Settings) -> APIRouter:
             )
         try:
             claims = (await provider().authorize_access_token(request)).get("userinfo", {})
-        except (AuthlibBaseError, JoseError, httpx.HTTPError) as error:
+        except (AuthlibBaseError, JoseError, httpx.HTTPError, ValueError) as error:
             raise Unauthenticated(f"the provider did not confirm who you are: {error}") from None
         if not claims.get("email") or claims.get("email_verified") not in (True, "true"):
             raise Forbidden("the provider gave no verified e-mail address")

@@ -44,19 +44,20 @@ class Commands(Service):
     def __init__(self, storage: Storage, fleet: Fleet) -> None:
         self._storage = storage
         self._fleet = fleet
-        self._listeners: list[Callable[[list[Delivery]], None]] = []
+        self._listeners: list[Callable[[AbstractBitMap], None]] = []
+        self._addressed = storage.channel("commands", self._tell_listeners)
         self._hooks: list[Callable[[Transaction, list[Delivery]], None]] = []
         fleet.on_delete(self._forget_devices)
 
     def start(self) -> None:
         self._storage.worker("old-commands", self.delete_old, 600)
 
-    def listen(self, listener: Callable[[list[Delivery]], None]) -> None:
-        """Hears of new deliveries, which are pending, and of answers, after the commit."""
+    def on_pending(self, listener: Callable[[AbstractBitMap], None]) -> None:
+        """Hears, on every node and after the commit, which devices have a new command."""
         self._listeners.append(listener)
 
     def on_change(self, hook: Callable[[Transaction, list[Delivery]], None]) -> None:
-        """Hears of the same, inside the transaction."""
+        """Hears of new deliveries, which are pending, and of answers, inside their transaction."""
         self._hooks.append(hook)
 
     def send(self, tx: Transaction, new: NewCommand, ids: Iterable[int], sender: str = "") -> Command:
@@ -89,11 +90,9 @@ class Commands(Service):
             self._storage.state.run(partial(self._address, command, part))
         return self.get(command.id)
 
-    def claim(self, tx: Transaction, ids: Iterable[int], command: int | None = None) -> list[Delivery]:
+    def claim(self, tx: Transaction, ids: Iterable[int]) -> list[Delivery]:
         """Marks what is pending for these devices as sent, and returns it, oldest first."""
         wanted = [deliveries.c.device.in_(list(ids)), deliveries.c.status == CommandStatus.PENDING.value]
-        if command is not None:
-            wanted.append(deliveries.c.command == command)
         found = self._deliveries(tx, _select(tx.now).where(*wanted, commands.c.expires_at > tx.now))
         if found:
             claimed = deliveries.c.command.in_({delivery.command for delivery in found})
@@ -123,7 +122,7 @@ class Commands(Service):
         answered = found[0].model_copy(
             update=values | {"status": CommandStatus(answer.status), "result": answer.result}
         )
-        self._announce(tx, [answered])
+        self._run_hooks(tx, [answered])
         return answered
 
     def cancel(self, tx: Transaction, command: int) -> Command:
@@ -193,13 +192,16 @@ class Commands(Service):
             "updated_at": tx.now,
         }
         named = zip(devices, self._fleet.names.names_of(devices), strict=True)
-        self._announce(
+        self._addressed.announce(tx, devices)
+        self._run_hooks(
             tx, [Delivery(**shared, device=name, device_id=device) for device, name in named if name]
         )
 
-    def _announce(self, tx: Transaction, changed: list[Delivery]) -> None:
+    def _tell_listeners(self, devices: AbstractBitMap) -> None:
         for listener in self._listeners:
-            tx.on_commit(partial(listener, changed))
+            listener(devices)
+
+    def _run_hooks(self, tx: Transaction, changed: list[Delivery]) -> None:
         for hook in self._hooks:
             hook(tx, changed)
 

@@ -21,7 +21,7 @@ from fleetward.storage import Origin, Storage
 from fleetward.telemetry import Telemetry
 
 # Firmware that puts a counter or a time into its keys must not use up the metrics of the whole fleet.
-NEW_METRICS = Limit("new_metrics_per_device", 5_000, "new metric names from one device in a day")
+NEW_METRICS = Limit("new_metrics_per_device", 5_000, "new metric names from one device in a day, on one node")
 
 _READINGS = prometheus_client.Counter("fleetward_ingest_readings", "Live readings and events stored")
 _MESSAGES = prometheus_client.Counter("fleetward_ingest_messages", "Messages and lines read", ["outcome"])
@@ -84,22 +84,32 @@ class Admission:
         metrics = self._telemetry.metrics
         device = _look_up(batch.devices, batch.device, self._fleet.names.id_of, self._deletions)
         metric = _look_up(batch.metrics, batch.metric, lambda key: metrics.id_of(key.name, key.is_event), 0)
-        if _has_unknown(device):
+        if _has_unknown(device) or _has_unknown(metric):
+            accepted = refusals.accepted_records()
+            if _has_unknown(device[accepted]) or _has_unknown(metric[accepted[batch.record]]):
+                return self._registrar.submit(lambda: self._register(batch, senders, device, metric).result())
+        return self._append(batch, device, metric)
 
-            def explain_unknown(record: int) -> FleetwardError:
+    def _refuse_strangers(self, batch: Batch, senders: Senders, device: Ids) -> None:
+        refusals, names = batch.refusals, batch.devices.all
+        strangers = (device == 0) & ~senders.may_create[refusals.unit_of_record] & refusals.accepted_records()
+        if strangers.any():
+            self._storage.catch_up()  # another node may have just registered them
+            device[strangers] = [
+                self._fleet.names.id_of(names[number]) or 0 for number in batch.device[strangers]
+            ]
+
+            def explain(record: int) -> FleetwardError:
                 return Forbidden(
                     f"device {names[batch.device[record]]!r} is not registered, and this key cannot add it"
                 )
 
-            refusals.add((device == 0) & ~senders.may_create[refusals.unit_of_record], explain_unknown)
-        kept = refusals.accepted_records()[batch.record] if refusals.count else slice(None)
-        if not (_has_unknown(device.take(batch.record[kept])) or _has_unknown(metric[kept])):
-            return self._append(batch, device, metric)
-        return self._registrar.submit(lambda: self._register(batch, device, metric).result())
+            refusals.add(strangers & (device == 0), explain)
 
-    def _register(self, batch: Batch, device: Ids, metric: Ids) -> Future[int]:
+    def _register(self, batch: Batch, senders: Senders, device: Ids, metric: Ids) -> Future[int]:
         """Registers only what accepted readings need, so that a refused message leaves nothing behind."""
         refusals = batch.refusals
+        self._refuse_strangers(batch, senders, device)
         self._ration(batch, (metric == 0) & refusals.accepted_records()[batch.record])
         new = (metric == 0) & refusals.accepted_records()[batch.record]
         try:

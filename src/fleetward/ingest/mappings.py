@@ -29,9 +29,7 @@ class Mappings:
 
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self.sources = Sources([])
-
-    def load(self) -> None:
+        self._changed = storage.channel("mappings", self._adopt)
         self._adopt(self.all())
 
     def all(self) -> list[Mapping]:
@@ -72,7 +70,7 @@ class Mappings:
 
     def _remove(self, tx: Transaction, name: str, remaining: dict[str, Mapping]) -> None:
         tx.execute(delete(tables.mappings).where(tables.mappings.c.name == name))
-        tx.on_commit(lambda: self._adopt(list(remaining.values())))
+        self._changed.announce(tx, list(remaining.values()))
 
     def _adopt(self, mappings: list[Mapping]) -> None:
         self.sources = Sources((mapping.name, mapping.rule) for mapping in mappings)

@@ -31,6 +31,7 @@ TOTAL = Limit("refused_total", 1 << 30, "bytes of refused messages kept in all")
 _LEAST_SIZE = 4_096
 _UNREAD_FRACTION = 16
 _SHOWN = 2_048
+_RECOUNT_SECONDS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,7 +58,7 @@ class RefusedDevice(Value):
     device: str
     messages: int
     full: bool  # while it is, a refused message that needs acknowledging disconnects the device
-    dropped: int  # since the server started, for want of room
+    dropped: int  # since this node started, for want of room
     last_arrival: Instant
     last_topic: str
     last_cause: str
@@ -76,17 +77,18 @@ class RefusedSelection(Value):
 
 class Refused:
     def __init__(self, storage: Storage) -> None:
-        self._state = storage.state
+        self._storage, self._state = storage, storage.state
         self._lock = threading.Lock()
         self._used = Counter[tuple[str | None, bool]]()  # by device, or None for all, and whether unread
         self._dropped = Counter[str]()
+        self._removals = 0
+        self._counted: tuple[int, int] | None = None
+        self._removed = storage.channel("refused-removed", self._release)
 
-    def load(self) -> None:
-        shares = table.c.device, table.c.unread
-        with self._state.read() as db:
-            used: Any = db.execute(select(*shares, func.sum(table.c.size)).group_by(*shares))
-            for device, unread, size in used:
-                self._use(device, bool(unread), int(size))
+    def start(self) -> None:
+        self._recount()
+        if self._storage.shared:  # so what other nodes have kept counts here within seconds
+            self._storage.local_worker("refused-count", self._recount, _RECOUNT_SECONDS)
 
     def keep(self, device: str, sent: Sent, cause: FleetwardError) -> Future[None] | None:
         """Returns None, having kept nothing, if there is no room."""
@@ -181,14 +183,27 @@ class Refused:
             delete(table).where(table.c.id.in_(ids)).returning(table.c.device, table.c.unread, table.c.size)
         )
         rows: Any = tx.execute(gone).all()
-
-        def release() -> None:
-            for device, unread, size in rows:
-                self._use(device, unread, -size)
-                self._dropped.pop(device, None)
-
-        tx.on_commit(release)
+        if rows:
+            self._removed.announce(tx, [tuple(row) for row in rows])
         return len(rows)
+
+    def _release(self, removed: list[tuple[str, bool, int]]) -> None:
+        self._removals += 1
+        for device, unread, size in removed:
+            self._use(device, unread, -size)
+            self._dropped.pop(device, None)
+
+    def _recount(self) -> None:
+        if (state := (self._removals, self.last_id())) == self._counted:
+            return
+        shares, used = (table.c.device, table.c.unread), Counter[tuple[str | None, bool]]()
+        with self._state.read() as db:
+            rows: Any = db.execute(select(*shares, func.sum(table.c.size)).group_by(*shares))
+            for device, unread, size in rows:
+                used[device, unread] = int(size)
+                used[None, unread] += int(size)
+        with self._lock:
+            self._used, self._counted = used, state
 
     def _is_full(self, device: str, unread: bool) -> bool:
         fraction = _UNREAD_FRACTION if unread else 1
@@ -201,7 +216,7 @@ class Refused:
         with self._lock:
             for share in ((device, unread), (None, unread)):
                 self._used[share] += size
-                if not self._used[share]:
+                if self._used[share] <= 0:
                     del self._used[share]
 
 

@@ -65,8 +65,7 @@ class Intake(Service):
         self._next_arrival = 0
 
     def start(self) -> None:
-        self.mappings.load()
-        self.refused.load()
+        self.refused.start()
 
     def close(self) -> None:
         self._threads.shutdown()

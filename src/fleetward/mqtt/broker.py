@@ -1,7 +1,6 @@
 """Sessions, their subscriptions, and handing a message to each. It runs on the event loop."""
 
 from dataclasses import replace
-from itertools import count
 from typing import Any
 
 from sqlalchemy import select
@@ -11,11 +10,11 @@ from fleetward.access import Principal
 from fleetward.limits import Limit
 from fleetward.mqtt import tables
 from fleetward.mqtt.journal import Journal
-from fleetward.mqtt.packets import SUBSCRIPTIONS, Message, Subscription
+from fleetward.mqtt.packets import SUBSCRIPTIONS, Connect, Message, Subscription
 from fleetward.mqtt.retained import Retained
 from fleetward.mqtt.rules import Rules, session_owner, session_realm
 from fleetward.mqtt.sessions import Delivery, Queues, Session
-from fleetward.mqtt.topics import FilterTree
+from fleetward.mqtt.subscribers import Subscribers
 from fleetward.storage import Storage
 
 DEVICE_SUBSCRIPTIONS = Limit("mqtt_device_subscriptions", 100, "subscriptions in a device's MQTT session")
@@ -29,31 +28,43 @@ LIFETIME = Limit(
 
 
 class Broker:
-    def __init__(self, storage: Storage, rules: Rules) -> None:
-        self.journal = Journal(storage)
-        self.retained = Retained(self.journal)
-        self.generation = 0  # counts up when a filter gets its first subscriber or loses its last
+    """A single node's. `cluster.SharedBroker` adds the sessions that other nodes hold."""
+
+    def __init__(self, storage: Storage, rules: Rules, journal: Journal) -> None:
+        self.journal = journal
+        self.retained = Retained(storage, journal)
         self._storage, self._rules = storage, rules
-        self._queues = Queues(self.journal)
+        self._queues = Queues(journal)
         self._realms: dict[str, dict[str, Session]] = {}
         self._offline: dict[str, dict[Session, None]] = {}  # of each realm, longest gone first
-        self._subscribers = FilterTree[dict[Session, Subscription]]()
+        self._subscribers = Subscribers[Session]()
+
+    @property
+    def generation(self) -> int:
+        """Counts up whenever `count_filters` may have changed."""
+        return self._subscribers.generation
 
     def load(self) -> None:
-        now, by_key = self._storage.clock(), {}
         with self._storage.state.read() as db:
-            for row in db.execute(select(tables.sessions).order_by(tables.sessions.c.left_at)):
-                session = by_key[row.key] = Session.restore(self._queues, row, now)
-                self._realms.setdefault(session.realm, {})[session.client_id] = session
-                self._offline.setdefault(session.realm, {})[session] = None
-                for topic_filter, subscription in session.subscriptions.items():
-                    self._subscribers.setdefault(topic_filter, {})[session] = subscription
+            rows = db.execute(select(tables.sessions).order_by(tables.sessions.c.left_at))
+            by_key = {row.key: self._restore(row) for row in rows}
             for row in db.execute(select(tables.queued).order_by(tables.queued.c.key)):
-                self._queues.numbers = count(int(row.key) + 1)
+                self.journal.count_past(row.key)
                 if row.session in by_key:
-                    by_key[row.session].enqueue(Delivery(_message(row), row.key))
-            for row in db.execute(select(tables.retained)):
-                self.retained.restore(_message(row), row.device)
+                    by_key[row.session].enqueue(Delivery(tables.message_of(row), row.key))
+
+    def begin(self) -> None:
+        """The event loop is ready for clients."""
+
+    async def close(self) -> None:
+        await self.journal.close()
+
+    async def claim(self, principal: Principal, client_id: str, connect: Connect) -> bool:
+        """Says whether this node holds the session now, and so may `open` it."""
+        return True
+
+    async def settle(self) -> None:
+        """Returns once every publisher goes by the subscriptions made so far."""
 
     def find(self, principal: Principal, client_id: str) -> Session | None:
         return self._realms.get(session_realm(principal, client_id), {}).get(client_id)
@@ -77,6 +88,8 @@ class Broker:
         return session, resumed
 
     def leave(self, session: Session) -> None:
+        if session.gone:
+            return
         session.detach(self._storage.clock())
         self._offline.setdefault(session.realm, {})[session] = None
         if not session.lifetime:
@@ -93,52 +106,52 @@ class Broker:
 
     def subscribe(self, session: Session, topic_filter: str, subscription: Subscription) -> bool:
         """Says whether it is new."""
+        if session.gone:
+            return False
         if new := topic_filter not in session.subscriptions:
             (DEVICE_SUBSCRIPTIONS if session.device else SUBSCRIPTIONS).check(len(session.subscriptions) + 1)
-        subscribers = self._subscribers.setdefault(topic_filter, {})
-        self.generation += not subscribers
-        subscribers[session] = session.subscriptions[topic_filter] = subscription
+        session.subscriptions[topic_filter] = subscription
+        self._subscribers.add(topic_filter, session, subscription)
         session.save()
         return new
 
     def unsubscribe(self, session: Session, topic_filter: str) -> bool:
         if not session.subscriptions.pop(topic_filter, None):
             return False
-        subscribers = self._subscribers.setdefault(topic_filter, {})
-        del subscribers[session]
-        if not subscribers:
-            self._subscribers.remove(topic_filter)
-            self.generation += 1
+        self._subscribers.remove(topic_filter, session)
         session.save()
         return True
 
-    def has_subscriber(self, topic: str) -> bool:
-        return self._subscribers.matches(topic)
+    def count_filters(self, topic: str, here: bool = False) -> int:
+        return self._subscribers.count_filters(topic)
 
     def send_retained(self, session: Session, topic: str) -> None:
-        message = self.retained.get(topic, self._storage.clock())
-        if message and self._rules.may_receive(session.device, topic):
-            session.offer(replace(message, qos=min(message.qos, session.subscriptions[topic].qos)))
+        message, subscription = self.retained.get(topic), session.subscriptions.get(topic)
+        if message and subscription and self._rules.may_receive(session.device, topic):
+            session.offer(replace(message, qos=min(message.qos, subscription.qos)))
 
-    def publish(self, message: Message, sender: Session | None = None, device: str | None = None) -> bool:
-        """Says whether anyone subscribes. A session with overlapping filters gets it once."""
+    def publish(
+        self, message: Message, sender: Session | None = None, device: str | None = None, here: bool = False
+    ) -> bool:
+        """Says whether anyone subscribes."""
         if message.retain:
             self.retained.put(message, sender.device if sender else device)
-        wanted: dict[Session, tuple[int, bool]] = {}
-        for subscribers in self._subscribers.match(message.topic):
-            for session, subscription in subscribers.items():
-                if not (subscription.no_local and session is sender):
-                    qos, retain = wanted.get(session, (0, False))
-                    wanted[session] = max(qos, subscription.qos), retain or subscription.keep_retain
-        for session, (qos, retain) in wanted.items():
+        copies = self._subscribers.copies(message, sender)
+        for session, copy in copies.items():
             if self._rules.may_receive(session.device, message.topic):
-                unchanged = qos >= message.qos and retain >= message.retain
-                session.offer(
-                    message
-                    if unchanged
-                    else replace(message, qos=min(qos, message.qos), retain=retain and message.retain)
-                )
-        return bool(wanted)
+                session.offer(copy)
+        return bool(copies)
+
+    def _restore(self, row: Any) -> Session:
+        session = Session.restore(self._queues, row, self._storage.clock())
+        self._add_offline(session)
+        return session
+
+    def _add_offline(self, session: Session) -> None:
+        self._realms.setdefault(session.realm, {})[session.client_id] = session
+        self._offline.setdefault(session.realm, {})[session] = None
+        for topic_filter, subscription in session.subscriptions.items():
+            self._subscribers.add(topic_filter, session, subscription)
 
     def _make_room(self, realm: str, limit: Limit) -> None:
         if len(self._realms.get(realm, ())) >= limit.value:
@@ -148,12 +161,13 @@ class Broker:
 
     def _erase(self, session: Session) -> None:
         session.erase()
+        self._forget(session)
+
+    def _forget(self, session: Session) -> None:
         for topic_filter in list(session.subscriptions):
             self.unsubscribe(session, topic_filter)
-        del self._offline[session.realm][session], self._realms[session.realm][session.client_id]
+        self._offline.get(session.realm, {}).pop(session, None)
+        del self._realms[session.realm][session.client_id]
         if not self._realms[session.realm]:
-            del self._offline[session.realm], self._realms[session.realm]
-
-
-def _message(row: Any) -> Message:
-    return Message(row.topic, row.payload, row.qos, row.retain, row.properties, row.expires)
+            self._offline.pop(session.realm, None)
+            del self._realms[session.realm]

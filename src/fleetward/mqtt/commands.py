@@ -1,54 +1,94 @@
-"""Commands go out on `devices/{name}/commands`, and answers come in on `…/commands/{id}/status`."""
+"""Commands go out on `devices/{name}/commands`, and answers come in on `…/commands/{id}/status`.
+
+A command counts as sent only once the node that holds a subscription of its device has taken it. Until then it
+stays pending, so neither a lost message nor a dead node loses it.
+"""
 
 import re
+import threading
 from collections.abc import Iterable
 from functools import partial
 
 from pydantic import ValidationError
+from pyroaring import AbstractBitMap, BitMap
 
 from fleetward.commands import Answer, Commands, CommandStatus, Delivery
 from fleetward.errors import Invalid
-from fleetward.fleet import Fleet
+from fleetward.fleet import DEVICES_IN_A_COMMIT, Fleet
 from fleetward.mqtt import Gateway, Peer, Request
 from fleetward.storage import Storage, Transaction
 
 _OWN_FILTER = re.compile(r"devices/([^/+]+)/(?:commands(?:/#)?|\+|#)")
-# No device has this name, so only a filter over all devices matches the topic.
-_NOBODYS_TOPIC = "devices/ /commands"
+# No device has this name, so only a watcher's filter, over all devices, matches the topic.
+_NOBODY = " "
+_RETRY_SECONDS = 1
 
 
-def attach(gateway: Gateway, commands: Commands, fleet: Fleet, storage: Storage) -> None:
-    """Serves the command topics."""
+class CommandTopics:
+    def __init__(self, gateway: Gateway, commands: Commands, fleet: Fleet, storage: Storage) -> None:
+        self._gateway, self._commands, self._names, self._state = (
+            gateway,
+            commands,
+            fleet.names,
+            storage.state,
+        )
+        self._due, self._lock = BitMap(), threading.Lock()
+        self._worker = storage.local_worker("command-hand-over", self._hand_over, _RETRY_SECONDS)
+        commands.on_pending(self._offer)
+        commands.on_change(self._show_watchers)
+        gateway.on_subscribe(self._catch_up)
+        gateway.on_resume(self._catch_up)
+        gateway.protect(_topic("+"))
+        gateway.route(f"{_topic('+')}/+/status", self._receive)
 
-    def publish(deliveries: Iterable[Delivery]) -> None:
+    def _offer(self, devices: AbstractBitMap) -> None:
+        named = zip(devices, self._names.names_of(devices), strict=True)
+        self._add_due(device for device, name in named if name and self._listens(name, here=True))
+
+    def _catch_up(self, _peer: Peer, filters: list[str]) -> None:
+        self._add_due(
+            self._names.set_of([found[1] for found in map(_OWN_FILTER.fullmatch, filters) if found])
+        )
+
+    def _add_due(self, devices: Iterable[int]) -> None:
+        if added := BitMap(devices):
+            with self._lock:
+                self._due |= added
+            self._worker.wake()
+
+    def _hand_over(self) -> bool:
+        with self._lock:
+            part = self._due[:DEVICES_IN_A_COMMIT]
+            self._due -= part
+
+        def claim(tx: Transaction) -> None:
+            tx.on_commit(partial(self._publish, self._commands.claim(tx, part)))
+
+        try:
+            if part:
+                self._state.run(claim)
+        except Exception:
+            with self._lock:
+                self._due |= part
+            raise
+        return bool(self._due)
+
+    def _show_watchers(self, tx: Transaction, changed: list[Delivery]) -> None:
+        """They see at once a command that no device takes, and it stays pending."""
+        if self._gateway.has_subscriber(_topic(_NOBODY)):
+            pending = [each for each in changed if each.status == CommandStatus.PENDING]
+            tx.on_commit(partial(self._publish, [each for each in pending if not self._listens(each.device)]))
+
+    def _listens(self, device: str, here: bool = False) -> bool:
+        count = self._gateway.count_filters(_topic(device), here)
+        return count > 0 and count > self._gateway.count_filters(_topic(_NOBODY), here)
+
+    def _publish(self, deliveries: list[Delivery]) -> None:
         for delivery in deliveries:
             payload = delivery.as_message().model_dump_json().encode()
-            gateway.publish(_topic(delivery), payload, expires_at=delivery.expires_at)
+            self._gateway.publish(_topic(delivery.device), payload, expires_at=delivery.expires_at)
 
-    def hand_over(ids: list[int], command: int | None, tx: Transaction) -> None:
-        tx.on_commit(partial(publish, commands.claim(tx, ids, command)))
-
-    def offer(deliveries: list[Delivery]) -> None:
-        heard = [
-            delivery
-            for delivery in deliveries
-            if delivery.status == CommandStatus.PENDING and gateway.has_subscriber(_topic(delivery))
-        ]
-        if gateway.has_subscriber(_NOBODYS_TOPIC):
-            # That subscriber may be only watching, so the command stays pending for a device that is away.
-            publish(delivery for delivery in heard if not fleet.presence.is_connected(delivery.device))
-            heard = [delivery for delivery in heard if fleet.presence.is_connected(delivery.device)]
-        if heard:
-            storage.state.submit(
-                partial(hand_over, [delivery.device_id for delivery in heard], heard[0].command)
-            )
-
-    def catch_up(peer: Peer, filters: list[str]) -> None:
-        names = [found[1] for found in map(_OWN_FILTER.fullmatch, filters) if found]
-        if ids := fleet.names.set_of(names):
-            storage.state.submit(partial(hand_over, list(ids), None))
-
-    async def receive(request: Request) -> None:
+    async def _receive(self, request: Request) -> None:
         device, command = request.parts
         if not re.fullmatch("[0-9]{1,15}", command):
             raise Invalid(f"{command!r} is not the id of a command")
@@ -57,13 +97,11 @@ def attach(gateway: Gateway, commands: Commands, fleet: Fleet, storage: Storage)
         except ValidationError as error:
             cause = error.errors()[0]["msg"]
             raise Invalid(f'answer a command with JSON such as {{"status": "succeeded"}}: {cause}') from None
-        await storage.state.write(lambda tx: commands.answer(tx, device, int(command), answer))
-
-    commands.listen(offer)
-    gateway.on_subscribe(catch_up)
-    gateway.protect("devices/+/commands")
-    gateway.route("devices/+/commands/+/status", receive)
+        await self._state.write(lambda tx: self._commands.answer(tx, device, int(command), answer))
 
 
-def _topic(delivery: Delivery) -> str:
-    return f"devices/{delivery.device}/commands"
+def _topic(device: str) -> str:
+    return f"devices/{device}/commands"
+
+
+attach = CommandTopics

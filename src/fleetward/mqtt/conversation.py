@@ -45,6 +45,11 @@ class Packet(NamedTuple):
     body: bytes
     outcome: FleetwardError | Literal[True] | None  # of its readings, if the pump took it for some
 
+    @property
+    def is_request(self) -> bool:
+        """A message without readings."""
+        return self.outcome is None and self.header & 0xF0 == Header.PUBLISH
+
 
 class Conversation:
     def __init__(
@@ -84,10 +89,10 @@ class Conversation:
         packet = build(text.replace("\0", "")[:1_000] if self._explains else "")
         return packet if len(packet) <= self._largest else build("")
 
-    def take_turn(self, turn: list[Packet]) -> None:
-        self._hub.spawn(self.connection, self._take_turn(turn))
+    def begin_turn(self, turn: list[Packet]) -> None:
+        self._hub.take_turn(self, turn)
 
-    async def _take_turn(self, turn: list[Packet]) -> None:
+    async def take_turn(self, turn: list[Packet]) -> None:
         try:
             for count, packet in enumerate(turn, 1):
                 if self.connection.stopped:
@@ -232,8 +237,10 @@ class Conversation:
             granted.append(topic_filter)
             if retain_handling == 0 or (retain_handling == 1 and new):
                 with_retained.append(topic_filter)
-        # Offered at once, so that no newer message gets ahead of them, and sent after the SUBACK.
+        # Deliveries wait for the SUBACK. The retained are offered before any message that is newer.
         self._serving = True
+        if granted:
+            await self._broker.settle()
         for topic_filter in with_retained:
             self._broker.send_retained(self.session, topic_filter)
         await self._confirm(
@@ -271,6 +278,6 @@ class Conversation:
         self._answers, self._kept, self._journalled = [], [], False
         for future in kept:
             await asyncio.wrap_future(future)
-        if journalled and answers:
+        if journalled and (answers or self._broker.journal.shared):
             await self._broker.journal.synced()
         self.connection.write(b"".join(answers))

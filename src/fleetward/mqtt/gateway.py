@@ -8,12 +8,14 @@ import ssl
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from fleetward import times
 from fleetward.access import Access, Principal
 from fleetward.errors import FleetwardError
 from fleetward.fleet import Fleet
 from fleetward.ingest import Intake, Sender, Unread
+from fleetward.mqtt.cluster import LastWill
 from fleetward.mqtt.connection import CONNECT_SECONDS, Connection
 from fleetward.mqtt.hub import Hub
 from fleetward.mqtt.packets import PACKET_SIZE, Message
@@ -28,6 +30,7 @@ log = logging.getLogger(__name__)
 
 _BACKLOG = 4_096
 _SWEEP_SECONDS = 60
+_DELETION_SECONDS = 3_600
 _PUBLISHES_AT_A_STRETCH = 200
 _SHUTDOWN_SECONDS = 5
 
@@ -36,12 +39,14 @@ class Gateway(Service):
     """Routes, filters and listeners are added before it listens. Listeners run on the event loop."""
 
     def __init__(self, storage: Storage, access: Access, fleet: Fleet, intake: Intake) -> None:
-        self._hub = Hub(storage, access, fleet, intake)
+        self._storage, self._access = storage, access
+        self._hub = Hub(storage, access, fleet, intake, self._execute)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._servers: list[asyncio.Server] = []
-        self._outbox = deque[Message]()
+        self._outbox = deque[tuple[Message, bool]]()
         self._draining = False
         self._revoked: set[str] = set()
+        self._wills: set[asyncio.Task[None]] = set()
         self._sweep: asyncio.Handle | None = None
         access.on_revoke(lambda credential: self._soon(self._revoke, credential))
         self.route(TIME_REQUEST, self._tell_time)
@@ -49,6 +54,7 @@ class Gateway(Service):
 
     def start(self) -> None:
         self._hub.broker.load()
+        self._storage.worker("expired-retained", self._hub.broker.retained.delete_expired, _DELETION_SECONDS)
 
     @property
     def connection_count(self) -> int:
@@ -72,65 +78,55 @@ class Gateway(Service):
     def on_disconnect(self, listener: Callable[[Peer, Departure], None]) -> None:
         self._hub.listeners.disconnect.append(listener)
 
+    def on_resume(self, listener: Callable[[Peer, list[str]], None]) -> None:
+        """Hears of a connection that takes up an earlier session, and of that one's filters."""
+        self._hub.listeners.resume.append(listener)
+
     def on_subscribe(self, listener: Callable[[Peer, list[str]], None]) -> None:
         self._hub.listeners.subscribe.append(listener)
 
     def on_unsubscribe(self, listener: Callable[[Peer, list[str]], None]) -> None:
         self._hub.listeners.unsubscribe.append(listener)
 
-    def has_subscriber(self, topic: str) -> bool:
-        """From any thread. A session that is offline counts."""
-        return self._hub.broker.has_subscriber(topic)
+    def has_subscriber(self, topic: str, here: bool = False) -> bool:
+        """From any thread. A session that is offline counts. `here` leaves out those of other nodes."""
+        return self.count_filters(topic, here) > 0
+
+    def count_filters(self, topic: str, here: bool = False) -> int:
+        """How many subscribed filters match. A filter counts alike for each topic that it matches."""
+        return self._hub.broker.count_filters(topic, here)
 
     def publish(
-        self, topic: str, payload: bytes, qos: int = 1, retain: bool = False, expires_at: int | None = None
-    ) -> None:
-        """From any thread, at once, in the order of the calls. Nobody is sent it after `expires_at`."""
-        if retain or self.has_subscriber(topic):
-            self._outbox.append(Message(topic, payload, qos, retain, expires=expires_at))
-            if not self._draining:
-                self._draining = True
-                self._soon(self._drain)
-
-    async def deliver(
-        self, topic: str, payload: bytes, qos: int = 1, retain: bool = False, device: str | None = None
-    ) -> None:
-        """Publishes, and returns once it is durable. What is retained counts against `device`."""
-        check_topic(topic)
-        self._hub.broker.publish(Message(topic, payload, qos, retain), device=device)
-        await self._hub.broker.journal.synced()
-
-    async def inject(
         self,
-        principal: Principal,
         topic: str,
         payload: bytes,
         qos: int = 1,
         retain: bool = False,
-        local_address: str = "",
+        expires_at: int | None = None,
+        here: bool = False,
+    ) -> None:
+        """From any thread, at once, in the order of the calls. Nobody is sent it after `expires_at`."""
+        if retain or self.has_subscriber(topic, here):
+            self._outbox.append((Message(topic, payload, qos, retain, expires=expires_at), here))
+            if not self._draining:
+                self._draining = True
+                self._soon(self._drain)
+
+    async def inject(
+        self, principal: Principal, topic: str, payload: bytes, qos: int = 1, retain: bool = False
     ) -> None:
         """Does what the message would if `principal` had sent it over MQTT, and raises any refusal."""
-        rules, intake = self._hub.rules, self._hub.intake
         check_topic(topic)
         PACKET_SIZE.check(len(payload))
-        rules.check_publish(principal, topic)
-        name = principal.device or principal.credential
-        if route := rules.route(topic):
-            peer = Peer(name, principal, principal.device, "", local_address, V5, "")
-            parts = wildcard_parts(route.topic_filter, topic)
-            await route.handler(Request(topic, parts, payload, peer, reply=lambda _topic, _payload: None))
-            return
-        if (source := rules.source(topic)) and (payload or not retain):
-            with suppress(Unread):
-                await intake.post_message(
-                    source, payload, Sender(name, principal.device, principal.may_create_devices)
-                )
-        await self.deliver(topic, payload, qos, retain, principal.device)
+        await self._inject(
+            principal, principal.device or principal.credential, Message(topic, payload, qos, retain)
+        )
 
     async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None:
         loop = asyncio.get_running_loop()
         if self._loop is None:
             self._loop = loop
+            self._hub.broker.begin()
             self._drain()
             self._erase_sessions()
         # For clients that ask for no keep-alive of MQTT's own. Accepted sockets inherit it.
@@ -151,12 +147,11 @@ class Gateway(Service):
         send: Callable[[bytes], Awaitable[None]],
         address: str,
         local_address: str,
-        authenticate: Callable[[], Principal] | None = None,
     ) -> None:
-        """Serves one connection until it ends. `authenticate` stands in for the CONNECT's user name."""
+        """Serves one connection until it ends."""
         transport = StreamTransport(
             Connection(self._hub),
-            {"peername": (address, 0), "sockname": (local_address, 0), "principal": authenticate},
+            {"peername": (address, 0), "sockname": (local_address, 0)},
         )
         await transport.run(incoming, send)
 
@@ -172,7 +167,37 @@ class Gateway(Service):
         self._loop = None
         if self._sweep:
             self._sweep.cancel()
-        await self._hub.broker.journal.close()
+        await self._hub.broker.close()
+
+    async def _inject(self, principal: Principal, name: str, message: Message) -> None:
+        rules, broker, topic, payload = self._hub.rules, self._hub.broker, message.topic, message.payload
+        rules.check_publish(principal, topic)
+        if route := rules.route(topic):
+            peer = Peer(name, principal, principal.device, "", "", V5, "")
+            parts = wildcard_parts(route.topic_filter, topic)
+            await route.handler(Request(topic, parts, payload, peer, reply=lambda _topic, _payload: None))
+            return
+        if (source := rules.source(topic)) and (payload or not message.retain):
+            with suppress(Unread):
+                await self._hub.intake.post_message(
+                    source, payload, Sender(name, principal.device, principal.may_create_devices)
+                )
+        broker.publish(message, device=principal.device)
+        await broker.journal.synced()
+
+    def _execute(self, will: LastWill) -> None:
+        async def execute() -> None:
+            message = will.message
+            if message.expires is not None:
+                message = replace(message, expires=self._hub.clock() + message.expires)
+            try:
+                principal = await asyncio.to_thread(self._access.principal_of, will.credential)
+                await self._inject(principal, will.sender, message)
+            except FleetwardError as error:
+                self._hub.complaints.say(f"the will of {will.sender!r} was not published: {error.message}")
+
+        self._wills.add(task := asyncio.create_task(execute()))
+        task.add_done_callback(self._wills.discard)
 
     def _soon(self, callback: Callable[..., None], *arguments: object) -> None:
         if loop := self._loop:
@@ -181,9 +206,9 @@ class Gateway(Service):
     def _drain(self) -> None:
         self._draining = False
         for _ in range(min(len(self._outbox), _PUBLISHES_AT_A_STRETCH)):
-            message = self._outbox.popleft()
+            message, here = self._outbox.popleft()
             try:
-                self._hub.broker.publish(message)
+                self._hub.broker.publish(message, here=here)
             except FleetwardError as error:
                 log.error("a message on %r was not published: %s", message.topic, error.message)
         if self._outbox:

@@ -3,7 +3,8 @@
 import asyncio
 import logging
 import uuid
-from collections.abc import Coroutine
+from collections import deque
+from collections.abc import Callable, Coroutine
 from typing import Any, cast
 
 from fleetward import times
@@ -14,8 +15,10 @@ from fleetward.ingest import Intake, Unread
 from fleetward.limits import Limit
 from fleetward.mqtt import packets
 from fleetward.mqtt.broker import LIFETIME, Broker
+from fleetward.mqtt.cluster import LastWill, SharedBroker
 from fleetward.mqtt.connection import Complaints, Connection
-from fleetward.mqtt.conversation import Conversation
+from fleetward.mqtt.conversation import Conversation, Packet
+from fleetward.mqtt.journal import Journal
 from fleetward.mqtt.metrics import CONNECTIONS, DEPARTURES
 from fleetward.mqtt.packets import Connect
 from fleetward.mqtt.presence import Presence
@@ -34,6 +37,9 @@ STRANGERS = Limit(
     "mqtt_unauthenticated", 10_000, "MQTT connections yet to authenticate; the oldest gives way"
 )
 
+# More would only wait for the database, each as a pile of coroutines that the garbage collector must walk.
+_REQUESTS_AT_ONCE = 512
+
 _ABILITIES: Properties = {
     Property.MAXIMUM_QOS: 1,
     Property.MAXIMUM_PACKET_SIZE: packets.PACKET_SIZE.value,
@@ -50,12 +56,23 @@ _REASONS = {
 
 
 class Hub:
-    def __init__(self, storage: Storage, access: Access, fleet: Fleet, intake: Intake) -> None:
+    def __init__(
+        self,
+        storage: Storage,
+        access: Access,
+        fleet: Fleet,
+        intake: Intake,
+        execute: Callable[[LastWill], None],
+    ) -> None:
         self.clock, self.intake = storage.clock, intake
         self.listeners = Listeners()
         self.complaints = Complaints()
         self.rules = Rules(intake)
-        self.broker = Broker(storage, self.rules)
+        self.broker = (
+            SharedBroker(storage, self.rules, self._evict, execute)
+            if storage.shared
+            else Broker(storage, self.rules, Journal(storage))
+        )
         self.pump = Pump(intake, self.rules, self.broker)
         self.connections: set[Connection] = set()
         self._access, self._fleet = access, fleet
@@ -65,6 +82,8 @@ class Hub:
         self._by_session: dict[Session, Connection] = {}
         self._delayed_wills: dict[str, tuple[asyncio.TimerHandle, Connection]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
+        self._serving: set[asyncio.Task[None]] = set()
+        self._requests = deque[tuple[Conversation, list[Packet]]]()
 
     @property
     def connection_count(self) -> int:
@@ -76,13 +95,15 @@ class Hub:
         if len(self._strangers) > STRANGERS.value:
             next(iter(self._strangers)).close(Departure.THROTTLED, text=STRANGERS.exceeded().message)
 
-    def greet(self, connection: Connection, body: bytes) -> None:
-        self.spawn(connection, self._greet(connection, body))
+    def take_turn(self, conversation: Conversation, turn: list[Packet]) -> None:
+        if any(packet.is_request for packet in turn):
+            self._requests.append((conversation, turn))
+            self._serve_requests()
+        else:
+            self._spawn(conversation.connection, conversation.take_turn(turn))
 
-    def spawn(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> None:
-        task = asyncio.create_task(self._run(connection, turn))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
+    def greet(self, connection: Connection, body: bytes) -> None:
+        self._spawn(connection, self._greet(connection, body))
 
     def remove(self, connection: Connection) -> None:
         """A closed connection has had its last turn, unless its will needs one more."""
@@ -116,6 +137,21 @@ class Hub:
                 self._settle_will(conversation.session.key, publish=False)
         connection.close(departure, reason, text)
 
+    def _serve_requests(self) -> None:
+        while self._requests and len(self._serving) < _REQUESTS_AT_ONCE:
+            conversation, turn = self._requests.popleft()
+            self._serving.add(task := self._spawn(conversation.connection, conversation.take_turn(turn)))
+            task.add_done_callback(self._served)
+
+    def _served(self, task: asyncio.Task[None]) -> None:
+        self._serving.discard(task)
+        self._serve_requests()
+
+    def _spawn(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
+        self._tasks.add(task := asyncio.create_task(self._run(connection, turn)))
+        task.add_done_callback(self._tasks.discard)
+        return task
+
     async def _run(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> None:
         try:
             await turn
@@ -146,6 +182,10 @@ class Hub:
             raise
 
     async def _admit(self, connection: Connection, connect: Connect) -> None:
+        if self.broker.journal.shared:
+            # A credential's first use reads the database, which is far. The second look, from memory, is on
+            # the loop, so that no revocation can pass between it and the connection's being listed.
+            await asyncio.to_thread(self._authenticate, connection, connect)
         principal = self._authenticate(connection, connect)
         connection.credential = principal.credential
         self._by_credential.setdefault(principal.credential, set()).add(connection)
@@ -153,9 +193,15 @@ class Hub:
         client_id = connect.client_id or f"auto-{uuid.uuid4().hex}"
         self._check(principal, connect, connection.version)
 
-        while (session := self.broker.find(principal, client_id)) and (old := self._by_session.get(session)):
-            old.close(Departure.TAKEN_OVER, Reason.TAKEN_OVER, "another connection took this client id")
-            await asyncio.shield(old.ended)
+        held = False
+        while not connection.stopped:
+            if (session := self.broker.find(principal, client_id)) and (ending := self._take_over(session)):
+                await asyncio.shield(ending)
+                held = False
+            elif held:
+                break
+            else:
+                held = await self.broker.claim(principal, client_id, connect)
         if connection.stopped:
             return
         asked = connect.properties.get(
@@ -189,6 +235,23 @@ class Hub:
         CONNECTIONS.inc()
         self._presence.arrive(peer)
         notify(self.listeners.connect, peer)
+        if resumed:
+            notify(self.listeners.resume, peer, list(session.subscriptions))
+
+    def _take_over(self, session: Session) -> asyncio.Future[None] | None:
+        """Closes its connection, if it has one, and gives the future of that one's end."""
+        if old := self._by_session.get(session):
+            old.close(Departure.TAKEN_OVER, Reason.TAKEN_OVER, "another connection took this client id")
+        return old.ended if old else None
+
+    def _evict(self, session: Session, resumed: bool) -> asyncio.Future[None] | None:
+        """Another node has taken the session. A will that would have waited is settled as by any return."""
+        self._settle_will(session.key, publish=not resumed)
+        if (old := self._by_session.get(session)) and (conversation := old.conversation):
+            if resumed and session.lifetime and conversation.will and conversation.will.delay:
+                conversation.will = None
+            session.lifetime = 0
+        return self._take_over(session)
 
     def _authenticate(self, connection: Connection, connect: Connect) -> Principal:
         if Property.AUTHENTICATION_METHOD in connect.properties:
@@ -197,8 +260,6 @@ class Hub:
         tls = connection.transport.get_extra_info("ssl_object")
         if certificate := tls and tls.getpeercert(binary_form=True):
             return self._access.authenticate_certificate(certificate)
-        if signed := connection.transport.get_extra_info("principal"):
-            return cast(Principal, signed())
         if not user:
             raise Forbidden("connect with a key's id as the user name, and its secret as the password")
         return self._access.authenticate(user, (connect.password or b"").decode(errors="replace"))
@@ -236,9 +297,7 @@ class Hub:
         if not conversation.will:
             return False
         session = conversation.session
-        if delay := min(
-            conversation.will.properties.get(Property.WILL_DELAY, 0), session.lifetime / times.SECOND
-        ):
+        if delay := min(conversation.will.delay, session.lifetime / times.SECOND):
             timer = asyncio.get_running_loop().call_later(delay, self._settle_will, session.key, True)
             self._delayed_wills[session.key] = timer, connection
         else:

@@ -3,38 +3,62 @@
 import asyncio
 import logging
 from collections.abc import Callable
+from functools import partial
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Table, bindparam, delete, insert
+from sqlalchemy import Table, delete
 
 from fleetward.errors import Unavailable
+from fleetward.mqtt import tables
+from fleetward.mqtt.packets import Message
 from fleetward.storage import Storage, Transaction
+
+if TYPE_CHECKING:
+    from fleetward.mqtt.sessions import Session
 
 log = logging.getLogger(__name__)
 
-_SLICE = 2_000
+#: Changes in one transaction.
+SLICE = 2_000
 _RETRY_SECONDS = 1
 
-Row = Callable[[], dict[str, Any]]
-Changes = dict[tuple[Table, str], Row | None]
+Row = dict[str, Any]
+#: By table and key. None deletes.
+Rows = dict[Table, dict[str, Row | None]]
 
 
 class Journal:
     """Only the last change to a key is written. A row is a function, so that it is built only if it is."""
 
+    #: Whether other nodes read it, and so need the sessions that end with their connections too.
+    shared = False
+
     def __init__(self, storage: Storage) -> None:
         self.changes = 0  # counts up, so that a caller can tell whether it has anything to wait for
-        self._state = storage.state
-        self._pending: Changes = {}
+        self._storage = storage
+        self._pending: dict[tuple[Table, str], Callable[[], Row] | None] = {}
         self._waiters: list[asyncio.Future[None]] = []
         self._writer: asyncio.Task[None] | None = None
+        self._last_queued = 0
 
-    def put(self, table: Table, key: str, row: Row | None) -> None:
+    def put(self, table: Table, key: str, row: Callable[[], Row] | None) -> None:
         """None deletes."""
         self._pending[table, key] = row
-        self.changes += 1
-        self._writer = self._writer or asyncio.create_task(self._write_all())
+        self._note_change()
+
+    def queue(self, session: "Session", message: Message) -> str:
+        """Keeps a message that waits for a session, and returns its key."""
+        key = self._next_key()
+        self.put(tables.queued, key, lambda: tables.message_row(message, session=session.key))
+        return key
+
+    def unqueue(self, key: str) -> None:
+        self.put(tables.queued, key, None)
+
+    def count_past(self, key: str) -> None:
+        """Messages queued from now on sort after this one, whatever the clock does."""
+        self._last_queued = max(self._last_queued, int(key.partition(".")[0]))
 
     async def synced(self) -> None:
         """Returns once every change so far is durable."""
@@ -49,38 +73,52 @@ class Journal:
             if self._writer:
                 self._writer.cancel()
 
+    def _next_key(self) -> str:
+        self._last_queued = max(self._last_queued + 1, self._storage.clock())
+        return f"{self._last_queued:020}.{self._storage.node}"
+
+    def _note_change(self) -> None:
+        self.changes += 1
+        self._writer = self._writer or asyncio.create_task(self._write_all())
+
     async def _write_all(self) -> None:
-        while self._pending or self._waiters:
-            changes, waiters = self._pending, self._waiters
-            self._pending, self._waiters = {}, []
+        written = None
+        while written != self.changes or self._waiters:
+            written, waiters, self._waiters = self.changes, self._waiters, []
             failure = None
             try:
-                items = iter(changes.items())
-                while part := dict(islice(items, _SLICE)):
-                    await self._write(part)
+                await self._write_pending()
             except Exception as error:  # whatever it is, no acknowledgement may follow
                 log.error("MQTT sessions and retained messages could not be saved: %s", error)
-                failure = Unavailable("the server cannot write to its database")
-                self._pending = changes | self._pending
+                written, failure = None, Unavailable("the server cannot write to its database")
             for waiter in waiters:
                 if not waiter.done():
                     waiter.set_exception(failure) if failure else waiter.set_result(None)
-            if failure:
-                await asyncio.sleep(_RETRY_SECONDS)
+            # Those who waited go first, so that what they change next joins the next batch.
+            await asyncio.sleep(_RETRY_SECONDS if failure else 0)
         self._writer = None
 
-    async def _write(self, changes: Changes) -> None:
-        keys: dict[Table, list[dict[str, str]]] = {}
-        rows: dict[Table, list[dict[str, Any]]] = {}
-        for (table, key), row in changes.items():
-            keys.setdefault(table, []).append({"gone": key})
-            if row:
-                rows.setdefault(table, []).append({"key": key, **row()})
+    async def _write_pending(self) -> None:
+        changes, self._pending = self._pending, {}
+        items = iter(changes.items())
+        try:
+            while part := list(islice(items, SLICE)):
+                rows: Rows = {}
+                for (table, key), row in part:
+                    rows.setdefault(table, {})[key] = row() if row else None
+                await self._storage.state.write(partial(self._store, rows))
+        except Exception:
+            self._pending = changes | self._pending
+            raise
 
-        def write(tx: Transaction) -> None:
-            for table, gone in keys.items():
-                tx.execute(delete(table).where(table.c.key == bindparam("gone")), gone)
-            for table, new in rows.items():
-                tx.execute(insert(table), new)
+    def _store(self, rows: Rows, tx: Transaction) -> None:
+        for table, by_key in rows.items():
+            replace_rows(tx, table, by_key)
 
-        await self._state.write(write)
+
+def replace_rows(tx: Transaction, table: Table, rows: dict[str, Row | None]) -> None:
+    if rows:
+        tx.execute(delete(table).where(table.c.key.in_(rows)))
+    names = table.c.keys()[1:]
+    if new := [(key, *(row[name] for name in names)) for key, row in rows.items() if row]:
+        tx.insert_rows(table, new)

@@ -87,6 +87,11 @@ class Will:
     retain: bool
     properties: Properties
 
+    @property
+    def delay(self) -> int:
+        """In seconds."""
+        return int(self.properties.get(Property.WILL_DELAY, 0))
+
     def to_message(self, now: int) -> Message:
         return _message(self.topic, self.payload, self.qos, self.retain, self.properties, now)
 

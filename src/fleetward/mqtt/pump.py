@@ -135,7 +135,7 @@ def _answer(
         }
         for number, turn in turns.items():
             plain[number] = None
-            cast(Conversation, connections[number].conversation).take_turn(turn)
+            cast(Conversation, connections[number].conversation).begin_turn(turn)
     send_acks(plain, frames.acks, frames.first_ack)
     for connection in filter(None, plain):
         connection.end_turn()

@@ -59,6 +59,7 @@ Handler = Callable[[Request], Awaitable[None]]
 class Listeners:
     connect: list[Callable[[Peer], None]] = field(default_factory=list)
     disconnect: list[Callable[[Peer, Departure], None]] = field(default_factory=list)
+    resume: list[Callable[[Peer, list[str]], None]] = field(default_factory=list)
     subscribe: list[Callable[[Peer, list[str]], None]] = field(default_factory=list)
     unsubscribe: list[Callable[[Peer, list[str]], None]] = field(default_factory=list)
 

@@ -2,8 +2,7 @@
 
 import json
 from collections import deque
-from dataclasses import asdict, astuple, dataclass, field
-from itertools import count
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from fleetward.limits import Limit
@@ -38,7 +37,6 @@ class Queues:
 
     journal: Journal
     size: int = 0
-    numbers: "count[int]" = field(default_factory=count)
 
 
 @dataclass(slots=True)
@@ -60,6 +58,7 @@ class Session:
     left_at: int | None = None
     subscriptions: dict[str, Subscription] = field(default_factory=dict)
     link: Link | None = None
+    gone: bool = False  # erased, or held by another node now
     _waiting: deque[Delivery] = field(default_factory=deque)
     _in_flight: dict[int, Delivery] = field(default_factory=dict)
     _size: int = 0
@@ -68,13 +67,11 @@ class Session:
 
     @property
     def key(self) -> str:
-        return f"{self.realm}/{self.client_id}"
+        return session_key(self.realm, self.client_id)
 
     @classmethod
     def restore(cls, queues: Queues, row: Any, now: int) -> "Session":
-        subscriptions = {
-            name: Subscription(*options) for name, options in json.loads(row.subscriptions).items()
-        }
+        subscriptions = read_subscriptions(row.subscriptions)
         who = row.realm, row.client_id, row.owner, row.credential, row.device
         return cls(queues, *who, row.lifetime, row.left_at or now, subscriptions, _saved=True)
 
@@ -82,22 +79,23 @@ class Session:
         return self.left_at is not None and self.left_at + self.lifetime <= now
 
     def save(self) -> None:
-        if self.lifetime or self._saved:
-            self._saved = bool(self.lifetime)
-            self.queues.journal.put(tables.sessions, self.key, self._row if self._saved else None)
+        kept = bool(self.lifetime) or self.queues.journal.shared
+        if (kept or self._saved) and not self.gone:
+            self._saved = kept
+            self.queues.journal.put(tables.sessions, self.key, self._row if kept else None)
+
+    def takes(self, message: Message) -> bool:
+        if self.link is None and not message.qos:
+            return False
+        size = self._size + message.size
+        if full := size > QUEUE.value or (size > _ASSURED and self.queues.size > ALL_QUEUES.value):
+            DROPPED.inc()
+        return not full
 
     def offer(self, message: Message) -> None:
-        if self.link is None and not message.qos:
-            return
-        size = self._size + message.size
-        if size > QUEUE.value or (size > _ASSURED and self.queues.size > ALL_QUEUES.value):
-            DROPPED.inc()
-            return
-        key = None
-        if message.qos and self.lifetime:
-            key = f"{next(self.queues.numbers):020}"
-            self.queues.journal.put(tables.queued, key, lambda: {"session": self.key, **asdict(message)})
-        self.enqueue(Delivery(message, key))
+        if self.takes(message):
+            lasts = message.qos and self.lifetime
+            self.enqueue(Delivery(message, self.queues.journal.queue(self, message) if lasts else None))
 
     def enqueue(self, delivery: Delivery) -> None:
         self._waiting.append(delivery)
@@ -134,14 +132,24 @@ class Session:
     def erase(self) -> None:
         while self._waiting:
             self._forget(self._waiting.pop())
-        self.lifetime = 0
-        self.save()
+        if self._saved:
+            self.queues.journal.put(tables.sessions, self.key, None)
+        self.gone = True
+
+    def abandon(self) -> None:
+        """Another node holds it now, and needs the rows of the messages that wait."""
+        for delivery in (*self._waiting, *self._in_flight.values()):
+            self._size -= delivery.message.size
+            self.queues.size -= delivery.message.size
+        self._waiting.clear()
+        self._in_flight.clear()
+        self.gone, self.left_at = True, None
 
     def _forget(self, delivery: Delivery) -> None:
         self._size -= delivery.message.size
         self.queues.size -= delivery.message.size
         if delivery.key:
-            self.queues.journal.put(tables.queued, delivery.key, None)
+            self.queues.journal.unqueue(delivery.key)
 
     def _free_packet_id(self) -> int:
         while True:
@@ -151,6 +159,15 @@ class Session:
 
     def _row(self) -> dict[str, Any]:
         row = {name: getattr(self, name) for name in tables.sessions.c.keys()}  # noqa: SIM118
-        return row | {
-            "subscriptions": json.dumps({name: astuple(each) for name, each in self.subscriptions.items()})
+        options = {
+            name: (each.qos, each.no_local, each.keep_retain) for name, each in self.subscriptions.items()
         }
+        return row | {"subscriptions": json.dumps(options)}
+
+
+def session_key(realm: str, client_id: str) -> str:
+    return f"{realm}/{client_id}"
+
+
+def read_subscriptions(stored: str) -> dict[str, Subscription]:
+    return {name: Subscription(*options) for name, options in json.loads(stored).items()}

@@ -1,5 +1,8 @@
-from sqlalchemy import BigInteger, Boolean, Column, Integer, LargeBinary, Table, Text
+from typing import Any
 
+from sqlalchemy import BigInteger, Boolean, Column, Index, Integer, LargeBinary, Table, Text
+
+from fleetward.mqtt.packets import Message
 from fleetward.storage import Name, metadata
 
 
@@ -32,4 +35,22 @@ sessions = Table(
     Column("subscriptions", Text, nullable=False),
 )
 queued = _message_table("mqtt_queued", "session")
+Index("mqtt_queued_by_session", queued.c.session)
 retained = _message_table("mqtt_retained", "device")
+
+# Only a cluster has rows here.
+holders = Table(
+    "mqtt_holders",
+    metadata,
+    Column("key", Name, primary_key=True),
+    Column("node", BigInteger, nullable=False),
+    Column("will", LargeBinary),
+)
+
+
+def message_of(row: Any) -> Message:
+    return Message(row.topic, row.payload, row.qos, row.retain, row.properties, row.expires)
+
+
+def message_row(message: Message, **holder: str | None) -> dict[str, Any]:
+    return {name: getattr(message, name) for name in Message.__slots__} | holder

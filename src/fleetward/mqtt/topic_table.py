@@ -46,7 +46,7 @@ class TopicTable:
         generation = self._broker.generation
         if np.count_nonzero(old := self._subscribed.take(ids) >> 1 != generation):
             for topic in np.unique(ids[old]).tolist():
-                wanted = topic in self._topics and self._broker.has_subscriber(self._topics[topic])
+                wanted = topic in self._topics and self._broker.count_filters(self._topics[topic]) > 0
                 self._subscribed[topic] = generation << 1 | wanted
         return (self._subscribed.take(ids) & 1).astype(np.bool_)
 

@@ -1,7 +1,6 @@
 """Topics and filters. As on AWS's broker, `a/#` matches what is below `a`, and not `a` itself."""
 
 import re
-from collections.abc import Iterator
 from typing import Generic, TypeVar
 
 from fleetward.errors import Invalid
@@ -44,51 +43,65 @@ def wildcard_parts(topic_filter: str, topic: str) -> tuple[str, ...]:
 class FilterTree(Generic[Item]):
     """One item for each filter, found by topic. One thread changes it; any thread may read it."""
 
-    __slots__ = ("_below", "_item")
-
     def __init__(self) -> None:
-        self._below: dict[str, FilterTree[Item]] = {}
-        self._item: Item | None = None
+        # Nearly all of a fleet's filters have no wildcard, and a tree would take a node for each level.
+        self._exact: dict[str, Item] = {}
+        self._root = _Level[Item]()
 
     def setdefault(self, topic_filter: str, item: Item) -> Item:
-        node = self
+        if not has_wildcard(topic_filter):
+            return self._exact.setdefault(topic_filter, item)
+        node = self._root
         for level in topic_filter.split("/"):
-            node = node._below.get(level) or node._below.setdefault(level, FilterTree())
-        if node._item is None:
-            node._item = item
-        return node._item
+            node = node.below.get(level) or node.below.setdefault(level, _Level())
+        if node.item is None:
+            node.item = item
+        return node.item
 
     def remove(self, topic_filter: str) -> None:
-        level, slash, rest = topic_filter.partition("/")
-        node = self._below[level]
-        if slash:
-            node.remove(rest)
+        if has_wildcard(topic_filter):
+            self._root.remove(topic_filter)
         else:
-            node._item = None
-        if node._item is None and not node._below:
-            del self._below[level]
+            del self._exact[topic_filter]
 
-    def match(self, topic: str) -> Iterator[Item]:
+    def match(self, topic: str) -> list[Item]:
         """The items whose filters match a topic or, given a filter, match all that it does."""
-        nodes = [self]
+        found, nodes = [self._exact.get(topic)], [self._root]
         wildcards = not topic.startswith("$")
         for level in topic.split("/"):
             reached = []
             for node in nodes:
-                below = node._below
+                below = node.below
                 if level not in ("+", "#") and (exact := below.get(level)):
                     reached.append(exact)
                 if wildcards:
-                    if (rest := below.get("#")) and (item := rest._item) is not None:
-                        yield item
+                    if rest := below.get("#"):
+                        found.append(rest.item)
                     if level != "#" and (single := below.get("+")):
                         reached.append(single)
-            if not reached:
-                return
             nodes, wildcards = reached, True
-        for node in nodes:
-            if (item := node._item) is not None:
-                yield item
+            if not nodes:
+                break
+        found += [node.item for node in nodes]
+        return [item for item in found if item is not None]
 
     def matches(self, topic: str) -> bool:
-        return next(self.match(topic), None) is not None
+        return bool(self.match(topic))
+
+
+class _Level(Generic[Item]):
+    __slots__ = ("below", "item")
+
+    def __init__(self) -> None:
+        self.below: dict[str, _Level[Item]] = {}
+        self.item: Item | None = None
+
+    def remove(self, topic_filter: str) -> None:
+        level, slash, rest = topic_filter.partition("/")
+        node = self.below[level]
+        if slash:
+            node.remove(rest)
+        else:
+            node.item = None
+        if node.item is None and not node.below:
+            del self.below[level]
