@@ -8,7 +8,7 @@ from sqlalchemy import Column, DateTime, Index, Integer, MetaData, Numeric, Stri
 from sqlalchemy.dialects import mssql
 from sqlalchemy.schema import CreateTable
 
-from fleetward.databases import follower, mirror, pages, service
+from fleetward.databases import follower, mirror, pages, runner
 from fleetward.databases.connections import open_database
 from fleetward.databases.values import Layout
 from fleetward.errors import Conflict, Invalid
@@ -33,7 +33,7 @@ def small_and_quick(monkeypatch):
     for name in ("PAGE_VALUES", "OBJECT_PAGE_VALUES"):
         monkeypatch.setattr(pages, name, 400)
     monkeypatch.setattr(follower, "RETRY_AFTER", 0)
-    monkeypatch.setattr(service, "PASS_EVERY", 0.1)
+    monkeypatch.setattr(runner, "PASS_EVERY", 0.1)
 
 
 @pytest.fixture

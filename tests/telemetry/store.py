@@ -33,7 +33,7 @@ class Store:
 
     def restart(self):
         """As after a crash: nothing is flushed first."""
-        self.storage.feed.trim()
+        self.storage.trim_log()
         self.close()
         self._open()
 

@@ -10,12 +10,9 @@ from tests.telemetry.store import Store
 
 def test_ids_and_units_last(tmp_path, database):
     with closing(Store(tmp_path, database)) as store:
-        heard = []
-        store.telemetry.metrics.listen(heard.extend)
         assert store.telemetry.metrics.register(
             ["door", MetricKey("door", True), "m1", "door", "door{side=a}"]
         ) == [3, 4, 1, 3, 5]
-        assert [metric.id for metric in heard] == [3, 4, 5]
         store.run(store.telemetry.metrics.edit, "door", MetricEdit(unit="°"))
         before = store.telemetry.metrics.all()
         store.restart()

@@ -30,9 +30,9 @@ def last_days(store):
 def watch_reads(store, monkeypatch):
     """The tiers whose files are opened from now on."""
     store.restart()
-    tiers, open_file = set(), store.storage.objects.open
+    tiers, open_file = set(), store.storage.objects.local
     monkeypatch.setattr(
-        store.storage.objects, "open", lambda key: tiers.add(key.split("/")[1]) or open_file(key)
+        store.storage.objects, "local", lambda key: tiers.add(key.split("/")[1]) or open_file(key)
     )
     return tiers
 
@@ -119,7 +119,7 @@ def test_loading_the_same_again_takes_no_more_room(store):
 def test_the_log_is_released_once_a_tail_is_due_even_if_it_holds_only_ticks(store):
     store.send(store.clock(), 1)
     store.storage.feed.tick().result()
-    follow, consumer = store.telemetry.upkeep.follow, store.storage.feed.consumer("telemetry")
+    follow, consumer = store.telemetry.tidy, store.storage.feed.consumer("telemetry")
     follow()
     assert not any(consumer.offsets)
     store.clock.advance(upkeep.TAIL_AGE)
@@ -301,3 +301,22 @@ def test_a_long_load_cannot_outrun_its_roll_ups(store, monkeypatch):
         time = today(store) - DAY + minute * MINUTE + np.arange(60) * SECOND
         store.telemetry.load(Readings.numbers(1, 1, time, 1))
         assert store.usage()["minute"].rows > minute - upkeep.SEGMENTS_BEHIND
+
+
+def test_a_commit_that_went_through_but_was_reported_as_failed_is_picked_up(store, monkeypatch):
+    run = store.storage.state.run
+
+    def lose_the_answer(work):
+        run(work)
+        raise Unavailable("the connection was lost")
+
+    store.send(1, 1)
+    with monkeypatch.context() as patch, pytest.raises(Unavailable):
+        patch.setattr(store.storage.state, "run", lose_the_answer)
+        store.telemetry.flush()
+    store.send(2, 2)
+    with pytest.raises(Unavailable, match="try again"):
+        store.telemetry.flush()
+    store.settle()
+    assert store.series(every="raw")[0]["value"] == [1, 2]
+    assert store.usage()["raw"].rows == 2

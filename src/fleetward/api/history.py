@@ -87,9 +87,12 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
         return telemetry.expiring(retention)
 
     @routes.put("/retention")
-    def set_retention(_: Admin, retention: Retention) -> Retention:
-        """What is older is deleted for good, a whole day of UTC at a time."""
-        telemetry.set_retention(retention)
+    def set_retention(_: Admin, retention: Retention, was: str | None = None) -> Retention:
+        """What is older is deleted for good, a whole day of UTC at a time.
+
+        `was` is the retention that the caller read, as JSON. If it has changed since, nothing is set.
+        """
+        telemetry.set_retention(retention, None if was is None else Retention.model_validate_json(was))
         return retention
 
     return routes

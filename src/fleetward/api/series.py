@@ -1,6 +1,5 @@
 """Series queries: as JSON or a file, once or live."""
 
-from itertools import chain, islice
 from typing import Any, Literal
 
 import msgspec
@@ -17,7 +16,6 @@ from fleetward.telemetry import (
     SeriesQuery,
     Telemetry,
     plain_answer,
-    stream,
 )
 from fleetward.values import Value
 
@@ -74,11 +72,8 @@ def _parameters() -> list[dict[str, Any]]:
 
 
 def download(telemetry: Telemetry, question: Question, format: Format) -> Response:
-    points = telemetry.series.points(question)
-    # Taken now, so that a query over a limit is refused before the answer has begun.
-    first = list(islice(points, 1))
     return StreamingResponse(
-        stream(question, chain(first, points), format),
+        telemetry.exports.stream(question, format),
         media_type=_MEDIA_TYPES[format],
         headers={"Content-Disposition": f'attachment; filename="readings.{format}"'},
     )

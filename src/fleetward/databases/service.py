@@ -1,57 +1,45 @@
-"""Keeps sources and sinks, each at work on a thread of its own."""
+"""Sources and sinks as any node manages them. The coordinator runs them."""
 
-import threading
+from collections.abc import Callable
 from contextlib import closing
+from typing import Any
 
 import pyarrow as pa
-from sqlalchemy import Table, delete, insert, inspect, select
+from sqlalchemy import inspect
 
 from fleetward import times
 from fleetward.databases import layouts
 from fleetward.databases.connections import explained, open_database
-from fleetward.databases.follower import LOOK_EVERY, Follower
-from fleetward.databases.mirror import PASS_EVERY, Mirror, rollup_table
+from fleetward.databases.mirror import rollup_table
 from fleetward.databases.pages import Pages
 from fleetward.databases.rows import convert
-from fleetward.databases.tables import sink_days, sinks, sources
+from fleetward.databases.runner import Kind, Runner, refuse_taken, stored
 from fleetward.databases.values import Layout, NewSink, NewSource, Preview, Sink, SinkPlan, Source
-from fleetward.errors import AlreadyExists, Conflict, Invalid, NotFound
+from fleetward.errors import Conflict, Invalid
 from fleetward.fleet import Fleet
-from fleetward.limits import Limit
-from fleetward.storage import Service, Storage, Transaction, Worker
+from fleetward.storage import Service, Storage, Term
 from fleetward.telemetry import Telemetry
 
-COUNT = Limit("sql_links", 200, "SQL sources and sinks")
 PREVIEW_ROWS = 5
 
 
 class Databases(Service):
+    _runner: Runner
+
     def __init__(self, storage: Storage, fleet: Fleet, telemetry: Telemetry) -> None:
         self._storage = storage
         self._fleet = fleet
         self._telemetry = telemetry
-        self._running: dict[tuple[str, str], tuple[Follower | Mirror, Worker]] = {}
-        self._changing = threading.Lock()
+        self._remote = storage.remote("databases", self._serve)
 
     def start(self) -> None:
-        with self._storage.state.read() as db:
-            stored = [
-                (table, name)
-                for table in (sources, sinks)
-                for name in db.execute(select(table.c.name)).scalars()
-            ]
-        for table, name in stored:
-            self._run(table, name)
-
-    def close(self) -> None:
-        for job, _ in self._running.values():
-            job.disconnect()
+        self._storage.lead(self._begin)
 
     def sources(self) -> list[Source]:
-        return [job.describe() for _, (job, _) in sorted(self._running.items()) if isinstance(job, Follower)]
+        return list(self._remote.at_leader(None, Runner.describe, "source"))
 
     def sinks(self) -> list[Sink]:
-        return [job.describe() for _, (job, _) in sorted(self._running.items()) if isinstance(job, Mirror)]
+        return list(self._remote.at_leader(None, Runner.describe, "sink"))
 
     def preview(self, new: NewSource) -> Preview:
         engine = open_database(new.url)
@@ -73,18 +61,22 @@ class Databases(Service):
     def add_source(self, new: NewSource) -> Preview:
         preview = self.preview(new)
         start = {"backfilled": False, "row_count": 0, "skipped": 0}
-        self._add(sources, new.name, new.url, layout=preview.layout.model_dump_json(), **start)
+        self._add("source", new.name, new.url, layout=preview.layout.model_dump_json(), **start)
         return preview
 
     def add_sink(self, new: NewSink) -> None:
         url, plan = new.url, SinkPlan(**new.model_dump(exclude={"name", "url", "source"}))
-        if new.source and isinstance(source := self._find(sources, new.source), Follower):
-            metrics = plan.metrics or (() if source.layout.metric_column else source.layout.value_columns)
-            url, plan = url or source.url, plan.model_copy(update={"metrics": metrics})
+        with self._storage.state.read() as db:
+            refuse_taken(db, "sink", new.name)
+            source = stored(db, "source", new.source) if new.source else None
+        if source:
+            layout = Layout.model_validate_json(source.layout)
+            metrics = plan.metrics or (() if layout.metric_column else layout.value_columns)
+            url = url or self._storage.secrets.decrypt(source.url)
+            plan = plan.model_copy(update={"metrics": metrics})
         if not url or not plan.metrics:
             raise Invalid("a sink needs a database, by --source or --url, and at least one --metric")
         self._fleet.search.match(plan.query)
-        self._refuse_taken(sinks, new.name)
         engine, table = open_database(url, writable=True), rollup_table(plan.table)
         with explained(), engine.begin() as connection:
             if inspect(connection).has_table(table.name, table.schema):
@@ -93,59 +85,22 @@ class Databases(Service):
                 )
             table.create(connection)
         engine.dispose()
-        self._add(sinks, new.name, url, plan=plan.model_dump_json())
+        self._add("sink", new.name, url, plan=plan.model_dump_json())
 
     def remove_source(self, name: str) -> None:
         """Its readings stay."""
-        self._remove(sources, name)
+        self._remote.at_leader(None, Runner.remove, "source", name)
 
     def remove_sink(self, name: str) -> None:
         """Its table stays."""
-        self._remove(sinks, name)
+        self._remote.at_leader(None, Runner.remove, "sink", name)
 
-    def _find(self, table: Table, name: str) -> Follower | Mirror:
-        if (table.name, name) not in self._running:
-            raise NotFound(f"no {_kind(table)} is named {name!r}")
-        return self._running[table.name, name][0]
-
-    def _refuse_taken(self, table: Table, name: str) -> None:
-        COUNT.check(len(self._running) + 1)
-        if (table.name, name) in self._running:
-            raise AlreadyExists(f"the {_kind(table)} {name!r} exists already")
-
-    def _add(self, table: Table, name: str, url: str, **columns: object) -> None:
+    def _add(self, kind: Kind, name: str, url: str, **columns: object) -> None:
         row = {"name": name, "url": self._storage.secrets.encrypt(url), **columns}
-        with self._changing:
-            self._refuse_taken(table, name)
-            self._storage.state.run(lambda tx: tx.execute(insert(table), row))
-            self._run(table, name)
+        self._remote.at_leader(None, Runner.add, kind, row)
 
-    def _run(self, table: Table, name: str) -> None:
-        with self._storage.state.read() as db:
-            row = db.execute(select(table).where(table.c.name == name)).one()
-        job: Follower | Mirror
-        if table is sources:
-            job, interval = Follower(self._storage, self._telemetry, row), LOOK_EVERY
-        else:
-            job, interval = Mirror(self._storage, self._fleet, self._telemetry, row), PASS_EVERY
-        self._running[table.name, name] = (
-            job,
-            self._storage.worker(f"{_kind(table)} {name}", job.step, interval),
-        )
+    def _begin(self, term: Term) -> None:
+        self._runner = Runner(self._storage, self._fleet, self._telemetry, term)
 
-    def _remove(self, table: Table, name: str) -> None:
-        def forget(tx: Transaction) -> None:
-            tx.execute(delete(table).where(table.c.name == name))
-            if table is sinks:
-                tx.execute(delete(sink_days).where(sink_days.c.sink == name))
-
-        with self._changing:
-            job = self._find(table, name)
-            self._running[table.name, name][1].close()
-            job.disconnect()
-            self._storage.state.run(forget)
-            del self._running[table.name, name]
-
-
-def _kind(table: Table) -> str:
-    return "source" if table is sources else "sink"
+    def _serve(self, method: Callable[..., Any], *given: Any) -> Any:
+        return method(self._runner, *given)

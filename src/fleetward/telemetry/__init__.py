@@ -2,7 +2,8 @@
 
 from fleetward.telemetry.arrow_stream import read_stream
 from fleetward.telemetry.cells import AGGREGATES, Aggregate
-from fleetward.telemetry.export import Format, stream
+from fleetward.telemetry.excerpts import Excerpt
+from fleetward.telemetry.formats import Format
 from fleetward.telemetry.live import Viewer
 from fleetward.telemetry.metrics import Metric, MetricEdit, MetricKey, Metrics, check_metric_name
 from fleetward.telemetry.plain import digits_of, milliseconds, plain_answer
@@ -18,6 +19,7 @@ __all__ = [
     "DAMAGE",
     "Aggregate",
     "Devices",
+    "Excerpt",
     "Format",
     "Metric",
     "MetricEdit",
@@ -40,6 +42,5 @@ __all__ = [
     "plain_answer",
     "plain_values",
     "read_stream",
-    "stream",
     "verify",
 ]

@@ -1,6 +1,6 @@
-"""Aggregates of some series over buckets."""
+"""Aggregates of one partition's series over buckets."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
 
 import numpy as np
 
@@ -13,32 +13,22 @@ from fleetward.telemetry.view import View
 from fleetward.times import DAY, HOUR, MINUTE
 
 
-def aggregate(
-    shares: Iterable[tuple[View, Wanted]],
-    devices: Ints,
-    rows: Ints,
-    edges: Ints,
-    aggregates: Collection[Aggregate],
-) -> Cells:
-    """Cells row by row, a column for each bucket. The readings of `devices[i]` go to row `rows[i]`."""
+def aggregate(view: View, share: Wanted, rows: Ints, edges: Ints, aggregates: Collection[Aggregate]) -> Cells:
+    """Cells row by row, a column for each bucket. The readings of the i-th device go to row `rows[i]`."""
     buckets = len(edges) - 1
-    cells = Cells((int(rows.max(initial=-1)) + 1) * buckets, aggregates)
+    cells = Cells((int(rows.max()) + 1) * buckets, aggregates)
     common = int(np.gcd.reduce(edges[1:-1], initial=DAY))
     coarsest = max(tier for tier in HISTORY if common % tier.step == 0)
     start, end, names = int(edges[0]), int(edges[-1]), columns_for(aggregates)
-    for view, share in shares:
-        for wanted in _each_metric(share) if "increase" in aggregates else (share,):
-            carries = _carries_at(view, wanted, start) if "increase" in aggregates else None
-            for part in view.cover(coarsest, wanted, start, end, names):
-                ranges, begin, stop, bucket = folding.cut(
-                    part.columns["time"], part.begin, part.end, edges, 0
-                )
-                cell = (rows[devices.searchsorted(devices_of(part.keys))] * buckets)[ranges] + bucket
-                cells.add(part.columns, begin, stop, cell)
-                if carries is not None:
-                    cells.add_increase(
-                        part.columns, begin, stop, cell, _places(wanted, part)[ranges], carries
-                    )
+    for wanted in _each_metric(share) if "increase" in aggregates else (share,):
+        carries = _carries_at(view, wanted, start) if "increase" in aggregates else None
+        for part in view.cover(coarsest, wanted, start, end, names):
+            ranges, begin, stop, bucket = folding.cut(part.columns["time"], part.begin, part.end, edges, 0)
+            places = _places(share, part)
+            cell = (rows[places] * buckets)[ranges] + bucket
+            cells.add(part.columns, begin, stop, cell)
+            if carries is not None:
+                cells.add_increase(part.columns, begin, stop, cell, places[ranges], carries)
     return cells
 
 

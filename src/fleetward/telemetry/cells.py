@@ -81,6 +81,22 @@ class Cells:
         else:
             folding.increase_of_roll_ups(tuple(columns[name] for name in _INCREASE), *rest)
 
+    def absorb(self, other: "Cells", cells: Ints) -> None:
+        """Adds what was gathered from other series. Its cell i belongs in `cells[i]`, and no two in one."""
+        self._numbers[cells] += other._numbers
+        self._others[cells] += other._others
+        if self._sum is not None:
+            self._sum[cells] += other._sum
+        if self._increase is not None:
+            self._increase[cells] += other._increase
+            self._size[cells] = np.maximum(self._size[cells], other._size)
+        for name, out in self._extremes.items():
+            out[cells] = np.minimum(out[cells], other._extremes[name])
+        for name, (out, at) in self._ends.items():
+            (value, instant), sign = other._ends[name], 1 if name == "first" else -1
+            wins = (instant < at[cells]) | ((instant == at[cells]) & (sign * value < sign * out[cells]))
+            out[cells[wins]], at[cells[wins]] = value[wins], instant[wins]
+
     def result(self, aggregate: Aggregate) -> Floats:
         """NaN in cells without a number."""
         if aggregate == "count":

@@ -1,115 +1,83 @@
-"""Readings and aggregates as Arrow batches, and those as a stream of CSV, Parquet or Arrow."""
+"""Streams an answer of any size as a file. Raw readings are read and written out by many workers at once."""
 
-import io
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.parquet as pq
+from pyroaring import FrozenBitMap
 
-from fleetward import files
-from fleetward.readings import Kind
-from fleetward.telemetry.questions import Question
-from fleetward.telemetry.runs import Ints
-from fleetward.telemetry.series import Points
+from fleetward.storage import Storage
+from fleetward.telemetry import formats
+from fleetward.telemetry.excerpts import Excerpt
+from fleetward.telemetry.formats import Format, Piece
+from fleetward.telemetry.history import History
+from fleetward.telemetry.metrics import Metrics
+from fleetward.telemetry.periods import NOBODY
+from fleetward.telemetry.questions import Layer, Question
+from fleetward.telemetry.series import SeriesReader, raw_points
+from fleetward.telemetry.sources import Wanted
 
-Format = Literal["csv", "parquet", "arrow"]
-
-_TIME = pa.timestamp("us", "UTC")
-_VALUES = {"value": pa.float64(), "flag": pa.bool_(), "text": pa.string(), "integer": pa.string()}
-_ROWS_IN_A_BATCH = 1 << 17
-
-
-def schema_of(question: Question) -> pa.Schema:
-    """Raw readings have the long form that bulk loads and imports take."""
-    label = {} if question.by is None else {question.by: pa.string()}
-    values: dict[str, Any] = {
-        name: pa.int64() if name == "count" else pa.float64() for name in question.aggregates
-    }
-    return pa.schema(
-        {**label, "metric": pa.string(), "time": _TIME, **(_VALUES if question.every == "raw" else values)}
-    )
+#: About so many readings go to one worker at a time. A smaller export is not worth handing out.
+ROWS_IN_A_TASK = 1 << 18
 
 
-def stream(question: Question, found: Iterable[Points], format: Format) -> Iterator[bytes]:
-    schema = schema_of(question)
-    batches = _batches(question, found, schema)
-    if format != "csv":
-        return _binary(batches, schema, format)
-    if question.every == "raw" and question.by == "device":
-        return files.write_csv(batches)
-    return files.write_records(schema.names, (row for batch in batches for row in _rows(batch)))
+class _Task(NamedTuple):
+    excerpt: Excerpt
+    layer: Layer
+    names: dict[int, str]
+    schema: pa.Schema
+    format: Format
+    most_rows: int
 
 
-def _batches(question: Question, found: Iterable[Points], schema: pa.Schema) -> Iterator[pa.RecordBatch]:
-    known: tuple[Sequence[str | None], pa.Array] | None = None
-    for metric, labels, all_rows, all_columns in found:
-        if known is None or known[0] is not labels:
-            known = labels, pa.array(labels, pa.string())
-        for offset in range(0, len(all_rows), _ROWS_IN_A_BATCH):
-            some = slice(offset, offset + _ROWS_IN_A_BATCH)
-            rows: Ints = all_rows[some]
-            columns = {name: column[some] for name, column in all_columns.items()}
-            arrays = [] if question.by is None else [known[1].take(rows)]
-            arrays += [pa.repeat(metric, len(rows)), pa.array(columns["time"], _TIME)]
-            if question.every == "raw":
-                arrays += _values(columns)
-            else:
-                arrays += [pa.array(columns[name], from_pandas=True) for name in question.aggregates]
-            yield pa.record_batch(arrays, names=schema.names).cast(schema)
+class Exports:
+    def __init__(self, history: History, series: SeriesReader, metrics: Metrics, storage: Storage) -> None:
+        self._history, self._series, self._metrics, self._storage = history, series, metrics, storage
+
+    def stream(self, question: Question, format: Format) -> Iterator[bytes]:
+        schema = formats.schema_of(question)
+        if question.every == "raw" and not question.limit:
+            pieces = self._readings(question, schema, format)
+        else:
+            pieces = formats.pieces(self._series.points(question), schema, format)
+        # Taken now, so that a query over a limit is refused before the answer has begun.
+        first = list(islice(pieces, 1))
+        return formats.file(chain(first, pieces), schema, format)
+
+    def _readings(self, question: Question, schema: pa.Schema, format: Format) -> Iterator[Piece]:
+        ids: FrozenBitMap = NOBODY.union(NOBODY, *question.metrics.values())
+        names = {id: self._metrics.get(id).name for id in ids}
+        for layer in question.layers:
+            excerpts = self._history.excerpts(Wanted(layer.wanted.devices, ids), question.start, question.end)
+            tasks = (
+                _Task(some, share, names, schema, format, 2 * ROWS_IN_A_TASK)
+                for excerpt in excerpts
+                for share in [_narrowed(layer, excerpt.wanted)]
+                for some in excerpt.slices(ROWS_IN_A_TASK)
+            )
+            yield from self._run(tasks, sum(excerpt.rows for excerpt in excerpts) > ROWS_IN_A_TASK)
+
+    def _run(self, tasks: Iterable[_Task], hand_out: bool) -> Iterator[Piece]:
+        for pieces, rest in self._storage.fanout.map(_write, tasks) if hand_out else map(_write, tasks):
+            yield from pieces
+            while rest:
+                pieces, rest = _write(rest)
+                yield from pieces
 
 
-def _values(columns: dict[str, Any]) -> list[pa.Array]:
-    value = columns["value"]
-    kind = columns.get("kind", np.zeros(len(value), np.uint8))
-    text = columns.get("text", pa.nulls(len(value), pa.string()))
-    return [
-        pa.array(value, mask=kind != Kind.NUMBER),
-        pa.array(value != 0, mask=kind != Kind.BOOLEAN),
-        pc.if_else(kind == Kind.TEXT, text, None),
-        pc.if_else(kind == Kind.INTEGER, text, None),
-    ]
+def _narrowed(layer: Layer, share: Wanted) -> Layer:
+    rows = layer.rows[layer.wanted.device_ids.searchsorted(share.device_ids)]
+    used, rows = np.unique(rows, return_inverse=True)
+    return Layer(share, rows, [layer.labels[row] for row in used.tolist()])
 
 
-def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
-    stamps = pc.replace_substring(pc.strftime(batch["time"], "%Y-%m-%dT%H:%M:%SZ"), ".000000Z", "Z")
-    columns = [stamps if name == "time" else batch[name] for name in batch.schema.names]
-    return zip(*(column.to_pylist() for column in columns), strict=True)
-
-
-class _Pipe(io.RawIOBase):
-    def __init__(self) -> None:
-        self._chunks: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._chunks.append(bytes(data))
-        return len(data)
-
-    def drain(self) -> bytes:
-        chunks, self._chunks = self._chunks, []
-        return b"".join(chunks)
-
-
-def _binary(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: Format) -> Iterator[bytes]:
-    pipe = _Pipe()
-    if format == "arrow":
-        writer = pa.ipc.new_stream(pipe, schema)
-    else:
-        plain = [name for name in schema.names if name != "time"]
-        writer = pq.ParquetWriter(
-            pipe,
-            schema,
-            compression="zstd",
-            use_dictionary=plain,
-            column_encoding={"time": "DELTA_BINARY_PACKED"},
-        )
-    with writer:
-        for batch in batches:
-            writer.write_batch(batch)
-            yield pipe.drain()
-    yield pipe.drain()
+def _write(task: _Task) -> tuple[list[Piece], _Task | None]:
+    """Also what is left to do, where readings lie much closer together than was estimated."""
+    excerpt, pieces, rows = task.excerpt, list[Piece](), 0
+    for reached, run in excerpt.runs():
+        pieces += formats.pieces(raw_points(run, task.layer, task.names), task.schema, task.format)
+        if (rows := rows + run.weight) > task.most_rows:
+            return pieces, task._replace(excerpt=excerpt.within(reached, excerpt.end))
+    return pieces, None

@@ -1,65 +1,91 @@
-"""All partitions together."""
+"""All partitions together. Each is read and written on its leader, and the results are put together here."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from functools import partial
+from contextlib import suppress
+from typing import Any, TypeVar
 
 import numpy as np
-from pyroaring import FrozenBitMap
 
-from fleetward.storage import PARTITIONS, Storage
-from fleetward.telemetry import erasing
+from fleetward.storage import PARTITIONS, Storage, Term
+from fleetward.telemetry import jobs
 from fleetward.telemetry.aggregation import aggregate
-from fleetward.telemetry.cells import AGGREGATES, READING_COLUMNS
+from fleetward.telemetry.cells import Aggregate, Cells
+from fleetward.telemetry.changes import Changes
+from fleetward.telemetry.excerpts import Excerpt, cut_out
+from fleetward.telemetry.expiry import Expiry
+from fleetward.telemetry.leaders import Leaders, Led
 from fleetward.telemetry.listing import Listing
-from fleetward.telemetry.partition import Partition
-from fleetward.telemetry.runs import NO_ROWS, Part, Run, bitmap, devices_of, merge, metrics_of, sort_rows
+from fleetward.telemetry.partition import Moved, Partition
+from fleetward.telemetry.runs import NO_ROWS, Ints, Part, Run, bitmap, devices_of, merge, sort_rows
 from fleetward.telemetry.segments import SegmentStore
-from fleetward.telemetry.sources import WINDOW_ROWS, Erasure, Wanted, windows
-from fleetward.telemetry.tiers import BEGINNING, END, Tier
+from fleetward.telemetry.sources import Erasure, Wanted
+from fleetward.telemetry.tiers import BEGINNING, END
+from fleetward.telemetry.upkeep import Upkeep
 from fleetward.telemetry.view import View
-from fleetward.times import HOUR, MINUTE
+from fleetward.times import MINUTE
 
-#: Hears that some series may have changed, from an instant on. It runs under a lock, so it must be quick.
-Listener = Callable[[Wanted, int], None]
+Result = TypeVar("Result")
 
 _WRITERS = 3
 
 
 class History:
-    def __init__(self, storage: Storage) -> None:
-        self._feed = storage.feed
-        self._listeners: list[Listener] = []
+    def __init__(self, storage: Storage, expiry: Expiry) -> None:
+        self._storage, self._expiry = storage, expiry
         self._writers = ThreadPoolExecutor(_WRITERS, "load")
+        self._store = SegmentStore(storage)
+        self._leaders = Leaders(storage, self._take_over)
         self.listing = Listing(storage)
-        store = SegmentStore(storage.objects)
-        self.partitions = [
-            Partition(number, storage, self.listing, store, self._changed) for number in range(PARTITIONS)
-        ]
+        self.changes = Changes(storage, lambda: self._each_here(lambda led: led.partition.view()))
 
-    def listen(self, listener: Listener) -> None:
-        self._listeners.append(listener)
+    def open(self) -> None:
+        self._leaders.open()
 
-    def catch_up(self) -> None:
-        for partition, head in zip(self.partitions, self._feed.heads(), strict=True):
-            partition.catch_up(head)
+    def warm_up(self) -> None:
+        self._writers.submit(lambda: any(map(jobs.warm_up, self._leaders.here())))
 
-    def shares(self, wanted: Wanted) -> Iterator[tuple[View, Wanted]]:
-        """A current view of each partition that holds any of the devices, and its share of them."""
-        for partition, share in self._split(wanted):
-            yield partition.view(), share
+    def close(self) -> None:
+        self._writers.shutdown()
+        self._leaders.close()
+
+    def follow(self) -> None:
+        self._each_here(lambda led: led.upkeep.follow())
+
+    def keep_up(self, at_once: bool = False) -> bool:
+        """Does a step of upkeep in each of this node's partitions. Returns whether there was any."""
+        return any(self._each_here(lambda led: led.upkeep.step(at_once)))
 
     def extent(self, wanted: Wanted, start: int, end: int) -> tuple[int, int]:
-        found = [(END, BEGINNING), *(view.extent(share, start, end) for view, share in self.shares(wanted))]
+        found = [(END, BEGINNING), *self._look(View.extent, _split(wanted), start, end)]
         return min(start for start, _ in found), max(end for _, end in found)
+
+    def aggregate(self, wanted: Wanted, rows: Ints, edges: Ints, aggregates: Collection[Aggregate]) -> Cells:
+        """Cells row by row, a column for each bucket. The readings of the i-th device go to row `rows[i]`."""
+        if len(shares := _split(wanted)) == 1:
+            return next(self._look(aggregate, shares, rows, edges, aggregates))
+        homes, buckets = wanted.device_ids % PARTITIONS, len(edges) - 1
+        # Each leader fills only the rows that its devices go to.
+        used = {number: np.unique(rows[homes == number], return_inverse=True) for number in shares}
+        asked = {number: (aggregate, shares[number], used[number][1], edges, aggregates) for number in shares}
+        cells = Cells((int(rows.max(initial=-1)) + 1) * buckets, aggregates)
+        for (own, _), found in zip(used.values(), self._leaders.ask(jobs.look, asked), strict=True):
+            cells.absorb(found, (own[:, None] * buckets + np.arange(buckets)).ravel())
+        return cells
+
+    def excerpts(self, wanted: Wanted, start: int, end: int) -> list[Excerpt]:
+        shares, found = _split(wanted), []
+        for share, (shelf, tail) in zip(
+            shares.values(), self._look(cut_out, shares, start, end), strict=True
+        ):
+            found.append(Excerpt(self._store.for_queries, share, start, end, shelf, tail))
+            self.listing.sweeper.keep(found[-1], [segment.key for segment in shelf.segments])
+        return found
 
     def scan(self, wanted: Wanted, start: int, end: int) -> Iterator[Run]:
         """Raw readings. Each run is all of one partition's share in a slice of time."""
-        for partition, share in self._split(wanted):
-            read = partial(_read_now, partition, share)
-            for _, _, parts in windows(read, *partition.view().extent(share, start, end), WINDOW_ROWS):
-                if parts:
-                    yield merge(parts)
+        for excerpt in self.excerpts(wanted, start, end):
+            yield from (run for _, run in excerpt.runs())
 
     def newest(self, wanted: Wanted, start: int, end: int, count: int) -> Run:
         """So many of the newest readings, and any that share the instant of the oldest of them."""
@@ -79,69 +105,61 @@ class History:
         return found
 
     def latest(self, wanted: Wanted) -> Run:
-        return merge([view.latest(share) for view, share in self.shares(wanted)])
+        return merge(list(self._look(View.latest, _split(wanted))))
 
-    def load(self, parts: Sequence[Part], then: Callable[[Partition], None]) -> None:
+    def last_seen(self, wanted: Wanted) -> Ints:
+        shares, seen = _split(wanted), np.zeros(len(wanted.devices), np.int64)
+        for number, found in zip(shares, self._look(View.last_seen, shares), strict=True):
+            seen[wanted.device_ids % PARTITIONS == number] = found
+        return seen
+
+    def load(self, parts: Sequence[Part]) -> None:
         """Writes straight to segments. Later parts win over earlier ones, and all over what is there."""
         homes = [devices_of(part.keys) % PARTITIONS for part in parts]
 
-        def load(partition: Partition) -> None:
-            own = [part[home == partition.number] for part, home in zip(parts, homes, strict=True)]
-            if any(len(part.keys) for part in own):
-                partition.flush(own)
-                then(partition)
+        def load(number: int) -> None:
+            if len(run := merge([part[home == number] for part, home in zip(parts, homes, strict=True)])):
+                next(self._leaders.ask(jobs.load, {number: (run,)}))
 
-        loads = [self._writers.submit(load, partition) for partition in self.partitions]
-        for done in wait(loads).done:
+        for done in wait([self._writers.submit(load, number) for number in range(PARTITIONS)]).done:
             done.result()
 
-    def start(self) -> None:
-        self._writers.submit(self._warm_up)
-
-    def _warm_up(self) -> None:
-        """Asks a little of each tier, so that the first real query finds the compiled loops loaded."""
-        for partition in self.partitions:
-            if devices := partition.manifest.devices_with_latest:
-                view = partition.view()
-                latest = view.latest(Wanted(devices[:1]))
-                wanted, end = (
-                    Wanted(devices[:1], bitmap(metrics_of(latest.keys[:1]))),
-                    int(latest.columns["time"][0]),
-                )
-                edges = np.array([Tier.HOUR.floor(end) - HOUR, end + 1])
-                aggregate([(view, wanted)], wanted.device_ids, np.zeros(1, np.int64), edges, AGGREGATES)
-                return
-
-    def close(self) -> None:
-        self._writers.shutdown()
-
     def erase(self, erasure: Erasure) -> None:
-        shares = [
-            (partition, erasure._replace(wanted=share)) for partition, share in self._split(erasure.wanted)
-        ]
-        for partition, share in shares:
-            erasing.check(partition.manifest, share)
-        for partition, share in shares:
-            partition.erase(share)
+        shares = {number: (erasure._replace(wanted=each),) for number, each in _split(erasure.wanted).items()}
+        for job in jobs.check_erasure, jobs.erase:
+            list(self._leaders.ask(job, shares))
 
-    def _split(self, wanted: Wanted) -> list[tuple[Partition, Wanted]]:
-        if len(wanted.devices) == 1:
-            return [(self.partitions[wanted.devices[0] % PARTITIONS], wanted)]
-        homes = wanted.device_ids % PARTITIONS
-        shares: list[FrozenBitMap] = [
-            bitmap(wanted.device_ids[homes == number]) for number in range(PARTITIONS)
-        ]
-        return [
-            (partition, wanted.only(share))
-            for partition, share in zip(self.partitions, shares, strict=True)
-            if share
-        ]
+    def flush(self) -> None:
+        self._leaders.ask_all(jobs.flush)
 
-    def _changed(self, wanted: Wanted, start: int) -> None:
-        for listener in self._listeners:
-            listener(wanted, start)
+    def flush_if_older(self, instant: int) -> None:
+        self._leaders.ask_all(jobs.flush_if_older, instant)
+
+    def is_busy(self) -> bool:
+        return any(self._leaders.ask_all(jobs.is_busy))
+
+    def is_erasing(self) -> bool:
+        return any(self._leaders.ask_all(jobs.is_erasing))
+
+    def _look(self, read: Callable[..., Result], shares: dict[int, Wanted], *given: Any) -> Iterator[Result]:
+        return self._leaders.ask(jobs.look, {number: (read, each, *given) for number, each in shares.items()})
+
+    def _each_here(self, step: Callable[[Led], Result]) -> list[Result]:
+        results = []
+        for led in self._leaders.here():
+            with suppress(Moved):
+                results.append(step(led))
+        return results
+
+    def _take_over(self, number: int, term: Term) -> Led:
+        partition = Partition(number, term.lease, self._storage, self.listing, self._store, self.changes.note)
+        return Led(partition, Upkeep(partition, self._storage.clock, self._expiry))
 
 
-def _read_now(partition: Partition, wanted: Wanted, start: int, end: int) -> Iterator[Part]:
-    # A view is not held across windows, because its files may be gone by the end of a long scan.
-    return partition.view().read(Tier.RAW, wanted, start, end, READING_COLUMNS)
+def _split(wanted: Wanted) -> dict[int, Wanted]:
+    """The share of each partition that holds any of the devices."""
+    if len(wanted.devices) == 1:
+        return {wanted.devices[0] % PARTITIONS: wanted}
+    homes = wanted.device_ids % PARTITIONS
+    shares = {number: wanted.device_ids[homes == number] for number in range(PARTITIONS)}
+    return {number: wanted.only(bitmap(ids)) for number, ids in shares.items() if len(ids)}

@@ -5,30 +5,41 @@ from functools import lru_cache
 from typing import Any
 
 import msgspec
-from pyroaring import AbstractBitMap, FrozenBitMap
-from sqlalchemy import delete, insert, select, update
+from pyroaring import FrozenBitMap
+from sqlalchemy import delete, func, insert, select
 
-from fleetward.errors import Conflict
-from fleetward.storage import Storage, Transaction
+from fleetward.errors import Unavailable
+from fleetward.storage import Lease, Storage, Transaction
 from fleetward.telemetry.manifest import Manifest, Segment, Shelf
-from fleetward.telemetry.periods import NOBODY, Period, Periods
+from fleetward.telemetry.periods import Period, Periods
 from fleetward.telemetry.sources import Erasure, Wanted
 from fleetward.telemetry.sweeper import Sweeper
-from fleetward.telemetry.tables import departed, manifests, segments
-from fleetward.telemetry.tiers import HISTORY, Tier
+from fleetward.telemetry.tables import manifests, segments
+from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, Tier
 
 _CONSUMER = "telemetry"
 
 
+class Outdated(Unavailable):
+    """The listing is ahead of the leader: a commit went through although it was reported to have failed."""
+
+
 class Listing:
     def __init__(self, storage: Storage) -> None:
-        self._state = storage.state
+        self._storage, self._state = storage, storage.state
         self._consumer = storage.feed.consumer(_CONSUMER)
         self.sweeper = Sweeper(storage)
         self._versions: dict[int, int] = {}
+        #: Some partition's readings have expired up to here.
+        self.expired = BEGINNING
+        self._expiries = storage.channel("telemetry-expired", self._note_expired)
+        with self._state.read() as db:
+            for shelves in db.execute(select(manifests.c.shelves)).scalars():
+                self._note_expired(msgspec.msgpack.decode(shelves)[Tier.RAW]["horizon"])
 
     def load(self, partition: int) -> tuple[Manifest, int]:
         """The manifest, and the offset up to which it holds the log."""
+        self._storage.catch_up()
         with self._state.read() as db:
             stored = db.execute(select(manifests).where(manifests.c.partition == partition)).first()
             found = [
@@ -42,7 +53,9 @@ class Listing:
             manifest = manifest.exchange(tier, [], [segment for segment in found if segment.tier is tier])
         return manifest, self._consumer.offsets[partition]
 
-    def save(self, partition: int, old: Manifest, new: Manifest, offset: int | None) -> set[str]:
+    def save(
+        self, partition: int, lease: Lease, old: Manifest, new: Manifest, offset: int | None
+    ) -> set[str]:
         """Returns the keys of the segments that are listed no more."""
         changed = [
             (a, b) for a, b in zip(old.shelves, new.shelves, strict=True) if a.segments is not b.segments
@@ -57,11 +70,13 @@ class Listing:
         values = {"version": version + 1, "serial": new.serial, "shelves": shelves}
 
         def save(tx: Transaction) -> None:
-            same = (manifests.c.partition == partition) & (manifests.c.version == version)
-            if not version:
-                tx.execute(insert(manifests).values(partition=partition, **values))
-            elif not tx.execute(update(manifests).where(same).values(values)).rowcount:
-                raise Conflict(f"another process has changed the history of partition {partition}")
+            lease.check(tx)
+            stored = tx.execute(select(manifests.c.version).where(manifests.c.partition == partition))
+            if (stored.scalar() or 0) != version:
+                raise Outdated(f"the history of partition {partition} had to be read again; try again")
+            tx.upsert(manifests, {"partition": partition, **values})
+            if new[Tier.RAW].horizon > old[Tier.RAW].horizon:
+                self._expiries.announce(tx, new[Tier.RAW].horizon)
             if added:
                 tx.execute(insert(segments), added)
             if removed:
@@ -74,22 +89,17 @@ class Listing:
         self.sweeper.retire(removed)
         return removed
 
-    def note_departed(self, tx: Transaction, devices: AbstractBitMap, names: list[str]) -> None:
-        tx.execute(
-            insert(departed).values(
-                id=tx.next_id("departed_devices", 1), at=tx.now, devices=devices.serialize()
-            )
-        )
-
-    def departed(self, before: int) -> tuple[list[int], FrozenBitMap]:
+    def totals(self, tier: Tier, before: int = END) -> tuple[int, int, int]:
+        """The rows, bytes and number of a tier's segments that begin before an instant."""
+        sums = select(func.sum(segments.c.rows), func.sum(segments.c.size), func.count())
         with self._state.read() as db:
-            rows = db.execute(select(departed).where(departed.c.at <= before).limit(10_000)).all()
-        return [row.id for row in rows], NOBODY.union(
-            NOBODY, *(FrozenBitMap.deserialize(row.devices) for row in rows)
-        )
+            rows, size, count = db.execute(
+                sums.where(segments.c.tier == int(tier), segments.c.start < before)
+            ).one()
+        return int(rows or 0), int(size or 0), count
 
-    def forget_departed(self, notes: list[int]) -> None:
-        self._state.run(lambda tx: tx.execute(delete(departed).where(departed.c.id.in_(notes))))
+    def _note_expired(self, horizon: int) -> None:
+        self.expired = max(self.expired, horizon)
 
 
 @lru_cache(1024)

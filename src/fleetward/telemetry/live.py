@@ -12,9 +12,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import msgspec
 
-from fleetward.errors import FleetwardError
+from fleetward.errors import FleetwardError, Unavailable
+from fleetward.telemetry.changes import Changes
 from fleetward.telemetry.following import follow
-from fleetward.telemetry.history import History
 from fleetward.telemetry.plain import plain_answer
 from fleetward.telemetry.queries import SeriesQuery
 from fleetward.telemetry.questions import Question
@@ -61,9 +61,13 @@ class _Watch:
         self.resting_until = self.checked_at = 0.0
         self.error: bytes | None = None
 
-    def note(self, changed: Wanted, start: int) -> None:
+    def note(self, changed: Wanted | None, start: int) -> None:
         question = self.question
-        if question is None or any(changed.meets(question.devices, ids) for ids in question.metrics.values()):
+        if (
+            not question
+            or not changed
+            or any(changed.meets(question.devices, ids) for ids in question.metrics.values())
+        ):
             with self.lock:
                 self.changed_from = min(self.changed_from, start)
 
@@ -113,14 +117,14 @@ class _Watch:
 
 
 class Live:
-    def __init__(self, history: History, reader: SeriesReader) -> None:
-        self._history, self._reader = history, reader
+    def __init__(self, changes: Changes, reader: SeriesReader) -> None:
+        self._changes, self._reader = changes, reader
         self._watches: dict[str, _Watch] = {}
         self._lock = threading.Lock()
         self._woken = threading.Event()
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._run, name="live", daemon=True)
-        history.listen(self._note)
+        changes.listen(self._note)
 
     def start(self) -> None:
         self._thread.start()
@@ -153,7 +157,7 @@ class Live:
                     key: watch for key, watch in self._watches.items() if watch is not viewer.watch
                 }
 
-    def _note(self, changed: Wanted, start: int) -> None:
+    def _note(self, changed: Wanted | None, start: int) -> None:
         for watch in self._watches.values():
             watch.note(changed, start)
         self.wake()
@@ -164,7 +168,9 @@ class Live:
                 self._woken.clear()
                 try:
                     if self._watches:
-                        self._history.catch_up()
+                        self._changes.gather()
+                except Unavailable as error:
+                    _log.warning("live queries are waiting for changes: %s", error.message)
                 except Exception:
                     _log.exception("live queries could not read the log")
                 soonest = time.monotonic() + SECONDS_BETWEEN_CHECKS

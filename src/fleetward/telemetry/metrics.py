@@ -1,7 +1,7 @@
 """The catalog that gives each metric and each type of event its id."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from pydantic import Field
@@ -55,23 +55,24 @@ class Metrics:
     """Lookups are from memory, and safe on any thread."""
 
     def __init__(self, storage: Storage) -> None:
-        self._state = storage.state
+        self._storage, self._state = storage, storage.state
         self.ids: dict[str, int] = {}
         self.event_ids: dict[str, int] = {}
         self._by_id: dict[int, Metric] = {}
         self._tagged: dict[str, list[int]] = {}
         self._uncommitted: dict[MetricKey, int] = {}
-        self._listeners: list[Callable[[list[Metric]], None]] = []
-
-    def open(self) -> None:
+        self._changed = storage.channel("metrics", self._remember)
         with self._state.read() as db:
-            for row in db.execute(select(tables.metrics).order_by(tables.metrics.c.id)):
-                self._remember(Metric(**row._mapping))
+            rows = db.execute(select(tables.metrics).order_by(tables.metrics.c.id))
+            self._remember([Metric(**row._mapping) for row in rows])
 
     def id_of(self, name: str, is_event: bool = False) -> int | None:
         return (self.event_ids if is_event else self.ids).get(name)
 
     def get(self, id: int) -> Metric:
+        if id not in self._by_id:
+            # Another node's readings can be seen before its new metric has been heard of.
+            self._storage.catch_up()
         return self._by_id[id]
 
     def all(self) -> list[Metric]:
@@ -88,10 +89,6 @@ class Metrics:
     def untagged(self) -> list[str]:
         """Names that together match each metric once."""
         return list(dict.fromkeys(map(_without_tags, list(self.ids))))
-
-    def listen(self, listener: Callable[[list[Metric]], None]) -> None:
-        """Hears of new metrics after their commit, on the writer's thread."""
-        self._listeners.append(listener)
 
     def register(self, keys: Iterable[MetricKey | str]) -> list[int]:
         keys = [MetricKey(key) if isinstance(key, str) else key for key in keys]
@@ -113,7 +110,7 @@ class Metrics:
             )
             self._uncommitted.update(zip(new, range(first, first + len(new)), strict=True))
             tx.on_rollback(lambda: self._release(new))
-            tx.on_commit(lambda: self._added(new, added))
+            self._changed.announce(tx, added)
         return [self.id_of(*key) or self._uncommitted[key] for key in wanted]
 
     def edit(self, tx: Transaction, name: str, edit: MetricEdit) -> Metric:
@@ -127,22 +124,17 @@ class Metrics:
                 update(table).where(table.c.id == id).values(id=id, **fields).returning(table)
             ).one()
             edited.append(Metric(**row._mapping))
-        tx.on_commit(lambda: self._by_id.update({metric.id: metric for metric in edited}))
+        self._changed.announce(tx, edited)
         return edited[0]
 
-    def _remember(self, metric: Metric) -> None:
-        self._by_id[metric.id] = metric
-        if (base := _without_tags(metric.name)) != metric.name and not metric.is_event:
-            self._tagged.setdefault(base, []).append(metric.id)
-        (self.event_ids if metric.is_event else self.ids)[metric.name] = metric.id
+    def _remember(self, metrics: list[Metric]) -> None:
+        for metric in metrics:
+            is_new, self._by_id[metric.id] = metric.id not in self._by_id, metric
+            if is_new and (base := _without_tags(metric.name)) != metric.name and not metric.is_event:
+                self._tagged.setdefault(base, []).append(metric.id)
+            (self.event_ids if metric.is_event else self.ids)[metric.name] = metric.id
+            self._uncommitted.pop(MetricKey(metric.name, metric.is_event), None)
 
     def _release(self, keys: list[MetricKey]) -> None:
         for key in keys:
             self._uncommitted.pop(key, None)
-
-    def _added(self, keys: list[MetricKey], added: list[Metric]) -> None:
-        for metric in added:
-            self._remember(metric)
-        self._release(keys)
-        for listener in self._listeners:
-            listener(added)

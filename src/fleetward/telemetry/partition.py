@@ -1,4 +1,4 @@
-"""One partition's history: its tail, which follows the log, and the writes that change its manifest."""
+"""One partition's history, on its leader: its tail, which follows the log, and its writes."""
 
 import threading
 import time
@@ -9,43 +9,52 @@ from functools import partial
 
 from fleetward.errors import Invalid, Unavailable
 from fleetward.readings import Readings
-from fleetward.storage import Storage
+from fleetward.storage import Lease, Storage
 from fleetward.telemetry import compaction, erasing, sources
-from fleetward.telemetry.listing import Listing
+from fleetward.telemetry.changes import Listener
+from fleetward.telemetry.listing import Listing, Outdated
 from fleetward.telemetry.manifest import Manifest, Segment
 from fleetward.telemetry.runs import Part, Run, bitmap, devices_of, merge, metrics_of, sort
-from fleetward.telemetry.segments import SegmentStore
+from fleetward.telemetry.segments import SegmentStore, new_key
 from fleetward.telemetry.sources import Erasure, RunSource, Wanted
 from fleetward.telemetry.tail import Tail, touched_by
 from fleetward.telemetry.tiers import BEGINNING, ROLL_UPS, Tier
 from fleetward.telemetry.view import View
 
 
+class Moved(Unavailable):
+    """This node does not lead the partition any more, or not yet."""
+
+
 class Partition:
+    """It lasts for one term of the partition's lease, and resumes from what the last leader committed."""
+
     def __init__(
         self,
         number: int,
+        lease: Lease,
         storage: Storage,
         listing: Listing,
         store: SegmentStore,
-        changed: Callable[[Wanted, int], None],
+        changed: Listener,
     ) -> None:
-        self.number = number
+        self.number, self._lease = number, lease
         self._feed, self._listing, self._store, self._changed = storage.feed, listing, store, changed
-        # The view holds all of the log up to `_offset`, and its manifest all up to `_flushed`.
-        self._view = View(store.for_queries, Manifest())
-        self._offset = self._flushed = 0
         self.loaded_at = -float("inf")
+        self._closed = False
         self._since_flush_began: Tail | None = None
-        self._following, self._writing, self._next_to_write = (
-            threading.Lock(),
-            threading.Lock(),
-            threading.Lock(),
-        )
+        self._unlisted: list[str] = []
+        self._following = threading.Lock()
+        self._writing, self._next_to_write = threading.Lock(), threading.Lock()
+        listing.sweeper.keep(self, self._unlisted)
+        self._resume()
 
-    def open(self) -> None:
-        manifest, self._flushed = self._listing.load(self.number)
-        self._view, self._offset = View(self._store.for_queries, manifest), self._flushed
+    def close(self) -> None:
+        """Waits for a write that is under way."""
+        with self._turn():
+            self._closed = True
+        keys = {segment.key for shelf in self.manifest.shelves for segment in shelf.segments}
+        self._store.release(keys, replaced=True)
 
     @property
     def manifest(self) -> Manifest:
@@ -56,25 +65,15 @@ class Partition:
         return self._view.tail
 
     def view(self) -> View:
-        """Holds everything that was acknowledged before the call."""
-        self.catch_up(self._feed.heads()[self.number])
-        return self._view
-
-    def catch_up(self, head: int) -> None:
-        while self._offset < head:
-            with self._following:
-                entries = self._feed.read(self.number, self._offset)
-                if not entries:
-                    return
-                if len(
-                    readings := Readings.concat([entry.readings for entry in entries if len(entry.readings)])
-                ):
-                    run = sort(readings)
-                    self._view = replace(self._view, tail=self._view.tail.add(run))
-                    if self._since_flush_began is not None:
-                        self._since_flush_began = self._since_flush_began.add(run)
-                    self._announce(run)
+        """Holds everything up to the log's head."""
+        head = self._feed.heads()[self.number]
+        with self._following:
+            while self._offset < head and (entries := self._feed.read(self.number, self._offset)):
+                if batches := [entry.readings for entry in entries if len(entry.readings)]:
+                    self._extend_tail(sort(Readings.concat(batches)))
                 self._offset = entries[-1].offset
+            self._require_open()
+            return self._view
 
     def flush(self, loaded: Sequence[Part] = ()) -> None:
         """Moves the tail, and rows that bypass the log, into segments."""
@@ -113,8 +112,12 @@ class Partition:
     def write(self, manifest: Manifest, tier: Tier, run: Run, replaces: Sequence[Segment] = ()) -> Manifest:
         """The manifest with a new segment, in place of some others. Only for use within `change`."""
         rank = max((segment.rank for segment in replaces), default=None)
-        written = [self._store.write(self.number, tier, run, manifest.serial + 1, rank)] if len(run) else []
-        return manifest.exchange(tier, replaces, written)
+        if not len(run):
+            return manifest.exchange(tier, replaces, [])
+        self._unlisted.append(key := new_key(self.number, tier, manifest.serial + 1))
+        return manifest.exchange(
+            tier, replaces, [self._store.write(key, tier, run, manifest.serial + 1, rank)]
+        )
 
     def rest(self, settled: Manifest) -> None:
         """Hears that upkeep has nothing more to do with the readings in a manifest."""
@@ -126,9 +129,33 @@ class Partition:
         with self._next_to_write:
             self._writing.acquire()
         try:
+            self._require_open()
             yield
+        except Outdated:
+            self._resume()
+            raise
         finally:
+            self._unlisted.clear()
             self._writing.release()
+
+    def _require_open(self) -> None:
+        if self._closed:
+            raise Moved(f"partition {self.number} has passed to another node; try again")
+
+    def _resume(self) -> None:
+        # The view holds all of the log up to `_offset`, and its manifest all up to `_flushed`.
+        manifest, flushed = self._listing.load(self.number)
+        with self._following:
+            self._offset = self._flushed = flushed
+            self._view = View(self._store.for_queries, manifest)
+        self._changed(None, BEGINNING)
+        self._listing.sweeper.search_soon()
+
+    def _extend_tail(self, run: Run) -> None:
+        self._view = replace(self._view, tail=self._view.tail.add(run))
+        if self._since_flush_began is not None:
+            self._since_flush_began = self._since_flush_began.add(run)
+        self._announce(run)
 
     def _flush(self, loaded: Sequence[Part]) -> None:
         self.view()
@@ -165,7 +192,7 @@ class Partition:
 
     def _commit(self, manifest: Manifest, offset: int | None = None) -> None:
         manifest = manifest.without_spent_erasures()
-        removed = self._listing.save(self.number, self.manifest, manifest, offset)
+        removed = self._listing.save(self.number, self._lease, self.manifest, manifest, offset)
         with self._following:
             tail = self.tail
             if offset is not None:

@@ -34,9 +34,6 @@ class Retention(Value):
         seconds: float | None = getattr(self, tier.name.lower())
         return BEGINNING if seconds is None else now - round(seconds * SECOND)
 
-    def horizons(self, manifest: Manifest, now: int) -> list[int]:
-        return [max(manifest[tier].horizon, Tier.DAY.floor(self.cutoff(tier, now))) for tier in HISTORY]
-
 
 def expire(manifest: Manifest, horizons: list[int]) -> Manifest | None:
     """The next move towards those horizons. None if they are reached, or roll-ups have to catch up first."""

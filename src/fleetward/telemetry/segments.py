@@ -3,10 +3,11 @@
 import uuid
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from typing import BinaryIO
+from functools import lru_cache
+from typing import Any, BinaryIO
 
 from fleetward.errors import NotFound, Unavailable
-from fleetward.storage import ObjectStore
+from fleetward.storage import ObjectStore, Storage, open_objects
 from fleetward.telemetry import segment_file
 from fleetward.telemetry.cache import Cache
 from fleetward.telemetry.manifest import Segment
@@ -25,19 +26,22 @@ _UPKEEP_BYTES = 48 << 20
 _WRITTEN_BYTES = 192 << 20
 
 
+def new_key(partition: int, tier: Tier, serial: int) -> str:
+    return f"{FOLDER}/{tier.name.lower()}/{partition}-{serial}-{uuid.uuid4().hex[:8]}.parquet"
+
+
 class SegmentStore:
     """Queries and upkeep decode into caches of their own, so a server that nobody asks stays small."""
 
-    def __init__(self, objects: ObjectStore) -> None:
-        self._objects = objects
+    def __init__(self, storage: Storage) -> None:
+        self._objects, url = storage.objects, storage.objects_url
         # What was just written is about to be rolled up or merged.
         self._written = Cache(_WRITTEN_BYTES)
-        self.for_queries = SegmentReader(objects, self._written, Cache(_QUERY_BYTES))
-        self.for_upkeep = SegmentReader(objects, self._written, Cache(_UPKEEP_BYTES))
+        self.for_queries = SegmentReader(self._objects, url, self._written, Cache(_QUERY_BYTES))
+        self.for_upkeep = SegmentReader(self._objects, url, self._written, Cache(_UPKEEP_BYTES))
 
-    def write(self, partition: int, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
+    def write(self, key: str, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
         """The file is durable on return, but counts only once it is listed."""
-        key = f"{FOLDER}/{tier.name.lower()}/{partition}-{serial}-{uuid.uuid4().hex[:8]}.parquet"
         data = segment_file.encode(run, READINGS_IN_A_BLOCK if tier <= Tier.RAW else ROLL_UPS_IN_A_BLOCK)
         self._objects.put(key, [memoryview(data)])
         self._written.put((key,), run.columns, sum(column.nbytes for column in run.columns.values()))
@@ -58,8 +62,11 @@ class SegmentStore:
 
 
 class SegmentReader:
-    def __init__(self, objects: ObjectStore, written: Cache, decoded: Cache) -> None:
-        self._objects, self._written, self.decoded = objects, written, decoded
+    def __init__(self, objects: ObjectStore, url: str, written: Cache, decoded: Cache) -> None:
+        self._objects, self._url, self._written, self.decoded = objects, url, written, decoded
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _reader_in_a_worker, (self._url,)
 
     def index(self, segment: Segment) -> segment_file.Index:
         index: segment_file.Index | None = self.decoded.get((segment.key,))
@@ -86,10 +93,15 @@ class SegmentReader:
     @contextmanager
     def _open(self, segment: Segment) -> Iterator[BinaryIO]:
         try:
-            with self._objects.open(segment.key) as file:
+            with self._objects.local(segment.key).open("rb") as file:
                 yield file
         except (NotFound, *segment_file.DAMAGE) as error:
             raise Unavailable(f"cannot read {segment.key} ({error}); restore it from a backup") from error
+
+
+@lru_cache(4)
+def _reader_in_a_worker(url: str) -> SegmentReader:
+    return SegmentReader(open_objects(url), url, Cache(0), Cache(_QUERY_BYTES))
 
 
 class SegmentSource:

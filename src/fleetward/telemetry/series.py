@@ -1,7 +1,7 @@
 """Answers series queries, with buckets or with raw readings."""
 
 import heapq
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
@@ -13,13 +13,12 @@ from fleetward import times
 from fleetward.errors import Invalid
 from fleetward.fleet import Fleet
 from fleetward.limits import Limit
-from fleetward.telemetry.aggregation import aggregate
 from fleetward.telemetry.buckets import Step
 from fleetward.telemetry.history import History
 from fleetward.telemetry.metrics import Metrics
 from fleetward.telemetry.queries import Devices, SeriesParameters
 from fleetward.telemetry.questions import Layer, Question, layers_by, layers_of, named_devices
-from fleetward.telemetry.runs import Columns, Ints, bitmap, devices_of, merge, metrics_of, plain_values
+from fleetward.telemetry.runs import Columns, Ints, Run, bitmap, devices_of, merge, metrics_of, plain_values
 from fleetward.telemetry.sources import Wanted
 from fleetward.telemetry.tiers import BEGINNING, END, Tier
 
@@ -145,8 +144,8 @@ class SeriesReader:
         CELLS.check(len(edges) * series)
         width = max(1, CELLS_AT_ONCE // series)
         for first in range(0, len(edges) - 1, width):
-            some, shares = edges[first : first + width + 1], self._history.shares(wanted)
-            cells = aggregate(shares, layer.wanted.device_ids, layer.rows, some, question.aggregates)
+            some = edges[first : first + width + 1]
+            cells = self._history.aggregate(wanted, layer.rows, some, question.aggregates)
             if len(filled := cells.result("count").nonzero()[0]):
                 rows, buckets = np.divmod(filled, len(some) - 1)
                 values: Columns = {name: cells.result(name)[filled] for name in question.aggregates}
@@ -155,14 +154,19 @@ class SeriesReader:
     def _readings(self, question: Question, metric: str, layer: Layer) -> Iterator[Points]:
         span = Wanted(layer.wanted.devices, question.metrics[metric]), question.start, question.end
         runs = [self._history.newest(*span, question.limit)] if question.limit else self._history.scan(*span)
-        for run in runs:
-            for variant in np.unique(metrics_of(run.keys)).tolist():
-                part = run[metrics_of(run.keys) == variant]
-                rows = layer.rows[layer.wanted.device_ids.searchsorted(devices_of(part.keys))]
-                # Keyed anew, so that the merge sorts by row and keeps the devices within it apart.
-                ordered = merge([replace(part, keys=rows << 32 | devices_of(part.keys))])
-                rows = np.repeat(ordered.keys >> 32, ordered.end - ordered.begin)
-                yield Points(self._metrics.get(variant).name, layer.labels, rows, ordered.columns)
+        names = {id: self._metrics.get(id).name for id in question.metrics[metric]}
+        return (points for run in runs for points in raw_points(run, layer, names))
+
+
+def raw_points(run: Run, layer: Layer, names: Mapping[int, str]) -> Iterator[Points]:
+    metrics, firsts = np.unique(metrics_of(run.keys), return_index=True)
+    for metric, (first, end) in zip(metrics.tolist(), pairwise([*firsts, len(run.keys)]), strict=True):
+        part = run[np.arange(first, end)]
+        rows = layer.rows[layer.wanted.device_ids.searchsorted(devices_of(part.keys))]
+        # Keyed anew, so that the merge sorts by row and keeps the devices within it apart.
+        ordered = merge([replace(part, keys=rows << 32 | devices_of(part.keys))])
+        rows = np.repeat(ordered.keys >> 32, ordered.end - ordered.begin)
+        yield Points(names[metric], layer.labels, rows, ordered.columns)
 
 
 def _joined(pieces: list[Columns], raw: bool) -> Columns:

@@ -1,32 +1,31 @@
 """Telemetry as other packages use it. Every read sees all that was acknowledged before it began."""
 
 from collections.abc import Collection, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from pyroaring import AbstractBitMap, FrozenBitMap
-from sqlalchemy import delete, select
 
 from fleetward import times
 from fleetward.errors import Invalid
 from fleetward.fleet import Fleet
 from fleetward.readings import Readings
-from fleetward.storage import Service, Storage, Transaction
-from fleetward.telemetry import tables
-from fleetward.telemetry.aggregation import aggregate
+from fleetward.storage import Service, Storage
 from fleetward.telemetry.cells import Aggregate
+from fleetward.telemetry.departures import Departures
+from fleetward.telemetry.excerpts import Excerpt
+from fleetward.telemetry.expiry import SECONDS_BETWEEN_LOOKS, Expiry
+from fleetward.telemetry.export import Exports
 from fleetward.telemetry.history import History
 from fleetward.telemetry.live import Live
 from fleetward.telemetry.loading import Loader
 from fleetward.telemetry.metrics import Metrics
 from fleetward.telemetry.retention import Retention
-from fleetward.telemetry.runs import Floats, Ints, devices_of
+from fleetward.telemetry.runs import Floats, Ints
 from fleetward.telemetry.series import SeriesReader
 from fleetward.telemetry.sources import Erasure, Wanted
 from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, Tier
-from fleetward.telemetry.upkeep import Upkeep
 from fleetward.values import Value
 
 #: One metric's id, several that count as one, or None for every metric and type of event.
@@ -50,41 +49,41 @@ class Usage(Value):
 class Telemetry(Service):
     def __init__(self, storage: Storage, fleet: Fleet) -> None:
         self._storage = storage
-        self._history = History(storage)
-        self.retention = Retention()
+        self.expiry = Expiry(storage)
+        self._history = History(storage, self.expiry)
         self.metrics = Metrics(storage)
         self.series = SeriesReader(self._history, self.metrics, fleet, storage.clock)
-        self.live = Live(self._history, self.series)
-        self.upkeep = Upkeep(self._history, storage.clock, lambda: self.retention)
-        write = partial(self._history.load, then=self.upkeep.keep_up)
-        self._loader = Loader(storage, fleet, self.metrics, write, self.check_time)
-        fleet.on_delete(self._history.listing.note_departed)
+        self.exports = Exports(self._history, self.series, self.metrics, storage)
+        self.live = Live(self._history.changes, self.series)
+        self._loader = Loader(storage, fleet, self.metrics, self._history.load, self.check_time)
+        self._departures = Departures(storage, fleet, self._history)
 
     def start(self) -> None:
         self.open()
-        self._storage.feed.listen(self.live.wake)
-        self._storage.worker("telemetry-flush", self.upkeep.follow, 0.25)
-        self._storage.worker("telemetry-upkeep", self.upkeep.step, 0.25)
-        self._storage.worker("telemetry-sweep", self._history.listing.sweeper.sweep, 5)
+        storage, history = self._storage, self._history
+        storage.feed.listen(self.live.wake)
+        storage.local_worker("telemetry-flush", history.follow, 0.25)
+        storage.local_worker("telemetry-upkeep", history.keep_up, 0.25)
+        storage.local_worker("telemetry-sweep", history.listing.sweeper.sweep, 5)
+        storage.worker("telemetry-departures", self._departures.erase, 1)
+        storage.worker("telemetry-expiry", self.expiry.follow_clock, SECONDS_BETWEEN_LOOKS)
         self.live.start()
-        self._history.start()
+        history.warm_up()
 
     def open(self) -> None:
-        """Reads what is stored, without starting the background work."""
-        self.metrics.open()
-        with self._storage.state.read() as db:
-            kept = db.execute(select(tables.retention)).all()
-        self.retention = Retention(**{row.tier: row.microseconds / times.SECOND for row in kept})
-        for partition in self._history.partitions:
-            partition.open()
+        """Takes up this node's partitions, without starting the background work."""
+        self._history.open()
 
     def close(self) -> None:
         self.live.close()
         self._history.close()
 
+    @property
+    def retention(self) -> Retention:
+        return self.expiry.retention
+
     def oldest_writable(self) -> int:
-        expired = max(partition.manifest[Tier.RAW].horizon for partition in self._history.partitions)
-        return max(expired, self.retention.cutoff(Tier.RAW, self._storage.clock()))
+        return max(self._history.listing.expired, self.expiry.cutoff(Tier.RAW))
 
     def check_time(self, oldest: int) -> None:
         if oldest < (limit := self.oldest_writable()):
@@ -115,6 +114,10 @@ class Telemetry(Service):
         """Each batch is a slice of time of one partition's devices, sorted by metric, device and time."""
         return (run.readings() for run in self._history.scan(_wanted(devices, metrics), start, end))
 
+    def excerpts(self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int) -> list[Excerpt]:
+        """What `scan` would read, by partition, for any process. Their files stay while they are alive."""
+        return self._history.excerpts(_wanted(devices, metrics), start, end)
+
     def newest(
         self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int, count: int
     ) -> Readings:
@@ -131,9 +134,7 @@ class Telemetry(Service):
             raise ValueError("edges must be two or more instants, in order")
         if metrics is None and "increase" in aggregates:
             raise ValueError("increase needs its metrics named")
-        cells = aggregate(
-            self._history.shares(wanted), wanted.device_ids, np.arange(len(devices)), edges, aggregates
-        )
+        cells = self._history.aggregate(wanted, np.arange(len(devices)), edges, aggregates)
         return {name: cells.result(name).reshape(len(devices), len(edges) - 1) for name in aggregates}
 
     def latest(self, devices: AbstractBitMap, metrics: MetricIds = None) -> Readings:
@@ -142,13 +143,7 @@ class Telemetry(Service):
 
     def last_seen(self, devices: AbstractBitMap, metrics: MetricIds = None) -> Ints:
         """The time of each device's latest reading, in order of id. 0 for never."""
-        wanted, seen = _wanted(devices, metrics), np.zeros(len(devices), np.int64)
-        for view, share in self._history.shares(wanted):
-            latest = view.latest(share)
-            np.maximum.at(
-                seen, wanted.device_ids.searchsorted(devices_of(latest.keys)), latest.columns["time"]
-            )
-        return seen
+        return self._history.last_seen(_wanted(devices, metrics))
 
     def delete(
         self, devices: AbstractBitMap, metrics: MetricIds, start: int = BEGINNING, end: int = END
@@ -157,41 +152,37 @@ class Telemetry(Service):
         if start < end:
             self._history.erase(Erasure(_wanted(devices, metrics), start, end))
 
-    def set_retention(self, retention: Retention) -> None:
-        rows = [(tier, round(kept * times.SECOND)) for tier, kept in retention if kept]
+    def set_retention(self, retention: Retention, was: Retention | None = None) -> None:
+        """With `was`, only if that is still the retention."""
+        self.expiry.set(retention, was)
 
-        def save(tx: Transaction) -> None:
-            tx.execute(delete(tables.retention))
-            tx.insert_rows(tables.retention, rows)
-            tx.on_commit(lambda: setattr(self, "retention", retention))
-
-        self._storage.state.run(save)
+    def stored(self) -> list[TierUsage]:
+        return [self._usage(tier, END) for tier in HISTORY]
 
     def usage(self) -> Usage:
-        return Usage(tiers=[self._usage(tier, END) for tier in HISTORY], busy=self.upkeep.is_busy())
+        busy = self._history.is_busy()
+        return Usage(tiers=self.stored(), busy=busy)
 
     def expiring(self, retention: Retention) -> list[TierUsage]:
         """The segments that hold anything which it would delete now: an upper bound."""
         now = self._storage.clock()
-        for partition in self._history.partitions:
-            partition.flush_if_older(retention.cutoff(Tier.RAW, now))
+        self._history.flush_if_older(retention.cutoff(Tier.RAW, now))
         return [self._usage(tier, Tier.DAY.floor(retention.cutoff(tier, now))) for tier in HISTORY]
 
     def _usage(self, tier: Tier, before: int) -> TierUsage:
-        shelves = [partition.manifest[tier] for partition in self._history.partitions]
-        found = [segment for shelf in shelves for segment in shelf.within(BEGINNING, before)]
-        rows, size = sum(segment.rows for segment in found), sum(segment.size for segment in found)
-        return TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=len(found))
+        rows, size, count = self._history.listing.totals(tier, before)
+        return TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=count)
 
     def flush(self) -> None:
         """Moves all that is in the log into segments now."""
-        for partition in self._history.partitions:
-            partition.flush()
+        self._history.flush()
 
     def tidy(self) -> bool:
-        """Does one step of the background work now. Returns whether there was any."""
+        """Does one step of this node's background work now. Returns whether there was any."""
+        self._history.follow()
         self._history.listing.sweeper.sweep()
-        return self.upkeep.step(at_once=True)
+        erased = self._departures.erase()
+        return self._history.keep_up(at_once=True) or erased
 
 
 def _wanted(devices: AbstractBitMap, metrics: MetricIds) -> Wanted:

@@ -52,3 +52,11 @@ retention = Table(
     Column("tier", Text, primary_key=True),
     Column("microseconds", BigInteger, nullable=False),
 )
+
+# One row: the instant up to which expiry believes the clock.
+expiry_clock = Table(
+    "expiry_clock",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("believed", BigInteger, nullable=False),
+)

@@ -6,11 +6,13 @@ from functools import cached_property
 from itertools import chain
 from operator import attrgetter
 
+import numpy as np
+
 from fleetward.telemetry import sources
 from fleetward.telemetry.cells import READING_COLUMNS
 from fleetward.telemetry.manifest import Manifest, Segment
 from fleetward.telemetry.periods import Periods
-from fleetward.telemetry.runs import Part, Run, merge
+from fleetward.telemetry.runs import Ints, Part, Run, devices_of, merge
 from fleetward.telemetry.segments import SegmentReader, SegmentSource
 from fleetward.telemetry.sources import Source, Wanted
 from fleetward.telemetry.tail import Tail
@@ -94,6 +96,12 @@ class View:
         parts = list(self.read(Tier.LATEST, wanted, BEGINNING, END, READING_COLUMNS))
         parts += [source.run[wanted.among(source.run.keys)].lasts() for source in self.tail.runs]
         return merge([merge(parts).lasts()])
+
+    def last_seen(self, wanted: Wanted) -> Ints:
+        """The time of each device's latest reading. 0 for never."""
+        latest, seen = self.latest(wanted), np.zeros(len(wanted.devices), np.int64)
+        np.maximum.at(seen, wanted.device_ids.searchsorted(devices_of(latest.keys)), latest.columns["time"])
+        return seen
 
     def extent(self, wanted: Wanted, start: int, end: int) -> tuple[int, int]:
         """The part of a range from its first reading to its last, or a little more. Empty if it has none."""
