@@ -5,12 +5,17 @@ INSTALL := $(BIN)/uv pip install --quiet --python $(BIN)/python --compile-byteco
 # Without bytecode, each start of the server compiles it anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint console-check wheel-check bench docs lock
+.PHONY: demo cluster test lint console-check wheel-check bench sweep docs lock
 
 demo: .venv/installed
 	exec $(BIN)/fleetward demo $(OPTIONS)
 
+cluster: .venv/installed-dev
+	scripts/install-engines
+	exec $(BIN)/python -m scripts.cluster $(OPTIONS)
+
 test: .venv/installed-dev
+	scripts/install-engines docker-compose
 	$(BIN)/pytest --numprocesses auto --dist loadfile $(OPTIONS)
 
 lint: .venv/installed-dev
@@ -29,7 +34,11 @@ wheel-check: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(INSTALL) --group bench
+	scripts/install-engines
 	$(BIN)/python -m benchmarks $(ONLY)
+
+sweep: .venv/installed-dev
+	$(BIN)/python -m benchmarks.sweep $(ONLY)
 
 docs: .venv/installed-dev
 	$(BIN)/python -m scripts.reference

@@ -17,6 +17,7 @@ AREAS = (
     "databases",
     "aws_rollout",
     "connections",
+    "cluster",
     "soak",
     "faults",
     "fuzz",

@@ -61,12 +61,13 @@ class Reachable:
     @property
     def environment(self):
         """For commands that should reach this server."""
-        return {**os.environ, "FLEETWARD_URL": self.url, "FLEETWARD_KEY": KEY}
+        return {**os.environ, "FLEETWARD_URL": self.url, "FLEETWARD_KEY": self.key}
 
-    def client(self, key=KEY):
-        return Client(self.url, key)
+    def client(self, key=None):
+        return Client(self.url, self.key if key is None else key)
 
-    def http(self, key=KEY):
+    def http(self, key=None):
+        key = self.key if key is None else key
         return httpx.Client(
             base_url=self.url, headers={"Authorization": f"Bearer {key}"}, timeout=120, verify=False
         )
@@ -123,11 +124,12 @@ class ServerThread(Reachable):
 class ServerProcess(Reachable):
     """`fleetward serve` as a child process, which keeps its ports over `kill()` and `start()`."""
 
-    def __init__(self, folder, *options, env=None, prefix=()):
+    def __init__(self, folder, *options, env=None, prefix=(), key=KEY):
+        self.key = key
         self.folder, self.http_port, self.mqtt_port = folder, free_port(), free_port()
         self._command = [*prefix, sys.executable, "-m", "fleetward", "serve", "--data", str(folder), *options]
         self._command += ["--http-port", str(self.http_port), "--mqtt-port", str(self.mqtt_port)]
-        self._env = {**os.environ, "FLEETWARD_ADMIN_KEY": KEY, "FLEETWARD_MQTTS_PORT": "0", **(env or {})}
+        self._env = {**os.environ, "FLEETWARD_ADMIN_KEY": key, "FLEETWARD_MQTTS_PORT": "0", **(env or {})}
 
     def start(self):
         self.process = subprocess.Popen(self._command, env=self._env, stdout=subprocess.DEVNULL)

@@ -23,17 +23,17 @@ def _contenders(folder, in_flight):
     )
     with harness.peer(["mosquitto", "-c", settings], port), ServerProcess(folder / "data") as server:
         ours, theirs = (
-            Load.connect(at, KEY, CONNECTIONS, in_flight, _START_MS) for at in (server.mqtt_port, port)
+            Load.connect([at], KEY, CONNECTIONS, in_flight, _START_MS) for at in (server.mqtt_port, port)
         )
         for load in (ours, theirs):
             load.run(_WARM_UP_SECONDS)
         yield server, ours, theirs
         for load in (ours, theirs):
             load.finish()
-        _check(server, ours)
+        check(server, ours)
 
 
-def _check(server, load):
+def check(server, load):
     """Every acknowledged message can be queried, once."""
     query = {"metric": "rotations", "query": "*", "by": "device", "every": "1d", "agg": "count,sum"}
     with server.http() as http:

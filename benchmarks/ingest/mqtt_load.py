@@ -53,12 +53,12 @@ class Load:
         self._sent, self._ack_bytes = np.zeros((2, count), np.int64)
 
     @classmethod
-    def connect(cls, port, key, connections, in_flight, start_ms):
+    def connect(cls, ports, key, connections, in_flight, start_ms):
         sockets = []
         for number in range(connections):
             fields = [device_name(number), *key.split(":")]
             body = b"\0\4MQTT\4\xc2\0\0" + b"".join(len(each).to_bytes(2) + each.encode() for each in fields)
-            connection = socket.create_connection(("127.0.0.1", port))
+            connection = socket.create_connection(("127.0.0.1", ports[number % len(ports)]))
             connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             connection.sendall(bytes([0x10, len(body) & 127 | 128, len(body) >> 7]) + body)
             assert connection.recv(4, socket.MSG_WAITALL) == b"\x20\2\0\0"

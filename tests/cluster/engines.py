@@ -11,13 +11,13 @@ import boto3
 
 from tests.support import free_port, until
 
-#: Where `make engines` installs what Debian does not have.
+#: Where scripts/install-engines puts what Debian does not have.
 INSTALLED = Path(__file__).parents[2] / ".engines" / "bin"
 
 
 def program(name):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(INSTALLED), "/usr/sbin"]))
-    assert found, f"the cluster needs {name}; `make engines` installs it"
+    assert found, f"the cluster needs {name}; .ci/run installs it"
     return found
 
 

@@ -7,7 +7,7 @@ from itertools import count
 from fleetward import times
 from fleetward.storage import Layout, Storage, leases
 from fleetward.storage.cluster.shares import share_out
-from tests.support import ServerProcess, ServerThread, until
+from tests.support import KEY, ServerProcess, ServerThread, until
 
 SECRET_KEY = "a secret that only this cluster's nodes share"
 #: Long, so that a busy machine expels nobody. Tests of a node's death pass their own.
@@ -31,12 +31,12 @@ class Rig(ExitStack):
         """A started node in this process."""
         return self.enter_context(ServerThread(next(self._folders), clock, **self.settings(**settings)))
 
-    def process(self, *options, env=None, start=True, **settings):
+    def process(self, *options, env=None, start=True, key=KEY, **settings):
         """A node as a child process. A list, such as `log=[…]`, repeats its option."""
         settings, options = self.settings(**settings), list(options)
         options += [part for url in settings.pop("log", ()) for part in ("--log", url)]
         variables = {f"FLEETWARD_{name.upper()}": str(value) for name, value in settings.items()}
-        node = ServerProcess(next(self._folders), *options, env=variables | (env or {}))
+        node = ServerProcess(next(self._folders), *options, env=variables | (env or {}), key=key)
         self.callback(lambda: hasattr(node, "process") and node.kill())
         if start:
             node.start()

@@ -229,6 +229,8 @@ def test_servers_that_could_harm_each_other_are_refused(cluster, tmp_path, postg
         Storage(Layout(tmp_path / "single", cluster.database))
     with pytest.raises(Conflict, match="another FLEETWARD_SECRET_KEY"):
         cluster.storage(secret_key="some other long text for a key")
+    with pytest.raises(Conflict, match="not the store that the running nodes use"):
+        cluster.storage(objects=(tmp_path / "not shared").as_uri())
     with pytest.raises(Conflict, match="was 1 of 1 before"):
         cluster.storage(logs=(cluster.database, new_database(postgres)))
     with pytest.raises(Invalid, match="share FLEETWARD_SECRET_KEY"):

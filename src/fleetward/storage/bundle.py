@@ -1,6 +1,7 @@
 """Opens a server's storage, and hands its parts to the services."""
 
 import secrets
+import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
@@ -80,6 +81,8 @@ class Storage:
         self.secrets = Secrets(self.folder, secret_key)
         self.fanout = Fanout(layout.dask)
         opened.callback(self.fanout.close)
+        # After a restore, a key may come back with other bytes.
+        shutil.rmtree(layout.copies, ignore_errors=True)
         self._store = layout.open_objects()
         if isinstance(self._store, FolderStore):
             self._store.discard_unfinished(ABANDONED if layout.objects else 0)

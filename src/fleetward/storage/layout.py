@@ -45,6 +45,11 @@ class Layout:
         """Empty if the log is a file."""
         return self.logs or ((self.database,) if self.database and is_postgres(self.database) else ())
 
+    @property
+    def copies(self) -> Path:
+        """Where this machine keeps copies of a bucket's objects."""
+        return self.folder / "cache" / OBJECTS_FOLDER
+
     def open_state(self, session: str = "fleetward") -> Engine:
         return open_engine(self.database or f"sqlite:///{self.folder / STATE_FILE}", session)
 
@@ -56,4 +61,4 @@ class Layout:
         return PostgresLog(self.log_urls, session)
 
     def open_objects(self) -> ObjectStore:
-        return open_objects(self.objects_url, self.folder / "cache" / OBJECTS_FOLDER)
+        return open_objects(self.objects_url, self.copies)

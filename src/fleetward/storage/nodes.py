@@ -3,8 +3,9 @@
 import os
 import socket
 from collections.abc import Callable
+from typing import Any
 
-from sqlalchemy import select, text
+from sqlalchemy import Row, select, text
 
 from fleetward.errors import Conflict
 from fleetward.storage import leases
@@ -13,7 +14,10 @@ from fleetward.storage.schema import leases as lease_rows
 from fleetward.storage.sql import Reader, Transaction
 from fleetward.values import Instant, Value
 
-_CONNECTED = text("SELECT host, layout FROM nodes JOIN pg_stat_activity ON application_name = session")
+_CONNECTED = text("""
+SELECT id, host, layout FROM nodes
+JOIN pg_stat_activity ON application_name = session AND datname = current_database()
+""")
 
 
 class Node(Value):
@@ -46,9 +50,13 @@ class Nodes:
             for row in db.execute(select(nodes).order_by(nodes.c.id))
         ]
 
+    def connected(self, tx: Transaction) -> list[Row[*tuple[Any, ...]]]:
+        """The id, host and layout of each node that is running."""
+        return list(tx.execute(_CONNECTED)) if tx.dialect == "postgresql" else []
+
     def join(self, tx: Transaction, session: str, layout: str | None) -> int:
         """`session` names this node's connections. Nodes share a `layout`; a single server has none."""
-        for other in tx.execute(_CONNECTED) if tx.dialect == "postgresql" else ():
+        for other in self.connected(tx):
             if layout is None or other.layout is None:
                 raise Conflict(
                     f"another server, {other.host}, is using this database; stop it, or give both "
@@ -56,8 +64,8 @@ class Nodes:
                 )
             if other.layout != layout:
                 raise Conflict(
-                    f"the node {other.host} has another FLEETWARD_SECRET_KEY, --objects or number of "
-                    "--log options; all nodes need the same"
+                    f"the node {other.host} has another FLEETWARD_SECRET_KEY or number of --log options; "
+                    "all nodes need the same"
                 )
         node, host = tx.next_id("nodes"), f"{socket.gethostname()} (process {os.getpid()})"
         tx.insert_rows(nodes, [(node, host, tx.now, session, layout, 0)])

@@ -21,6 +21,10 @@ _DEFAULTS = {
     "options": "-c tcp_keepalives_idle=5 -c tcp_keepalives_interval=2 -c tcp_keepalives_count=5",
     "target_session_attrs": "read-write",
 }
+_DISCONNECT = """
+SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+WHERE application_name = %(session)s AND datname = current_database()
+"""
 
 
 def open_engine(address: str, session: str, **options: Any) -> Engine:
@@ -77,6 +81,10 @@ class Statements:
                 self._engine.dispose()  # the idle connections are likely to be dead too
                 raise
             return list(cursor.fetchall()) if cursor.rownumber is not None else []
+
+    def disconnect(self, session: str) -> None:
+        """Ends this database's connections of that name, and with them their transactions."""
+        self.run(_DISCONNECT, {"session": session})
 
     def close(self) -> None:
         self._engine.dispose()

@@ -58,10 +58,7 @@ SELECT position, record FROM (
   ORDER BY position LIMIT {_ROWS_IN_A_READ}
 ) sized WHERE before < %(size)s::bigint ORDER BY position
 """
-_EXPEL = """
-WITH barred AS (INSERT INTO log_expelled VALUES (%(session)s) ON CONFLICT DO NOTHING)
-SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %(session)s
-"""
+_EXPEL = "INSERT INTO log_expelled VALUES (%(session)s) ON CONFLICT DO NOTHING"
 
 
 class PostgresLog:
@@ -136,6 +133,7 @@ class PostgresLog:
         """Refuses all further appends by the connections of that name."""
         for database in self._databases:
             database.run(_EXPEL, {"session": session})
+            database.disconnect(session)
 
     def close(self) -> None:
         self._pool.shutdown()

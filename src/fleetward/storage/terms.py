@@ -114,7 +114,7 @@ class CoordinatorWorker:
         self._name, self._step, self._interval = name, step, interval
         self._running: Worker | None = None
         self._closed = False
-        bus.subscribe(f"wake {name}", lambda _: (running := self._running) and running.wake())
+        bus.subscribe(f"wake {name}", self._wake_here)
         leadership.lead(self._begin)
 
     def wake(self) -> None:
@@ -129,6 +129,10 @@ class CoordinatorWorker:
             self._leadership.forget(self._begin)
         if running := self._running:
             running.close()
+
+    def _wake_here(self, _: None) -> None:
+        if running := self._running:
+            running.wake()
 
     def _begin(self, term: Term) -> None:
         self._running = term.worker(self._name, self._step, self._interval)

@@ -1,17 +1,15 @@
 """Joins a cluster, and keeps this node in step with it."""
 
-import hashlib
 import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
 from typing import cast
-from urllib.parse import urlsplit
 
 from sqlalchemy import func, select, text
 
-from fleetward.errors import Unavailable
+from fleetward.errors import Conflict, Unavailable
 from fleetward.storage.cluster.announcements import ANNOUNCED, Announcements
 from fleetward.storage.cluster.calls import BusCalls
 from fleetward.storage.cluster.clock import SharedClock
@@ -37,6 +35,8 @@ INTERVAL = 1.0
 BACKUP_LOCK = 0x466C6262
 
 _ENGINES = ("database", "log", "objects")
+#: Holds one empty object, named after the node that joined last.
+_MARKS = "joined"
 _MOVED = "leases moved"
 _IDENTITY = (
     "SELECT system_identifier, oid FROM pg_control_system(), pg_database WHERE datname = current_database()"
@@ -65,7 +65,10 @@ class Member(Company):
         clock.set_by(database)
 
         def join(tx: Transaction) -> int:
-            self.node = footing.nodes.join(tx, footing.session, _fingerprint(layout, secrets))
+            running = [other.id for other in footing.nodes.connected(tx)]
+            alike = secrets.derive(f"layout with {len(layout.log_urls)} logs").hex()
+            self.node = footing.nodes.join(tx, footing.session, alike)
+            _check_shared(objects, running, self.node)
             heard = tx.execute(select(func.max(announcements.c.id))).scalar() or 0
             tx.insert_rows(beats, [(self.node, 0, False, heard)])
             return int(heard)
@@ -97,11 +100,13 @@ class Member(Company):
         hear = self._watch("announcements", self._announcements.catch_up, INTERVAL)
         self._watch("clock", lambda: clock.set_by(database), 2 * INTERVAL)
         self._watch("log", self.feed.catch_up, INTERVAL)
-        self._watch("objects", lambda: any(objects.list("probe")), 2 * INTERVAL)
+        self._watch("objects", lambda: any(objects.list(_MARKS)), 2 * INTERVAL)
         opened.callback(self._stop_watching)
         footing.leadership.lead(lambda term: term.worker("announcement-trim", self._announcements.trim, 10))
         self.bus.subscribe(_MOVED, lambda _: beat.wake())
-        self.bus.subscribe(ANNOUNCED, lambda number: number > self._announcements.heard and hear.wake())
+        self.bus.subscribe(
+            ANNOUNCED, lambda number: hear.wake() if number > self._announcements.heard else None
+        )
 
     def begin(self, expelled: Callable[[], object]) -> None:
         self._expelled = expelled
@@ -175,8 +180,11 @@ class Member(Company):
             self._membership.leave()
 
 
-def _fingerprint(layout: Layout, secrets: Secrets) -> str:
-    """Of what all nodes must agree on. They may reach it by different addresses and passwords."""
-    objects = urlsplit(layout.objects_url)
-    bucket = f"{objects.hostname}/{objects.path.strip('/')}" if objects.scheme == "s3" else "folder"
-    return hashlib.sha256(secrets.derive(f"layout {bucket} {len(layout.log_urls)}")).hexdigest()
+def _check_shared(objects: ObjectStore, running: list[int], node: int) -> None:
+    """A folder of the same name on each machine would work until one of them was lost."""
+    marks = {int(found.key.rpartition("/")[2]) for found in objects.list(_MARKS)}
+    if max(marks, default=0) < max(running, default=0):
+        raise Conflict("--objects is not the store that the running nodes use; all nodes need the same")
+    objects.put(f"{_MARKS}/{node}", [])
+    for mark in marks - {node}:
+        objects.delete(f"{_MARKS}/{mark}")

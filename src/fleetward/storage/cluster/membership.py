@@ -29,7 +29,6 @@ WITH beat AS (
 SELECT id, session, coalesce(count, {LEFT}), takes_leases, array(SELECT name FROM leases WHERE holder = id)
 FROM nodes LEFT JOIN node_beats ON node = id
 """
-_DISCONNECT = "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE application_name = %(session)s"
 
 
 @dataclass(frozen=True)
@@ -98,6 +97,6 @@ class Membership:
 
     def _expel(self, node: int, session: str, moved: Callable[[], None]) -> None:
         # It may have stalled in its turn to write, and would keep the turn for as long as it is connected.
-        self._database.run(_DISCONNECT, {"session": session})
+        self._database.disconnect(session)
         self._log.expel(session)
         self._state.submit(partial(self._nodes.remove, node=node)).add_done_callback(lambda _: moved())

@@ -8,9 +8,9 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-import nats
 import uvloop
 from cryptography.exceptions import InvalidTag
+from nats.aio.client import Client
 from nats.aio.msg import Msg
 from nats.errors import Error, SlowConsumerError
 
@@ -33,7 +33,7 @@ class NatsBus(Bus):
         super().__init__(node)
         self._secrets = secrets
         self._prefix = f"fleetward.{cluster}"
-        self._client = nats.NATS()
+        self._client = Client()
         self._trouble = "no answer"
         self._outbox: list[tuple[int | None, str, bytes]] = []
         self._outbox_bytes = 0
@@ -77,7 +77,7 @@ class NatsBus(Bus):
                 name=f"fleetward node {self._node}",
                 no_echo=True,
                 max_reconnect_attempts=-1,
-                reconnect_time_wait=0.25,
+                reconnect_time_wait=1,
                 ping_interval=3,
                 max_outstanding_pings=3,
                 error_cb=self._note_error,

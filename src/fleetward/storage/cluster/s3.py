@@ -95,9 +95,9 @@ class S3Objects:
                 for found in page:
                     yield Stored(found["path"], found["size"], times.from_datetime(found["last_modified"]))
 
-    def _download(self, key: str) -> Iterator[memoryview]:
+    def _download(self, key: str) -> Iterator[bytes]:
         with self._reaching(key):
-            yield from map(memoryview, self._store.get(key).stream())
+            yield from map(bytes, self._store.get(key).stream())
 
     def _folder(self) -> Path:
         if self._cache is None:
