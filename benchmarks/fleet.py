@@ -5,19 +5,20 @@ import json
 import random
 import statistics
 import tempfile
-import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from contextlib import closing, contextmanager
 from http.client import HTTPConnection
+from multiprocessing import get_context
 from pathlib import Path
+from types import SimpleNamespace
 from urllib.parse import urlencode
 
 import msgspec
 import psycopg
 
 from benchmarks.harness import alternate, memory, peak_memory, publish, seconds
-from tests.support import ServerProcess, postgres_server
+from tests.support import ServerProcess, postgres_server, until
 
 PAGE = 50
 TYPES = ["pump", "valve", "meter", "gateway", "sensor"]
@@ -109,25 +110,36 @@ class Http:
         self._connection.close()
 
 
+def _probe(server, ready, done):
+    delays = []
+    with closing(Http(server)) as http:
+        ready.touch()
+        while not done.exists() and len(delays) < 30_000:
+            time.sleep(0.02)
+            delays.append(seconds(lambda: http.call("POST", "/telemetry", {"device": "probe", "level": 1})))
+    return delays
+
+
 @contextmanager
 def probing(server, delays):
-    """Sends a reading every 20 ms meanwhile, and notes how long each took to be acknowledged."""
-    done = threading.Event()
+    """Sends a reading every 20 ms meanwhile, and notes how long each took to be acknowledged.
 
-    def probe():
-        with closing(Http(server)) as http:
-            while not done.wait(0.02) and len(delays) < 30_000:
-                delays.append(
-                    seconds(lambda: http.call("POST", "/telemetry", {"device": "probe", "level": 1}))
-                )
-
-    with ThreadPoolExecutor(1) as pool:
-        probed = pool.submit(probe)
+    It has a process of its own, since a thread would also time its waits for the load generator's GIL.
+    """
+    address = SimpleNamespace(host=server.host, http_port=server.http_port, key=server.key)
+    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, get_context("fork")) as pool:
+        ready, done = Path(folder, "ready"), Path(folder, "done")
+        probed = pool.submit(_probe, address, ready, done)
         try:
+            until(ready.exists)
             yield
         finally:
-            done.set()
-        probed.result()
+            done.touch()
+        delays += probed.result()
+
+
+def median_and_tail(delays):
+    return f"{statistics.median(delays) * 1e3:.0f} ms; {statistics.quantiles(delays, n=100)[98] * 1e3:.0f} ms"
 
 
 def answer_all(server):
@@ -150,11 +162,6 @@ def scale(server, file, count):
     restarted = listening + seconds(lambda: answer_all(server))
     assert answer_all(server) == answers
 
-    def delays(found):
-        return (
-            f"{statistics.median(found) * 1e3:.0f} ms; {statistics.quantiles(found, n=100)[98] * 1e3:.0f} ms"
-        )
-
     publish(
         "Fleet: import, restart and memory",
         f"`python -m benchmarks.fleet scale`. {count:,} devices, each with a type, five attributes and "
@@ -169,8 +176,8 @@ def scale(server, file, count):
                 "Most memory, in the import or the restart",
                 f"{max(peak, peak_memory(server.process)):,.0f} MB",
             ],
-            ["A reading over HTTP while idle: median; 99th percentile", delays(idle)],
-            ["The same during the import", delays(busy)],
+            ["A reading over HTTP while idle: median; 99th percentile", median_and_tail(idle)],
+            ["The same during the import", median_and_tail(busy)],
         ],
     )
 

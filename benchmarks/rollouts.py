@@ -12,7 +12,7 @@ from pathlib import Path
 
 import uvloop
 
-from benchmarks.fleet import probing, write_devices
+from benchmarks.fleet import median_and_tail, probing, write_devices
 from benchmarks.harness import peak_memory, publish
 from fleetward.mqtt.wire import sized, varint
 from fleetward.process import raise_file_limit
@@ -108,10 +108,6 @@ async def discard(client, name):
     await wait_until(lambda: name not in [each["name"] for each in client.rollouts.list()], 0.2)
 
 
-def delays(found):
-    return f"{statistics.median(found) * 1e3:.0f} ms; {statistics.quantiles(found, n=100)[98] * 1e3:.0f} ms"
-
-
 async def release(server, client, names):
     excluded, firsts, idle, busy = names[: len(names) // 10], [], [], []
     selection, swarm = {"query": QUERY, "exclude": excluded}, Swarm(working=False)
@@ -157,8 +153,8 @@ async def release(server, client, names):
                 f"{elapsed:.1f} s, {60 * queued / elapsed:,.0f} a minute",
             ],
             ["The server's most memory", f"{peak:,.0f} MB"],
-            ["A reading over HTTP while idle: median; 99th percentile", delays(idle)],
-            ["The same during the release", delays(busy)],
+            ["A reading over HTTP while idle: median; 99th percentile", median_and_tail(idle)],
+            ["The same during the release", median_and_tail(busy)],
         ],
     )
 
@@ -189,7 +185,7 @@ async def mqtt(server, client, names):
         [
             ["All told", f"{told:.1f} s"],
             ["All started and finished", f"{finished:.1f} s"],
-            ["A reading over HTTP meanwhile: median; 99th percentile", delays(busy)],
+            ["A reading over HTTP meanwhile: median; 99th percentile", median_and_tail(busy)],
         ],
     )
 

@@ -22,16 +22,26 @@ RECORDED = (
     "There is one fleet for each numeric metric of the CSV files in the folder, and each device replays "
     "that metric from its own random minute. The files here were {files}."
 )
+HARMLESS = """
+`python -m benchmarks.gates harmless --runs {runs}`: the two harmless releases of the simulated fleets, in
+equal numbers. The bound holds with 95% confidence. The gates are designed for 1%.
+"""
 SIZES = ("5000", "200", "50")
 
 parser = argparse.ArgumentParser()
-parser.add_argument("parts", nargs="*", help=f"{', '.join(SIZES)}, recorded or speed; by default all")
+parser.add_argument(
+    "parts", nargs="*", help=f"{', '.join(SIZES)}, harmless, recorded or speed; by default all"
+)
 parser.add_argument("--data", type=Path, help="a folder of real CSV files, for `recorded`")
 parser.add_argument("--runs", type=int, default=400, help="rollouts of each release")
 arguments = parser.parse_args()
-for part in arguments.parts or [*SIZES, *(["recorded"] if arguments.data else []), "speed"]:
+for part in arguments.parts or [*SIZES, "harmless", *(["recorded"] if arguments.data else []), "speed"]:
     if part == "speed":
         speed.run()
+    elif part == "harmless":
+        rows = [errors.false_halts(int(size), arguments.runs) for size in SIZES]
+        header = ["Devices", "Runs", "Halted", "The chance of a false halt is at most"]
+        publish("Gates: false halts", HARMLESS.format(runs=arguments.runs), header, rows)
     elif part == "recorded" and arguments.data:
         names = ", ".join(f"`{file.name}`" for file in sorted(arguments.data.glob("*.csv")))
         method = METHOD.format(part="recorded --data FOLDER", fleets=RECORDED.format(files=names))

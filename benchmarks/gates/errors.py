@@ -1,5 +1,6 @@
 """How often releases halt, over many seeded rollouts."""
 
+import math
 from collections import Counter
 
 import numpy as np
@@ -44,15 +45,35 @@ def recorded_fleets(size, folder):
 
 
 def table(count, some_fleets, runs):
+    return [_row(name, some) for name, some in _outcomes(count, some_fleets, runs, HARMLESS | BAD).items()]
+
+
+def false_halts(size, runs):
+    """One row for all the harmless releases."""
+    outcomes = _outcomes(*synthetic_fleets(size), runs, HARMLESS).values()
+    ends = Counter(outcome.end for some in outcomes for outcome in some)
+    total = ends.total()
+    return [f"{size:,}", f"{total:,}", ends["halted"], f"{upper_bound(ends['halted'], total):.2%}"]
+
+
+def _outcomes(count, some_fleets, runs, releases):
     """`runs` rollouts of each release, rounded up to the same number on each fleet."""
-    releases = HARMLESS | BAD
     outcomes = {name: [] for name in releases}
     for number, fleet in enumerate(some_fleets):
         for kind, (name, release) in enumerate(releases.items()):
             for run in range(-(-runs // count)):
                 random = np.random.default_rng([fleet.size, number, kind, run])
                 outcomes[name].append(Rollout(fleet, release, random).run())
-    return [_row(name, some) for name, some in outcomes.items()]
+    return outcomes
+
+
+def upper_bound(count, trials):
+    """The highest chance at which so few still happen one time in twenty (Clopper and Pearson)."""
+
+    def at_most(chance):
+        return sum(math.comb(trials, k) * chance**k * (1 - chance) ** (trials - k) for k in range(count + 1))
+
+    return next(chance for chance in np.arange(1, 10_001) / 10_000 if at_most(chance) <= 0.05)
 
 
 def _row(name, outcomes):

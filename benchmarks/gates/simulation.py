@@ -164,7 +164,7 @@ class Rollout:
 
     def contact(self, devices):
         nothing = np.zeros(len(devices), np.int64)
-        return Contact(nothing > 0, nothing, nothing, nothing)
+        return Contact(nothing > 0, nothing, nothing, nothing, nothing)
 
     def connects(self, start):
         who, when = (np.concatenate(column) for column in zip(*self._connects, strict=True))

@@ -93,7 +93,7 @@ def test_a_shadow_is_searchable_while_its_device_is_registered(rig):
 
 def test_listeners_hear_only_of_what_was_committed(rig):
     heard = []
-    rig.fleet.listen(heard.append)
+    rig.fleet.on_change(lambda tx, change: tx.on_commit(lambda: heard.append(change)))
 
     def fail(tx):
         rig.fleet.shadows.update(tx, "lamp", {"desired": {"a": 0}})

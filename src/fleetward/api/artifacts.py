@@ -12,7 +12,7 @@ from starlette.requests import ClientDisconnect
 from fleetward.api.auth import Admin, Operator, Viewer
 from fleetward.api.file_transfer import FileTransfer
 from fleetward.errors import Invalid
-from fleetward.rollouts.artifacts import Artifact, ArtifactChange, ArtifactDetails, Artifacts, SigningKey
+from fleetward.rollouts.artifacts import Artifact, ArtifactDetails, ArtifactEdit, Artifacts, SigningKey
 from fleetward.rollouts.artifacts.service import ARTIFACT_SIZE
 from fleetward.rollouts.artifacts.values import Label
 from fleetward.storage import Storage
@@ -59,7 +59,7 @@ def router(storage: Storage, artifacts: Artifacts) -> APIRouter:
         return FileTransfer(request, artifacts, artifacts.get(reference))
 
     @routes.patch("/artifacts/{reference}")
-    def edit_artifact(_: Operator, reference: str, change: ArtifactChange) -> Artifact:
+    def edit_artifact(_: Operator, reference: str, change: ArtifactEdit) -> Artifact:
         """Refused once a rollout has used the artifact."""
         return storage.state.run(partial(artifacts.edit, reference=reference, change=change))
 

@@ -40,12 +40,13 @@ class AddedDevice(Device):
     token: str | None
 
 
-def device_page(fleet: Fleet, devices: AbstractBitMap, limit: int, offset: int, after: int) -> DevicePage:
+def device_page(
+    storage: Storage, fleet: Fleet, devices: AbstractBitMap, limit: int, offset: int, after: int
+) -> DevicePage:
     ids = page(devices, limit, offset, after)
-    connections = fleet.presence.get(ids)
-    rows = [
-        DeviceRow(**vars(device), connection=connections[device.id]) for device in fleet.devices.read(ids)
-    ]
+    with storage.state.read() as db:
+        found, connections = fleet.devices.read(ids, db), fleet.presence.get(ids, db)
+    rows = [DeviceRow(**vars(device), connection=connections[device.id]) for device in found]
     return DevicePage(
         total=len(devices), items=rows, next=ids[-1] if ids and ids[-1] < devices.max() else None
     )
@@ -61,7 +62,7 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
         _: Viewer, query: str = "*", limit: PageSize = 100, offset: Offset = 0, after: Offset = 0
     ) -> DevicePage:
         """With `limit=0`, only counts."""
-        return device_page(fleet, fleet.search.match(query), limit, offset, after)
+        return device_page(storage, fleet, fleet.search.match(query), limit, offset, after)
 
     @routes.post("/devices", status_code=201)
     def add_device(_: Operator, new: NewDevice, token: bool = True) -> AddedDevice:

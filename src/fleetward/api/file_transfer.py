@@ -14,6 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from fleetward.api.sendfile import SEND_FILE
 from fleetward.rollouts.artifacts import Artifact, Artifacts
 
 #: A slow receiver holds about this much of the server's memory.
@@ -82,13 +83,26 @@ class FileTransfer(Response):
                 await send(
                     {"type": "http.response.start", "status": self.status_code, "headers": self.raw_headers}
                 )
-                await self._stream(file, send, gone)
+                sent = await self._hand_over(scope, file, gone)
+                await self._stream(file, self._span[sent:], send, gone)
             finally:
                 gone.cancel()
         return None
 
-    async def _stream(self, file: BinaryIO, send: Send, gone: "asyncio.Task[None]") -> None:
-        offset, end = self._span.start, self._span.stop
+    async def _hand_over(self, scope: Scope, file: BinaryIO, gone: "asyncio.Task[None]") -> int:
+        """Has the kernel send the span, if it can. Returns how many bytes went that way."""
+        if SEND_FILE not in scope or len(self._span) <= CHUNK or not _is_on_disk(file):
+            return 0
+        sending: asyncio.Task[int] = asyncio.create_task(scope[SEND_FILE](file, self._span))
+        gone.add_done_callback(lambda _: sending.cancel())
+        await asyncio.wait([sending])
+        if sending.cancelled() or isinstance(sending.exception(), ConnectionError):
+            await gone
+            return 0
+        return sending.result()
+
+    async def _stream(self, file: BinaryIO, span: range, send: Send, gone: "asyncio.Task[None]") -> None:
+        offset, end = span.start, span.stop
         while offset < end:
             # An empty message waits for room, so that nothing is read for a receiver that has stalled.
             await send({"type": "http.response.body", "more_body": True})
@@ -100,7 +114,8 @@ class FileTransfer(Response):
             if not chunk:
                 raise OSError(f"the stored file ends at byte {offset} of {end}")
             offset += len(chunk)
-            await send({"type": "http.response.body", "body": chunk, "more_body": offset < end})
+            await send({"type": "http.response.body", "body": chunk, "more_body": True})
+        await send({"type": "http.response.body"})
 
 
 def _select(headers: Mapping[str, str], size: int, etag: str) -> tuple[int, range]:
@@ -115,6 +130,13 @@ def _select(headers: Mapping[str, str], size: int, etag: str) -> tuple[int, rang
     else:
         span = range(int(first), min(int(last) + 1, size) if last else size)
     return (206, span) if span else (416, range(0))
+
+
+def _is_on_disk(file: BinaryIO) -> bool:
+    try:
+        return file.fileno() >= 0
+    except OSError:
+        return False
 
 
 def _read_cached(file: BinaryIO, offset: int, size: int) -> bytearray | None:

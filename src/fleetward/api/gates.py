@@ -8,7 +8,7 @@ from pydantic import Field, StringConstraints
 from fleetward.api.auth import Operator, Viewer
 from fleetward.errors import Conflict
 from fleetward.rollouts import Rollouts
-from fleetward.rollouts.gates import Comparison, GateReport, Gates, Watched
+from fleetward.rollouts.gates import Comparison, GateReport, Gates, Watched, WatchedEdit
 from fleetward.values import Value
 
 
@@ -54,8 +54,8 @@ def router(rollouts: Rollouts, gates: Gates) -> APIRouter:
         return gates.watched()
 
     @routes.put("/watched-metrics")
-    def set_watched_metrics(_: Operator, entry: Watched) -> Watched:
+    def set_watched_metrics(_: Operator, entry: WatchedEdit) -> Watched:
         gates.remember(entry)
-        return entry
+        return Watched(device_type=entry.device_type, watch=entry.watch)
 
     return routes

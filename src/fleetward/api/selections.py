@@ -8,6 +8,7 @@ from pydantic import Field
 from fleetward.api.auth import Operator, Viewer
 from fleetward.api.devices import DevicePage, Offset, PageSize, device_page
 from fleetward.fleet import DeviceEdit, Explanation, Facet, Fleet, Preview, Selection, Statistics
+from fleetward.storage import Storage
 from fleetward.values import Value
 
 
@@ -29,14 +30,14 @@ class Changed(Value):
     count: int
 
 
-def router(fleet: Fleet) -> APIRouter:
+def router(storage: Storage, fleet: Fleet) -> APIRouter:
     routes = APIRouter(prefix="/selections")
 
     @routes.post("/devices")
     def list_selected_devices(
         _: Viewer, selection: Selection, limit: PageSize = 100, offset: Offset = 0, after: Offset = 0
     ) -> DevicePage:
-        return device_page(fleet, fleet.selections.resolve(selection), limit, offset, after)
+        return device_page(storage, fleet, fleet.selections.resolve(selection), limit, offset, after)
 
     @routes.post("/preview")
     def preview_selection(_: Viewer, selection: Selection, sample: PageSize = 10) -> Preview:

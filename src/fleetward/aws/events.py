@@ -62,6 +62,7 @@ class Events:
         self._gateway = gateway
         with storage.state.read() as db:
             self._configured = configuration.load(db, "events")
+        self._reconfigured = storage.channel("aws-events", self._configured.update)
         fleet.on_change(self._registry_changed)
         gateway.on_connect(
             lambda peer: self._about_client("presence", "connected", peer, ipAddress=peer.address)
@@ -104,7 +105,7 @@ class Events:
             members: Json = {kind: switch.enabled for kind, switch in (event_configurations or {}).items()}
             dates = {"created": self._configured.get("created", tx.now), "modified": tx.now}
             merged = configuration.merge(tx, "events", members | dates)
-            tx.on_commit(lambda: self._configured.update(merged))
+            self._reconfigured.announce(tx, merged)
 
         await self._storage.state.write(update)
 

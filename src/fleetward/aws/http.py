@@ -20,6 +20,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from fleetward.access import Access, Principal, Role
 from fleetward.api.auth import AUDITED
+from fleetward.api.bodies import read_body
 from fleetward.api.failures import describe
 from fleetward.aws import routes, sigv4
 from fleetward.aws.errors import AwsError, translate
@@ -96,7 +97,7 @@ class AwsApi:
         try:
             signature = sigv4.parse(request)
             service = signature.service
-            body = await _read(request)
+            body = await read_body(request, BODY_SIZE)
             principal = sigv4.verify(request, body, signature, self._access, self._storage.clock())
             result = await self._call(request, service, body, principal)
         except FleetwardError as failure:
@@ -132,14 +133,6 @@ class AwsApi:
         if asyncio.iscoroutinefunction(handler):
             return await handler(**arguments)
         return await run_in_threadpool(handler, **arguments)
-
-
-async def _read(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        BODY_SIZE.check(len(body))
-    return bytes(body)
 
 
 def _members(request: Request, body: bytes, shape: type[Shape]) -> Json:

@@ -1,5 +1,6 @@
 """AWS's job topics for devices: `$aws/things/{thing}/jobs/…`."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -16,6 +17,8 @@ from fleetward.storage import Storage, Transaction
 
 #: AWS lists this many executions at most in a notification.
 LISTED = 10
+#: Requests that wait for the state's writer. When a whole fleet answers at once, other writes still get a turn.
+WRITING_AT_ONCE = 128
 
 
 class _Token(msgspec.Struct):
@@ -28,11 +31,14 @@ class _InvalidTopic(Invalid):
 
 class JobTopics:
     def __init__(self, gateway: Gateway, rollouts: Rollouts, storage: Storage, settings: Settings) -> None:
-        self._gateway = gateway
+        # Each node notifies its own sessions. At QoS 0, so that none keeps an offer that may be withdrawn.
+        self._has_subscriber = gateway.has_subscriber
+        self._publish = partial(gateway.publish, qos=0)
         self._rollouts = rollouts
         self._storage = storage
         self._settings = settings
         self._things_of: dict[str, set[str]] = defaultdict(set)
+        self._places = asyncio.Semaphore(WRITING_AT_ONCE)
         self._peer_of: dict[str, Peer] = {}
         gateway.route("$aws/things/+/jobs/#", self._answer)
         gateway.on_connect(self._connected)
@@ -44,8 +50,9 @@ class JobTopics:
         thing, payload, token = request.parts[0], request.payload or b"{}", None
         try:
             token = msgspec.json.decode(payload, type=_Token).clientToken
-            work = self._work(thing, request, payload)
-            outcome, reply = "accepted", await self._storage.state.write(work)
+            async with self._places:
+                work = self._work(thing, request, payload)
+                outcome, reply = "accepted", await self._storage.state.write(work)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError, FleetwardError) as error:
             outcome, reply = "rejected", _rejection(error)
         if token is not None:
@@ -54,7 +61,7 @@ class JobTopics:
 
     def _is_heard(self, thing: str) -> bool:
         topic = f"$aws/things/{thing}/jobs/notify"
-        return self._gateway.has_subscriber(f"{topic}-next") or self._gateway.has_subscriber(topic)
+        return self._has_subscriber(f"{topic}-next") or self._has_subscriber(topic)
 
     def _notify(self, notices: list[Notice]) -> None:
         for notice in notices:
@@ -63,17 +70,16 @@ class JobTopics:
     def _tell(
         self, thing: str, pending: Callable[[], list[Execution]], the_list: bool, the_next: bool
     ) -> None:
-        """At QoS 0, so that no session keeps an offer that may be withdrawn before its device returns."""
         topic = f"$aws/things/{thing}/jobs/notify"
-        if the_list and self._gateway.has_subscriber(topic):
+        if the_list and self._has_subscriber(topic):
             jobs = defaultdict(list)
             for execution in pending()[:LISTED]:
                 jobs[shapes.status(execution.status)].append(shapes.summary(execution))
-            self._gateway.publish(topic, self._stamped({"jobs": jobs}), qos=0)
-        if the_next and self._gateway.has_subscriber(topic := f"{topic}-next"):
+            self._publish(topic, self._stamped({"jobs": jobs}))
+        if the_next and self._has_subscriber(topic := f"{topic}-next"):
             peer = self._peer_of.get(thing) or self._peer_of.get("+")
             message = self._described(next(iter(pending()), None), peer)
-            self._gateway.publish(topic, self._stamped(message), qos=0)
+            self._publish(topic, self._stamped(message))
 
     def _connected(self, peer: Peer) -> None:
         """A device that resumes a session hears what is pending now, in place of what it missed."""

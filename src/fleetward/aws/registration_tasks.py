@@ -36,7 +36,8 @@ class RegistrationTasks:
         self._settings = settings
         self._registration = registration
         self._input: tuple[str, list[bytes]] = ("", [])
-        self._worker = storage.worker("aws-registration", self._work, 60)
+        self._worker = storage.worker("aws-registration", self._work, 5)
+        storage.worker("aws-registration-inputs", self._sweep, 600)
 
     def start_thing_registration_task(
         self, template_body: str, input_file_bucket: str, input_file_key: str, role_arn: str
@@ -121,22 +122,14 @@ class RegistrationTasks:
             task = db.execute(running.limit(1)).first()
             if task is None:
                 self._input = ("", [])
-                for leftover in self._storage.objects.list("registrations"):
-                    if leftover.modified < self._storage.clock() - HOUR:
-                        self._storage.objects.delete(leftover.key)
                 return False
-            done = set(
-                db.execute(
-                    select(reports.c.line)
-                    .where(reports.c.task == task.id)
-                    .order_by(reports.c.line.desc())
-                    .limit(1)
-                ).scalars()
-            )
         if self._input[0] != task.id:
             with self._storage.objects.open(_input_key(task.id)) as file:
                 self._input = (task.id, _lines(file.read()))
-        template, first = read_template(json.loads(task.request)["templateBody"]), max(done, default=-1) + 1
+        template, first = (
+            read_template(json.loads(task.request)["templateBody"]),
+            task.succeeded + task.failed,
+        )
         for number, line in enumerate(self._input[1][first : first + LINES_AT_ONCE], first):
             try:
                 self._state.run(partial(self._register, task.id, template, number, line))
@@ -147,6 +140,16 @@ class RegistrationTasks:
         if first >= task.lines:
             self._state.run(lambda tx: _finish(tx, task.id, "Completed"))
         return True
+
+    def _sweep(self) -> None:
+        """Deletes the inputs of tasks that have ended. A recent one's task may be about to be listed."""
+        kept = self._storage.objects.list("registrations")
+        old = {stored.key for stored in kept if stored.modified < self._storage.clock() - HOUR}
+        with self._state.read() as db:
+            running = db.execute(select(tasks.c.id).where(tasks.c.status == "InProgress")).scalars()
+            old -= set(map(_input_key, running))
+        for key in old:
+            self._storage.objects.delete(key)
 
     def _register(self, task: str, template: Template, number: int, line: bytes, tx: Transaction) -> None:
         if _get(tx, task).status != "InProgress":

@@ -1,13 +1,13 @@
 """Shadow requests and replies as AWS spells them, the same over HTTP and MQTT."""
 
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 import msgspec
 
 from fleetward.aws.shapes import Json, compact
 from fleetward.errors import Invalid, NotFound, VersionConflict
-from fleetward.fleet import Fleet, Shadow, ShadowDeleted, ShadowUpdated, shadow_metadata
+from fleetward.fleet import Change, Fleet, Shadow, ShadowDeleted, ShadowUpdated, shadow_metadata
 from fleetward.storage import Reader, Storage, Transaction
 from fleetward.times import SECOND
 
@@ -44,7 +44,7 @@ class ShadowExchange:
         self._announce = announce
         # The request behind each change that has not been announced yet, for its client token.
         self._requests: dict[int, Json] = {}
-        fleet.listen(self._changed)
+        fleet.on_change(self._note)
 
     def get(self, thing: str, name: str, request: Json) -> bytes:
         shadow = self._find(thing, name)
@@ -89,9 +89,11 @@ class ShadowExchange:
 
         return reply(_accepted(await self._storage.state.write(work)), request, self._storage.clock())
 
-    def _changed(self, change: Any) -> None:
-        if not isinstance(change, ShadowUpdated | ShadowDeleted):
-            return
+    def _note(self, tx: Transaction, change: Change) -> None:
+        if isinstance(change, ShadowUpdated | ShadowDeleted):
+            tx.on_commit(partial(self._changed, change))
+
+    def _changed(self, change: ShadowUpdated | ShadowDeleted) -> None:
         request, now = self._requests.get(id(change), {}), self._storage.clock()
 
         def send(end: str, body: Callable[[], Json]) -> None:

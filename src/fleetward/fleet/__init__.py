@@ -2,6 +2,7 @@
 
 from fleetward.fleet.attributes import encode_document
 from fleetward.fleet.changes import (
+    Announced,
     Change,
     DevicesCreated,
     DevicesDeleted,
@@ -24,12 +25,12 @@ from fleetward.fleet.explain import Explanation
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
 from fleetward.fleet.query.syntax import quote
-from fleetward.fleet.rows import Lookup, load, reading
+from fleetward.fleet.rows import Keys, Lookup, load, reading
 from fleetward.fleet.search import Facet, Statistics
 from fleetward.fleet.selection import Names, Selection
 from fleetward.fleet.service import Fleet
 from fleetward.fleet.sets import id_array, id_set, page, slices
-from fleetward.fleet.shadow_rules import Shadow
+from fleetward.fleet.shadow_rules import Shadow, check_document
 from fleetward.fleet.shadow_rules import metadata as shadow_metadata
 from fleetward.fleet.transfer import Imported
 from fleetward.fleet.values import (
@@ -48,6 +49,7 @@ from fleetward.fleet.values import (
 
 __all__ = [
     "DEVICES_IN_A_COMMIT",
+    "Announced",
     "Change",
     "Completions",
     "Connection",
@@ -68,6 +70,7 @@ __all__ = [
     "GroupChanged",
     "GroupEdit",
     "Imported",
+    "Keys",
     "ListChanged",
     "ListReport",
     "Lookup",
@@ -87,6 +90,7 @@ __all__ = [
     "TypeChanged",
     "TypeDetails",
     "check_device_name",
+    "check_document",
     "encode_document",
     "id_array",
     "id_set",

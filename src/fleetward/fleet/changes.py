@@ -1,4 +1,4 @@
-"""What hooks hear inside a transaction, and listeners after its commit."""
+"""What hooks hear inside a transaction. Listeners on every node hear the `Announced` ones after it."""
 
 from dataclasses import dataclass
 from enum import IntFlag, auto
@@ -10,6 +10,8 @@ from fleetward.fleet.shadow_rules import Shadow
 from fleetward.fleet.values import Device, DeviceType, Group
 
 Operation = Literal["created", "updated", "deleted"]
+
+SERVER_GONE = "SERVER_INITIATED_DISCONNECT"
 
 
 class Part(IntFlag):
@@ -90,6 +92,11 @@ class PresenceEvent(NamedTuple):
     at: int
     reason: str | None
 
+    @property
+    def is_cut_off(self) -> bool:
+        """The connection ended because its server stopped or died, through no fault of the device."""
+        return self.reason in (SERVER_GONE, "shutdown")
+
 
 @dataclass(frozen=True)
 class PresenceChanged(Change):
@@ -134,3 +141,6 @@ class ListChanged(Change):
 class TypeChanged(Change):
     type: DeviceType
     operation: Operation
+
+
+Announced = DevicesCreated | DevicesDeleted | PresenceChanged

@@ -1,7 +1,6 @@
 """The registry of devices."""
 
 from collections.abc import Iterable, Sequence
-from functools import partial
 from typing import Any, NamedTuple
 
 from pyroaring import BitMap
@@ -157,7 +156,6 @@ class Devices:
         for start in () if keep_shadows else range(0, len(records), DEVICES_IN_A_COMMIT):
             self._shadows.forget(tx, [record.name for record in records[start : start + DEVICES_IN_A_COMMIT]])
         if deleted:
-            tx.on_commit(partial(self._names.remove, deleted))
             self._journal.record(tx, DevicesDeleted(deleted, records))
         return len(deleted)
 
@@ -173,7 +171,6 @@ class Devices:
         ]
         tx.insert_rows(devices, rows)
         self._shadows.put_classic(tx, [(new.name, new.shadow) for new in entries if new.shadow is not None])
-        tx.on_commit(partial(self._names.add, zip(ids, names, strict=True)))
         self._journal.record(tx, DevicesCreated(BitMap(ids), names))
         return ids
 

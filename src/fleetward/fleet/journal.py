@@ -3,15 +3,14 @@
 import secrets
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 from pyroaring import BitMap
 from sqlalchemy import bindparam, delete, func, insert, select
 
-from fleetward.fleet.changes import OF_DEVICES, Change, Part
+from fleetward.fleet.changes import OF_DEVICES, Announced, Change, Part
 from fleetward.fleet.sets import union
 from fleetward.fleet.tables import changes
-from fleetward.storage import Prepared, Reader, Transaction
+from fleetward.storage import Prepared, Reader, Storage, Transaction
 
 #: A cache that falls further behind than this is built again.
 KEPT_CHANGES = 200_000
@@ -26,9 +25,10 @@ _SINCE = Prepared(
 
 
 class Journal:
-    def __init__(self) -> None:
+    def __init__(self, storage: Storage) -> None:
         self.hooks: list[Callable[[Transaction, Change], None]] = []
-        self.listeners: list[Callable[[Change], None]] = []
+        self.listeners: list[Callable[[Announced], None]] = []
+        self.announce = storage.channel("fleet", self._tell).announce
 
     def record(self, tx: Transaction, change: Change) -> None:
         """Call this once the rows are written."""
@@ -39,10 +39,14 @@ class Journal:
                 "mark": secrets.randbits(63),
             }
             tx.execute(_INSERT, row | {"revision": tx.next_id("fleet_revision")})
-        for listener in self.listeners:
-            tx.on_commit(partial(listener, change))
+        if isinstance(change, Announced):
+            self.announce(tx, change)
         for hook in self.hooks:
             hook(tx, change)
+
+    def _tell(self, change: Announced) -> None:
+        for listener in self.listeners:
+            listener(change)
 
 
 def current_revision(db: Reader) -> int:

@@ -8,7 +8,7 @@ from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
 from sqlalchemy import func, select
 
 from fleetward.errors import Invalid, NotFound
-from fleetward.fleet.changes import Part
+from fleetward.fleet.changes import Announced, DevicesCreated, DevicesDeleted, Part
 from fleetward.fleet.journal import changed_between, current_revision
 from fleetward.fleet.rows import Lookup
 from fleetward.fleet.tables import devices
@@ -62,7 +62,7 @@ class Directory:
         self._all = FrozenBitMap()
         self._deleted = BitMap()
         self._lock = threading.Lock()
-        #: It knows of every change up to this revision, and of this process's own later ones.
+        #: It knows of every change up to this revision, and of later ones that were announced.
         self.revision = -1
 
     def __len__(self) -> int:
@@ -93,11 +93,19 @@ class Directory:
         names, size = self._names, len(self._names)
         return [names[device] if device < size else None for device in ids]
 
-    def add(self, pairs: Iterable[tuple[int, str]]) -> None:
+    def follow(self, change: Announced) -> None:
+        """A snapshot may have told of this change already, and of later ones."""
+        if isinstance(change, DevicesCreated):
+            self._add(zip(change.devices, change.names, strict=True))
+        elif isinstance(change, DevicesDeleted):
+            self._remove(change.devices)
+
+    def _add(self, pairs: Iterable[tuple[int, str]]) -> None:
         with self._lock:
             names, added = self._names, []
             for device, name in pairs:
-                if device not in self._deleted:
+                # A name that has passed to a newer id shows that this one was deleted.
+                if device not in self._deleted and device >= self._ids.get(name, 0):
                     if device >= len(names):
                         names += [None] * (device + 1024 - len(names))
                     names[device] = name
@@ -105,7 +113,7 @@ class Directory:
                     added.append(device)
             self._all |= FrozenBitMap(added)
 
-    def remove(self, ids: AbstractBitMap) -> None:
+    def _remove(self, ids: AbstractBitMap) -> None:
         with self._lock:
             self._deleted |= ids
             self._all -= ids
@@ -138,10 +146,10 @@ class Directory:
         if revision <= (known := self.revision):
             return
         if known >= 0 and (changed := changed_between(db, known, revision)) is not None:
-            if deleted := changed.devices(Part.DELETED) & self._all:
-                self.remove(deleted)
+            if deleted := changed.devices(Part.DELETED) - self._deleted:
+                self._remove(deleted)
             if created := changed.devices(Part.CREATED) - self._all - self._deleted:
-                self.add(list(pairs_by_id(db, created)))
+                self._add(list(pairs_by_id(db, created)))
         else:
             self._load(db)
         self.revision = max(self.revision, revision)
@@ -149,5 +157,5 @@ class Directory:
     def _load(self, db: Reader) -> None:
         pairs = list(db.execute(_ALL))
         if self._all:
-            self.remove(self.as_of(db)[0] - BitMap(device for device, _ in pairs))
-        self.add(pairs)
+            self._remove(self.as_of(db)[0] - BitMap(device for device, _ in pairs))
+        self._add(pairs)

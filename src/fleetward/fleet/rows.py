@@ -1,7 +1,8 @@
 """Reads rows by many keys at once, and the JSON that they hold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from itertools import islice
 from typing import Any, TypeAlias
 
 import msgspec
@@ -9,11 +10,13 @@ from pyroaring import AbstractBitMap
 from sqlalchemy import ColumnElement, FunctionElement, Select, Text, bindparam, cast
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
+from sqlalchemy.sql.dml import ReturningDelete
 
 from fleetward.errors import Invalid
 from fleetward.storage import Prepared, Reader, Storage
 
 AnySelect: TypeAlias = "Select[*tuple[Any, ...]]"
+Keys: TypeAlias = Collection[Any] | AbstractBitMap
 
 _KEYS_IN_A_STATEMENT = 2_000
 
@@ -22,26 +25,41 @@ def reading(storage: Storage, tx: Reader | None) -> AbstractContextManager[Reade
     return storage.state.read() if tx is None else nullcontext(tx)
 
 
-class Lookup:
-    """A query for the rows whose `key` is among the given ones."""
+class _Among(FunctionElement[bool]):
+    """Whether a key is in an array. Unlike `IN (…)`, it is the same statement for any number of keys."""
 
-    def __init__(self, statement: AnySelect, key: ColumnElement[Any]) -> None:
+    inherit_cache = True
+
+
+@compiles(_Among)
+def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> str:
+    key, keys = (compiler.process(clause, **options) for clause in element.clauses)
+    if compiler.dialect.name == "sqlite":
+        return f"{key} IN (SELECT value FROM json_each({keys}))"
+    return f"{key} = ANY({keys})"
+
+
+class Lookup:
+    """A statement for the rows whose `key` is among the given ones. It runs as its rows are read."""
+
+    def __init__(self, statement: "AnySelect | ReturningDelete[Any]", key: ColumnElement[Any]) -> None:
         self._one = Prepared(statement.where(key == bindparam("key")))
         self._range = Prepared(statement.where(key.between(bindparam("first"), bindparam("last"))))
-        self._many = statement.where(key.in_(bindparam("keys", expanding=True)))
+        self._many = Prepared(statement.where(_Among(key, bindparam("keys"))))
 
-    def one(self, db: Reader, key: object) -> list[Any]:
-        return list(db.execute(self._one, {"key": key}))
+    def one(self, db: Reader, key: object, **parameters: Any) -> list[Any]:
+        return list(db.execute(self._one, {"key": key, **parameters}))
 
-    def __call__(self, db: Reader, keys: Sequence[Any] | AbstractBitMap) -> Iterator[Any]:
+    def __call__(self, db: Reader, keys: Keys, **parameters: Any) -> Iterator[Any]:
         if len(keys) == 1:
-            yield from self.one(db, keys[0])
+            yield from self.one(db, next(iter(keys)), **parameters)
         elif isinstance(keys, AbstractBitMap) and keys and keys.max() - keys.min() + 1 == len(keys):
-            yield from db.execute(self._range, {"first": keys.min(), "last": keys.max()})
+            yield from db.execute(self._range, {"first": keys.min(), "last": keys.max(), **parameters})
         else:
-            keys = list(keys)
-            for start in range(0, len(keys), _KEYS_IN_A_STATEMENT):
-                yield from db.execute(self._many, {"keys": keys[start : start + _KEYS_IN_A_STATEMENT]})
+            remaining = iter(keys)
+            while some := list(islice(remaining, _KEYS_IN_A_STATEMENT)):
+                array = dump(some) if db.dialect == "sqlite" else some
+                yield from db.execute(self._many, {"keys": array, **parameters})
 
 
 class _Lines(FunctionElement[str]):

@@ -8,7 +8,7 @@ from functools import partial
 from pyroaring import AbstractBitMap
 
 from fleetward.fleet.bulk import Bulk
-from fleetward.fleet.changes import Change, DevicesDeleted
+from fleetward.fleet.changes import Announced, Change, DevicesDeleted
 from fleetward.fleet.device_types import DeviceTypes
 from fleetward.fleet.devices import Devices
 from fleetward.fleet.facts import Facts
@@ -34,8 +34,9 @@ UPKEEP_INTERVAL = 2.0
 class Fleet(Service):
     def __init__(self, storage: Storage) -> None:
         self._storage = storage
-        self._journal = journal = Journal()
+        self._journal = journal = Journal(storage)
         self.names = Directory()
+        self.listen(self.names.follow)
         self.types = DeviceTypes(storage, journal)
         self.shadows = Shadows(storage, journal)
         self.devices = Devices(storage, journal, self.names, self.types, self.shadows)
@@ -58,7 +59,7 @@ class Fleet(Service):
         with self._storage.state.read() as db:
             self.names.catch_up(db)
             self._views.index.load(db)
-        self.presence.reset()
+        self.presence.start()
         self._upkeep.start()
 
     def close(self) -> None:
@@ -67,7 +68,7 @@ class Fleet(Service):
             self._upkeep.join()
 
     def on_change(self, hook: Callable[[Transaction, Change], None]) -> None:
-        """The hook runs inside the transaction, once the change is written."""
+        """The hook runs inside the transaction, once the change is written, so only on the writing node."""
         self._journal.hooks.append(hook)
 
     def on_delete(self, hook: Callable[[Transaction, AbstractBitMap, list[str]], None]) -> None:
@@ -79,8 +80,8 @@ class Fleet(Service):
 
         self.on_change(select)
 
-    def listen(self, listener: Callable[[Change], None]) -> None:
-        """The listener runs after the commit, on the writer's thread."""
+    def listen(self, listener: Callable[[Announced], None]) -> None:
+        """The listener runs on every node, after the commit, on the writer's thread."""
         self._journal.listeners.append(listener)
 
     def maintain(self) -> None:

@@ -25,13 +25,15 @@ def check_patch(patch: Any) -> None:
         check_document(content or {}, null_items=False)
 
 
-def check_document(document: Json | list[Any], depth: int = 1, null_items: bool = True) -> None:
-    DOCUMENT_DEPTH.check(depth)
+def check_document(
+    document: Json | list[Any], depth: int = 1, null_items: bool = True, deepest: Limit = DOCUMENT_DEPTH
+) -> None:
+    deepest.check(depth)
     refuses_null = not null_items and isinstance(document, list)
     for value in document if isinstance(document, list) else document.values():
         kind = type(value)
         if kind is dict or kind is list:
-            check_document(value, depth + 1, null_items)
+            check_document(value, depth + 1, null_items, deepest)
         elif value is None and refuses_null:
             raise Invalid("an array in a shadow may not hold null")
         elif kind is float and value - value != 0:

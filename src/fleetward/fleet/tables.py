@@ -50,6 +50,15 @@ presence = Table(
     Column("reason", Text),
 )
 
+# Only a cluster fills this. A single node knows its connections from memory.
+holders = Table(
+    "presence_holders",
+    metadata,
+    Column("name", Name, primary_key=True),
+    Column("node", BigInteger, primary_key=True),
+    Column("since", BigInteger, nullable=False),
+)
+
 facts = Table(
     "device_facts",
     metadata,

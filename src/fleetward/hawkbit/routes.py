@@ -7,6 +7,7 @@ from fastapi import APIRouter, Depends, Path, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
 
 from fleetward.access import Access, Principal
+from fleetward.api.bodies import read_body
 from fleetward.api.file_transfer import FileTransfer
 from fleetward.errors import Forbidden, NotFound, Unauthenticated
 from fleetward.fleet import Fleet, check_device_name
@@ -34,14 +35,6 @@ async def _authenticate(request: Request, device: str) -> Principal:
         raise Forbidden(f"{principal.name} may not act for {device}")
     check_device_name(device)
     return principal
-
-
-async def _body(request: Request) -> bytes:
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        BODY_SIZE.check(len(body))
-    return bytes(body)
 
 
 Caller = Annotated[Principal, Depends(_authenticate)]
@@ -74,7 +67,7 @@ def router(
 
     @routes.put("/configData")
     async def configure(caller: Caller, device: str, request: Request) -> Response:
-        config = messages.read(messages.ConfigData, await _body(request))
+        config = messages.read(messages.ConfigData, await read_body(request, BODY_SIZE))
         await write(lambda tx: controllers.configure(tx, device, config, caller.may_create_devices))
         return Response()
 
@@ -103,7 +96,7 @@ def router(
 
     @routes.post("/deploymentBase/{action}/feedback")
     async def feedback(_: Caller, device: str, action: Action, request: Request) -> Response:
-        state = messages.read(messages.Feedback, await _body(request)).status
+        state = messages.read(messages.Feedback, await read_body(request, BODY_SIZE)).status
         await write(lambda tx: controllers.feedback(tx, device, action, state))
         return Response()
 
@@ -114,7 +107,7 @@ def router(
 
     @routes.post("/cancelAction/{action}/feedback")
     async def cancel_feedback(_: Caller, device: str, action: Action, request: Request) -> Response:
-        state = messages.read(messages.Feedback, await _body(request)).status
+        state = messages.read(messages.Feedback, await read_body(request, BODY_SIZE)).status
         await write(lambda tx: controllers.cancel_feedback(tx, device, action, state))
         return Response()
 

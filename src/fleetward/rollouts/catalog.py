@@ -11,7 +11,7 @@ from fleetward.rollouts import tables
 from fleetward.rollouts.states import UNFINISHED
 from fleetward.rollouts.tables import history, rollouts
 from fleetward.rollouts.values import Happening, Rollout
-from fleetward.storage import Prepared, Reader, Transaction
+from fleetward.storage import Prepared, Reader, Storage, Transaction
 
 _STAMPS = select(rollouts.c.id, rollouts.c.stamp)
 _BY_ID = Prepared(_STAMPS.where(rollouts.c.id == bindparam("id")))
@@ -20,9 +20,10 @@ _UNFINISHED = Prepared(_STAMPS.where(tables.one_of(rollouts.c.status, UNFINISHED
 
 
 class Catalog:
-    def __init__(self) -> None:
+    def __init__(self, storage: Storage) -> None:
         self._parsed: dict[int, tuple[int, Rollout]] = {}
         self._by_name: dict[str, Rollout] = {}
+        self._removed = storage.channel("rollout-removed", self._forget)
 
     def find(self, db: Reader, name: str) -> Rollout | None:
         found = self._load(db, db.execute(_BY_NAME, {"name": name})) if name.isprintable() else None
@@ -74,8 +75,7 @@ class Catalog:
         for table in (tables.device_sets, tables.counts, tables.timeline, history):
             tx.execute(delete(table).where(table.c.rollout_id == rollout.id))
         tx.execute(delete(rollouts).where(rollouts.c.id == rollout.id))
-        self._parsed.pop(rollout.id, None)
-        self._by_name.pop(rollout.name, None)
+        self._removed.announce(tx, (rollout.id, rollout.name))
 
     def note(self, tx: Transaction, rollout: Rollout, text: str, actor: str = "") -> None:
         line = {"rollout_id": rollout.id, "time": tx.now, "actor": actor, "text": text}
@@ -89,6 +89,12 @@ class Catalog:
             Happening(time=time, actor=actor, text=text)
             for time, actor, text in db.execute(lines.order_by(history.c.id))
         ]
+
+    def _forget(self, removed: tuple[int, str]) -> None:
+        id, name = removed
+        self._parsed.pop(id, None)
+        if name in self._by_name and self._by_name[name].id == id:
+            del self._by_name[name]
 
     def _columns(self, rollout: Rollout) -> dict[str, Any]:
         stamp = secrets.randbits(63)

@@ -150,7 +150,7 @@ class Dispatcher:
         self._executions.move(
             tx, rollout, rows, Event.REMOVE, "it did not start, and gave its place to another"
         )
-        self._attendance.pass_over(row.device_id for row in rows)
+        self._attendance.pass_over(tx, BitMap(row.device_id for row in rows))
         if wave := rollout.wave:
             self._catalog.save(tx, rollout, wave=wave.model_copy(update={"lapsed": wave.lapsed + len(rows)}))
         tx.on_commit(self._lifecycle.wake)

@@ -9,10 +9,9 @@ from pyroaring import AbstractBitMap, BitMap
 
 from fleetward import times
 from fleetward.errors import NotFound
-from fleetward.fleet import Fleet
+from fleetward.fleet import Fleet, Keys
 from fleetward.rollouts import ledger, pacing
 from fleetward.rollouts.artifacts import Artifacts
-from fleetward.rollouts.by_device import Ids
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.installed import Installed, superseded_by
@@ -146,7 +145,7 @@ class Executions:
             }
         return names
 
-    def _installs(self, tx: Transaction, rollout: Rollout, devices: Ids) -> dict[int, str | None]:
+    def _installs(self, tx: Transaction, rollout: Rollout, devices: Keys) -> dict[int, str | None]:
         if not rollout.rolls_back:
             return dict.fromkeys(devices, rollout.plan.artifact)
         undone = ledger.latest(tx, self._catalog.get(tx, rollout.rolls_back).id, devices)

@@ -6,9 +6,9 @@ from collections.abc import Mapping
 from sqlalchemy import bindparam, delete, func, select
 
 from fleetward.errors import Conflict
+from fleetward.fleet import Keys, Lookup
 from fleetward.rollouts import ledger
 from fleetward.rollouts.artifacts import Artifact, Artifacts
-from fleetward.rollouts.by_device import ByDevice, Ids
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.ledger import Row
 from fleetward.rollouts.states import PENDING, Status
@@ -17,8 +17,8 @@ from fleetward.rollouts.values import Rollout
 from fleetward.storage import Reader, Transaction
 
 _PART = installed.c.part == bindparam("part")
-_READ = ByDevice(select(installed.c.device_id, installed.c.sha256).where(_PART), installed.c.device_id)
-_CLEAR = ByDevice(delete(installed).where(_PART), installed.c.device_id)
+_READ = Lookup(select(installed.c.device_id, installed.c.sha256).where(_PART), installed.c.device_id)
+_CLEAR = Lookup(delete(installed).where(_PART).returning(installed.c.device_id), installed.c.device_id)
 
 
 def superseded_by(rollout: Rollout) -> str:
@@ -34,19 +34,19 @@ class Installed:
         """The artifact that a rollout installs, or that a roll-back takes off."""
         return self._artifacts.get(rollout.plan.artifact) if rollout.plan.artifact else None
 
-    def on(self, db: Reader, devices: Ids, part: str) -> dict[int, str]:
-        return dict(list(_READ(db, devices, part=part)))
+    def on(self, db: Reader, devices: Keys, part: str) -> dict[int, str]:
+        return dict(_READ(db, devices, part=part))
 
     def of(self, db: Reader, device: int) -> list[Artifact]:
         found = select(installed.c.sha256).where(installed.c.device_id == device).order_by(installed.c.part)
         return [self._artifacts.get(sha256) for (sha256,) in db.execute(found)]
 
-    def record(self, tx: Transaction, devices: Ids, part: str, sha256: str | None) -> None:
-        _CLEAR(tx, devices, part=part)
+    def record(self, tx: Transaction, devices: Keys, part: str, sha256: str | None) -> None:
+        list(_CLEAR(tx, devices, part=part))
         if sha256 and devices:
             tx.insert_rows(installed, [(device, part, sha256) for device in devices])
 
-    def forget(self, tx: Transaction, devices: Ids) -> None:
+    def forget(self, tx: Transaction, devices: Keys) -> None:
         tx.execute(delete(installed).where(installed.c.device_id.in_(list(devices))))
 
     def refuse_deletion(self, tx: Transaction, artifact: Artifact) -> None:
@@ -90,7 +90,7 @@ class Installed:
                 settled[sha256] = f"it has the newer {self._artifacts.get(sha256).label}"
         return reasons | {device: settled[sha256] for device, sha256 in has.items() if sha256 in settled}
 
-    def outdated(self, tx: Transaction, rollout: Rollout, devices: Ids) -> list[tuple[Rollout, list[Row]]]:
+    def outdated(self, tx: Transaction, rollout: Rollout, devices: Keys) -> list[tuple[Rollout, list[Row]]]:
         """What other rollouts have queued for these devices, and this one's newer release replaces."""
         if (subject := self.subject(rollout)) is None or rollout.rolls_back:
             return []
@@ -104,7 +104,7 @@ class Installed:
         return sha256 is not None and self._artifacts.get(sha256).supersedes(than)
 
     def _rivals(
-        self, tx: Transaction, rollout: Rollout, subject: Artifact, devices: Ids
+        self, tx: Transaction, rollout: Rollout, subject: Artifact, devices: Keys
     ) -> list[tuple[Rollout, list[Row]]]:
         """The devices' pending executions of other rollouts for the same part."""
         rows = defaultdict(list)

@@ -9,9 +9,9 @@ import msgspec
 from sqlalchemy import ColumnElement, Table, bindparam, delete, insert, select, update
 
 from fleetward.errors import Invalid, NotFound
+from fleetward.fleet import Keys, Lookup
 from fleetward.limits import Limit
 from fleetward.rollouts import tables
-from fleetward.rollouts.by_device import ByDevice, Ids
 from fleetward.rollouts.states import PENDING, Status
 from fleetward.rollouts.tables import executions
 from fleetward.rollouts.values import Counts, Execution, Rollout
@@ -93,7 +93,7 @@ _COUNTS = Prepared(
 
 
 def _by_device(*conditions: ColumnElement[bool]) -> Callable[..., list[Row]]:
-    query = ByDevice(_ROWS.where(*conditions), executions.c.device_id)
+    query = Lookup(_ROWS.where(*conditions), executions.c.device_id)
     return lambda db, devices, **parameters: list(map(Row._make, query(db, devices, **parameters)))
 
 
@@ -119,7 +119,7 @@ _attempts = _by_device(executions.c.rollout_id == bindparam("rollout"))
 _counts, _timeline = _Tally(tables.counts), _Tally(tables.timeline)
 
 
-def latest(db: Reader, rollout: int, devices: Ids) -> dict[int, Row]:
+def latest(db: Reader, rollout: int, devices: Keys) -> dict[int, Row]:
     return {row.device_id: row for row in sorted(_attempts(db, devices, rollout=rollout))}
 
 

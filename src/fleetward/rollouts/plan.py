@@ -7,21 +7,20 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from fleetward.errors import Invalid
-from fleetward.fleet import Selection
+from fleetward.fleet import Selection, check_document
 from fleetward.limits import Limit
 from fleetward.rollouts.gate_settings import GateSettings
 from fleetward.rollouts.windows import Window
 from fleetward.times import DAY
-from fleetward.values import Instant, Seconds, Value, is_deeper
+from fleetward.values import Instant, Seconds, Value
 
 DOCUMENT_SIZE = Limit("rollout_document_size", 65_536, "bytes in a rollout's document")
 DOCUMENT_DEPTH = Limit("rollout_document_depth", 32, "levels of nesting in a rollout's document")
 
 
 def _document(document: dict[str, Any]) -> dict[str, Any]:
-    if is_deeper(document, DOCUMENT_DEPTH.value):
-        raise DOCUMENT_DEPTH.exceeded()
-    DOCUMENT_SIZE.check(len(json.dumps(document, ensure_ascii=False, allow_nan=False).encode()))
+    check_document(document, deepest=DOCUMENT_DEPTH)
+    DOCUMENT_SIZE.check(len(json.dumps(document, ensure_ascii=False).encode()))
     return document
 
 

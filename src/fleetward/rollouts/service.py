@@ -40,12 +40,12 @@ class Rollouts(Service):
         self._storage = storage
         self._fleet = fleet
         self._artifacts = artifacts
-        self._catalog = catalog = Catalog()
+        self._catalog = catalog = Catalog(storage)
         self._installed = installed = Installed(catalog, artifacts)
         self.templates = Templates(storage)
-        self.attendance = attendance = Attendance(fleet, storage.clock())
+        self.attendance = attendance = Attendance(storage, fleet)
         self._targets = targets = Targets(storage, fleet, artifacts)
-        notices = Notices(catalog, targets)
+        self._notices = notices = Notices(storage, catalog, targets)
         executions = Executions(fleet, artifacts, catalog, targets, installed, notices)
         self._lifecycle = lifecycle = Lifecycle(fleet, artifacts, catalog, targets, executions, notices)
         dispatcher = Dispatcher(fleet, catalog, targets, executions, lifecycle, attendance)
@@ -70,12 +70,15 @@ class Rollouts(Service):
         self.get, self.gated = self.reports.get, self.reports.gated
         self.cohort, self.not_started = self.reports.cohort, self.reports.not_started
 
-        # Listeners run on the writer's thread, and must be quick.
+        # Listeners run on the writer's thread, and must be quick. The first two run on every node.
         self.on_check_in, self.on_notices = attendance.listeners.append, notices.listen
         self.on_finished, self.on_status = executions.listeners.append, lifecycle.listeners.append
         self.on_delete = lifecycle.deletion_hooks.append
 
     def start(self) -> None:
+        if self._storage.shared:
+            self._storage.local_worker("rollout-attendance", self.attendance.share, UPKEEP_INTERVAL)
+            self._notices.wake = self._storage.local_worker("rollout-notices", self._notices.relay, 3600).wake
         self._lifecycle.wake = self._storage.worker("rollouts", self.upkeep.step, UPKEEP_INTERVAL).wake
 
     def create(self, new: NewRollout, actor: str = "", allow_empty: bool = False) -> Rollout:

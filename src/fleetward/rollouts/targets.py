@@ -15,7 +15,7 @@ from fleetward.rollouts.values import Rollout
 from fleetward.storage import Storage, Transaction
 from fleetward.times import SECOND
 
-#: Changes committed by this process drop the cache at once. This bounds how long others go unseen.
+#: A change drops the cache of an unfinished rollout at once. Nothing follows changes for a finished one.
 CACHE_LIFETIME = 30 * SECOND
 
 
@@ -34,6 +34,7 @@ class Targets:
         self._fleet = fleet
         self._artifacts = artifacts
         self._cache: dict[int, list[tuple[int, BitMap]]] = {}
+        self._outdated = storage.channel("rollout-targets", lambda id: self._cache.pop(id, None))
 
     def eligible(self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap) -> BitMap:
         devices = BitMap(devices) if rollout.plan.continuous else CHOSEN.among(tx, rollout.id, devices)
@@ -51,8 +52,7 @@ class Targets:
             reached = REACHED.all(db, rollout.id)
             chosen = None if rollout.plan.continuous else CHOSEN.all(db, rollout.id)
         if not slot or now - slot[0][0] > CACHE_LIFETIME:
-            selection = _standing(rollout)
-            devices = self._fleet.selections.resolve(selection) if selection else self._fleet.names.all()
+            devices = self._fleet.selections.resolve(_standing(rollout) or Selection(query="*"))
             slot[:] = [(now, self.fitting(devices, self._types(rollout)))]
         return Roster(slot[0][1] if chosen is None else slot[0][1] & chosen, reached)
 
@@ -69,7 +69,7 @@ class Targets:
         return bool(selection and self._fleet.selections.affects(tx, selection, change))
 
     def forget(self, tx: Transaction, rollout: Rollout) -> None:
-        tx.on_commit(lambda: self._cache.pop(rollout.id, None))
+        self._outdated.announce(tx, rollout.id)
 
     def _types(self, rollout: Rollout) -> tuple[str, ...]:
         if rollout.plan.artifact is None or rollout.rolls_back:

@@ -6,7 +6,7 @@ import pytest
 
 from fleetward import signatures
 from fleetward.errors import Conflict, Forbidden, Invalid, LimitExceeded, NotFound
-from fleetward.rollouts.artifacts import ArtifactChange, ArtifactDetails, Artifacts, service
+from fleetward.rollouts.artifacts import ArtifactDetails, ArtifactEdit, Artifacts, service
 from fleetward.settings import Settings
 from fleetward.times import DAY, HOUR, now
 
@@ -63,7 +63,7 @@ def test_the_same_bytes_are_stored_once_and_cannot_be_relabelled_once_used(artif
     with pytest.raises(Conflict, match="version cannot change"):
         add(artifacts, version="3")
     with pytest.raises(Conflict, match="device types cannot change"):
-        storage.state.run(lambda tx: artifacts.edit(tx, "fw.bin", ArtifactChange(device_types=("pump",))))
+        storage.state.run(lambda tx: artifacts.edit(tx, "fw.bin", ArtifactEdit(device_types=("pump",))))
     assert stored(storage) == 1
 
 

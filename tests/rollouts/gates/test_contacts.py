@@ -33,6 +33,26 @@ def test_time_spent_connected_is_no_gap():
     assert seen.connects(2 * HOUR)[1].tolist() == [9 * HOUR + MINUTE]
 
 
+def test_coming_back_after_the_server_went_away_is_not_counted_as_a_connection():
+    seen = after(
+        (1, Sign.CONNECT, HOUR),
+        (1, Sign.CUT_OFF, 2 * HOUR),
+        (1, Sign.CONNECT, 2 * HOUR + MINUTE),
+        (1, Sign.DISCONNECT, 3 * HOUR),
+        (1, Sign.CONNECT, 4 * HOUR),
+    )
+    assert seen.connects(0)[1].tolist() == [HOUR, 4 * HOUR]
+
+
+def test_a_sign_that_is_in_an_adopted_record_counts_once():
+    older, young = after((1, Sign.CONNECT, HOUR), (2, Sign.CONNECT, 3 * HOUR)), Contacts(since=2 * HOUR)
+    young.note(2, Sign.CONNECT, 3 * HOUR)
+    young.note(2, Sign.CONNECT, 4 * HOUR)
+    young.adopt(older.copy)
+    young.absorb()
+    assert (young.since, young.connects(0)[1].tolist()) == (0, [HOUR, 3 * HOUR, 4 * HOUR])
+
+
 def test_forgotten_connections_are_known_to_be_unknown(monkeypatch):
     monkeypatch.setattr(contacts, "KEPT_CONNECTS", 15_000)
     seen = Contacts(since=0)

@@ -215,3 +215,17 @@ def test_a_rollout_without_gates_says_so(pumps, client):
     client.rollouts.create("plain", "*", document={"operation": "wave"})
     with pytest.raises(NotFound, match="has no gates"):
         client.gates.get("plain")
+
+
+def test_devices_whose_nodes_keep_dying_are_not_blamed_for_it(pumps, server):
+    pumps.release("fine")
+    pumps.live(STEP, "fine")
+    for _ in range(5):
+        for name in np.array(pumps.names)[pumps.runs == "fine"].tolist():
+            server[Fleet].presence.report(name, False, "shutdown")
+            server[Fleet].presence.report(name, True)
+            server[Fleet].presence.report(name, False, "SERVER_INITIATED_DISCONNECT")
+            server[Fleet].presence.report(name, True)
+        pumps.live(STEP, "fine")
+    pumps.live(HOUR, "fine")
+    assert server[Rollouts].get("fine").wave.index == 1

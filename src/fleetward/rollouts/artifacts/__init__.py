@@ -2,6 +2,6 @@
 
 from fleetward.rollouts.artifacts.links import Link
 from fleetward.rollouts.artifacts.service import Artifacts
-from fleetward.rollouts.artifacts.values import Artifact, ArtifactChange, ArtifactDetails, SigningKey
+from fleetward.rollouts.artifacts.values import Artifact, ArtifactDetails, ArtifactEdit, SigningKey
 
-__all__ = ["Artifact", "ArtifactChange", "ArtifactDetails", "Artifacts", "Link", "SigningKey"]
+__all__ = ["Artifact", "ArtifactDetails", "ArtifactEdit", "Artifacts", "Link", "SigningKey"]

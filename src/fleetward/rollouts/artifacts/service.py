@@ -3,6 +3,7 @@
 import hashlib
 import uuid
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
@@ -14,15 +15,17 @@ from fleetward.rollouts.artifacts import catalog, links, placeholders, versions
 from fleetward.rollouts.artifacts.keys import SigningKeys
 from fleetward.rollouts.artifacts.links import Link
 from fleetward.rollouts.artifacts.tables import artifacts, uses
-from fleetward.rollouts.artifacts.values import Artifact, ArtifactChange, ArtifactDetails
+from fleetward.rollouts.artifacts.values import Artifact, ArtifactDetails, ArtifactEdit
 from fleetward.settings import Settings
-from fleetward.storage import Service, Storage, Transaction
+from fleetward.storage import Service, Storage, Transaction, Worker
 from fleetward.times import DAY, HOUR, SECOND
 
 ARTIFACT_SIZE = Limit("artifact_size", 64 * 2**30, "bytes in an artifact")
 LINK_LIFETIME = HOUR
 DEFAULT_PART = "firmware"
 FOLDER = "artifacts"
+#: A node keeps a copy of an artifact up to this size. Larger ones would push all else out of its cache.
+LARGEST_COPIED = 4 * 2**30
 
 
 class Artifacts(Service):
@@ -33,9 +36,14 @@ class Artifacts(Service):
         self._guards: list[Callable[[Transaction, Artifact], object]] = []
         # Only used artifacts, which cannot change.
         self._frozen: dict[str, Artifact] = {}
+        self._to_copy: set[str] = set()
+        self._copier: Worker | None = None
+        self._deleted = storage.channel("artifact-deleted", lambda sha256: self._frozen.pop(sha256, None))
 
     def start(self) -> None:
         self._storage.worker("artifacts", self.sweep, 3600)
+        if self._storage.objects_url.startswith("s3:"):
+            self._copier = self._storage.local_worker("artifact-copies", self._copy, 3600)
 
     def add(self, chunks: Iterable[bytes], details: ArtifactDetails) -> Artifact:
         """The same bytes again are the same artifact."""
@@ -88,10 +96,17 @@ class Artifacts(Service):
             ).scalar()
         if key is None:
             raise NotFound(f"{artifact.filename} has been deleted")
+        if self._copier and artifact.size <= LARGEST_COPIED:
+            self._to_copy.add(key)
+            self._copier.wake()
         return self._storage.objects.open(key)
 
-    def edit(self, tx: Transaction, reference: str, change: ArtifactChange) -> Artifact:
-        return catalog.change(tx, catalog.find(tx, reference), change.model_dump(exclude_none=True))
+    def edit(self, tx: Transaction, reference: str, change: ArtifactEdit) -> Artifact:
+        artifact = catalog.find(tx, reference)
+        expected = change.was.model_dump(exclude_unset=True) if change.was else {}
+        if any(getattr(artifact, field) != value for field, value in expected.items()):
+            raise Conflict("someone else has changed this artifact since you read it; open it again")
+        return catalog.change(tx, artifact, change.model_dump(exclude_none=True, exclude={"was"}))
 
     def guard_deletion(self, guard: Callable[[Transaction, Artifact], object]) -> None:
         """`guard` raises to keep an artifact."""
@@ -104,7 +119,7 @@ class Artifacts(Service):
                 raise Conflict(f"rollout {user} uses {artifact.filename}; delete the rollout first")
             for guard in self._guards:
                 guard(tx, artifact)
-            tx.on_commit(lambda: self._frozen.pop(artifact.sha256, None))
+            self._deleted.announce(tx, artifact.sha256)
             removal = delete(artifacts).where(artifacts.c.sha256 == artifact.sha256)
             return str(tx.execute(removal.returning(artifacts.c.object_key)).scalar_one())
 
@@ -187,6 +202,12 @@ class Artifacts(Service):
             for artifact in catalog.where(db, artifacts.c.number == link.artifact):
                 return artifact
         raise NotFound("the artifact has been deleted")
+
+    def _copy(self) -> None:
+        """Until a copy is here, downloads read the bucket by ranges, so that none waits for it."""
+        while self._to_copy:
+            with suppress(NotFound):
+                self._storage.objects.local(self._to_copy.pop())
 
     def _pinned(self, rollout: str, location: str) -> Artifact:
         with self._storage.state.read() as db:

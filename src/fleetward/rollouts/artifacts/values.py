@@ -30,12 +30,16 @@ DeviceTypes = Annotated[
 
 
 class ArtifactChange(Value):
-    """Fields that are left out stay as they are."""
-
     filename: FileName | None = None
     part: Label | None = None
     version: Label | None = None
     device_types: DeviceTypes | None = None
+
+
+class ArtifactEdit(ArtifactChange):
+    """Fields that are left out stay as they are."""
+
+    was: ArtifactChange | None = Field(None, description="Refuse unless the artifact still has these values.")
 
 
 class ArtifactDetails(Value):

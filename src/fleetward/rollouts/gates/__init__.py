@@ -6,6 +6,6 @@ The method is free of I/O: `looks` says when, `signals` scores devices, `betting
 
 from fleetward.rollouts.gates.service import Gates
 from fleetward.rollouts.gates.verdicts import Comparison, GateReport
-from fleetward.rollouts.gates.watched import Watched
+from fleetward.rollouts.gates.watched import Watched, WatchedEdit
 
-__all__ = ["Comparison", "GateReport", "Gates", "Watched"]
+__all__ = ["Comparison", "GateReport", "Gates", "Watched", "WatchedEdit"]

@@ -1,14 +1,18 @@
-"""When devices connect and check in, since the server started.
+"""When devices connect and check in, on any node.
 
-It is kept in memory alone. A wave cannot pass on a window from before the start, so a restart costs
-time and never lets a release through unseen.
+Every node keeps all of it, in memory alone, and a node that joins copies it from an older one. A wave cannot
+pass on a window from before the record began, so stopping every node costs time and never lets a release
+through unseen.
 """
 
 import threading
 from collections import deque
+from collections.abc import Callable
 from enum import IntEnum
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from fleetward.rollouts.gates.evidence import Contact, Devices, Times
 from fleetward.times import DAY
@@ -18,13 +22,29 @@ KEPT_CONNECTS = 4_000_000
 #: A device's longest gap counts half as much after this time.
 GAP_HALF_LIFE = 2 * DAY
 
-_ROW = np.dtype([("connected", np.bool_), ("first", np.int64), ("last", np.int64), ("usual_gap", np.int64)])
+_ROW = np.dtype(
+    [
+        ("connected", np.bool_),
+        ("first", np.int64),
+        ("last", np.int64),
+        ("usual_gap", np.int64),
+        ("cut_off", np.int64),
+    ]
+)
 
 
 class Sign(IntEnum):
     CHECK_IN = 0
     CONNECT = 1
     DISCONNECT = 2
+    #: A disconnection that the device's server caused.
+    CUT_OFF = 3
+
+
+class Copy(NamedTuple):
+    since: int
+    rows: NDArray[np.void]
+    connects: list[tuple[Devices, Times]]
 
 
 class Contacts:
@@ -44,7 +64,7 @@ class Contacts:
         with self._lock:
             self._make_room(int(devices.max(initial=0)))
             rows = self._rows[devices]
-        return Contact(rows["connected"], rows["first"], rows["last"], rows["usual_gap"])
+        return Contact(rows["connected"], rows["first"], rows["last"], rows["usual_gap"], rows["cut_off"])
 
     def connects(self, start: int) -> tuple[Devices, Times]:
         with self._lock:
@@ -52,6 +72,22 @@ class Contacts:
         who = np.concatenate([np.zeros(0, np.uint32), *(batch[0] for batch in batches)])
         when = np.concatenate([np.zeros(0, np.int64), *(batch[1] for batch in batches)])
         return who[when >= start], when[when >= start]
+
+    def copy(self) -> Copy:
+        self.absorb()
+        with self._lock:
+            return Copy(self.since, self._rows.copy(), list(self._connects))
+
+    def adopt(self, fetch: Callable[[], Copy]) -> None:
+        """Takes over a longer record. It holds each sign noted before `fetch` began, and none after it ended."""
+        with self._lock:
+            copy = fetch()
+            if copy.since >= self.since:
+                return
+            self.since, self._rows, self._connects = copy.since, copy.rows.copy(), deque(copy.connects)
+            self._kept = sum(len(who) for who, _ in copy.connects)
+            last, signs = self._rows["last"], [self._new.popleft() for _ in range(len(self._new))]
+            self._new.extend(sign for sign in signs if sign[0] >= len(last) or sign[2] > last[sign[0]])
 
     def absorb(self) -> None:
         """Takes in the signs noted so far."""
@@ -61,12 +97,17 @@ class Contacts:
             signs = np.array([self._new.popleft() for _ in range(len(self._new))])
             device, sign, time = signs[np.argsort(signs[:, 2], kind="stable")].T
             self._make_room(int(device.max()))
-            self._remember(device[sign == Sign.CONNECT].astype(np.uint32), time[sign == Sign.CONNECT])
-            left = np.arange(len(device))
+            left, counted = np.arange(len(device)), sign == Sign.CONNECT
             while len(left):
                 _, firsts = np.unique(device[left], return_index=True)
-                self._apply(device[left[firsts]], sign[left[firsts]], time[left[firsts]])
+                now = left[firsts]
+                rows = self._rows[device[now]]
+                counted[now] &= (rows["cut_off"] == 0) | (
+                    rows["cut_off"] < rows["last"]
+                )  # else it only came back
+                self._apply(device[now], sign[now], time[now])
                 left = np.delete(left, firsts)
+            self._remember(device[counted].astype(np.uint32), time[counted])
 
     def _apply(self, device: Times, sign: Times, time: Times) -> None:
         """At most one sign for each device."""
@@ -77,6 +118,7 @@ class Contacts:
         rows["connected"] = np.where(sign == Sign.CHECK_IN, rows["connected"], sign == Sign.CONNECT)
         rows["first"] = np.where(rows["first"] > 0, rows["first"], time)
         rows["last"] = np.maximum(rows["last"], time)
+        rows["cut_off"] = np.where(sign == Sign.CUT_OFF, time, rows["cut_off"])
         self._rows[device] = rows
 
     def _remember(self, who: Devices, when: Times) -> None:

@@ -27,12 +27,13 @@ class Grid:
 @dataclass(frozen=True, slots=True)
 class Contact:
     """For each device: whether it is connected, when it first and last was or checked in (0 = never),
-    and the longest that it has lately been away."""
+    and the longest that it has lately been away. `cut_off` is when its server last went away under it."""
 
     connected: Mask
     first: Times
     last: Times
     usual_gap: Times
+    cut_off: Times
 
 
 class Evidence(Protocol):

@@ -7,17 +7,17 @@ from dataclasses import dataclass, replace
 
 from fleetward.alarms import Alarms, Severity
 from fleetward.errors import Conflict, NotFound
-from fleetward.fleet import Change, DevicesCreated, Fleet, PresenceChanged
+from fleetward.fleet import Fleet
 from fleetward.rollouts.gates import comparison, inspection, records, watched
-from fleetward.rollouts.gates.contacts import Contacts, Sign
 from fleetward.rollouts.gates.judgement import judge
 from fleetward.rollouts.gates.records import Record
 from fleetward.rollouts.gates.sources import LiveEvidence
 from fleetward.rollouts.gates.trials import Trials, settings_of
 from fleetward.rollouts.gates.verdicts import Comparison, GateReport, Override, Verdict
-from fleetward.rollouts.gates.watched import Watched
+from fleetward.rollouts.gates.watched import Watched, WatchedEdit
+from fleetward.rollouts.gates.witness import Witness
 from fleetward.rollouts.service import Rollouts
-from fleetward.rollouts.states import UNFINISHED, Phase, RolloutStatus
+from fleetward.rollouts.states import UNFINISHED, Phase
 from fleetward.rollouts.values import Rollout, WaveState
 from fleetward.storage import Service, Storage, Transaction
 from fleetward.telemetry import Telemetry
@@ -47,19 +47,20 @@ class Gates(Service):
         telemetry: Telemetry,
         rollouts: Rollouts,
     ) -> None:
-        self._storage, self._fleet, self._alarms = storage, fleet, alarms
+        self._storage, self._alarms = storage, alarms
         self._rollouts = rollouts
-        self._contacts = contacts = Contacts(storage.clock())
-        self._evidence = LiveEvidence(telemetry, alarms, contacts)
+        self._witness = Witness(storage, fleet, rollouts)
+        self._evidence = LiveEvidence(telemetry, alarms, self._witness.contacts)
         self._trials = Trials(storage, fleet, rollouts, self._evidence)
         self._lock = threading.Lock()
         self._rests: dict[int, _Rest] = {}
-        fleet.listen(self._on_fleet_change)
-        rollouts.on_check_in(lambda device, now: contacts.note(device, Sign.CHECK_IN, now))
-        rollouts.on_status(self._on_status)
+        rollouts.on_delete(lambda tx, rollout: records.forget(tx, rollout.id))
+        # The coordinator gives all verdicts, one at a time.
+        self._reviews = storage.remote("gates-review", self._review)
+        self._overrides = storage.remote("gates-override", self._override)
 
     def start(self) -> None:
-        self._contacts.since = self._storage.clock()
+        self._witness.start()
         self._storage.worker("gates", self._step, 0.5)
 
     def report(self, name: str) -> GateReport:
@@ -68,6 +69,14 @@ class Gates(Service):
 
     def review(self, name: str) -> GateReport:
         """Takes the looks that are due, and passes, holds or halts the rollout."""
+        return self._reviews.at_leader(None, name)
+
+    def override(self, name: str, reason: str, actor: str) -> GateReport:
+        """After a halt, waives the gates that failed and resumes. Otherwise passes the open wave."""
+        return self._overrides.at_leader(None, name, reason, actor)
+
+    def _review(self, name: str) -> GateReport:
+        self._storage.catch_up()
         with self._lock:
             rollout = self._rollouts.get(name)
             record = self._load(rollout)
@@ -75,7 +84,7 @@ class Gates(Service):
                 return record.report
             trial = self._trials.of(rollout, record.report)
             now, looked = self._storage.clock(), False
-            self._contacts.absorb()
+            self._witness.catch_up()
             while _is_watched(rollout) and (due := inspection.next_due(trial, record.ledger, now)):
                 inspection.inspect(trial, record.ledger, self._evidence, due)
                 looked = True
@@ -87,8 +96,7 @@ class Gates(Service):
                 self._storage.state.run(lambda tx: self._act(tx, rollout, record, report))
             return report
 
-    def override(self, name: str, reason: str, actor: str) -> GateReport:
-        """After a halt, waives the gates that failed and resumes. Otherwise passes the open wave."""
+    def _override(self, name: str, reason: str, actor: str) -> GateReport:
         with self._lock:
             rollout = self._rollouts.get(name)
             record = self._load(rollout)
@@ -143,11 +151,10 @@ class Gates(Service):
         with self._storage.state.read() as db:
             return watched.read(db)
 
-    def remember(self, entry: Watched) -> None:
+    def remember(self, entry: WatchedEdit) -> None:
         self._storage.state.run(lambda tx: watched.replace(tx, entry))
 
     def _step(self) -> None:
-        self._contacts.absorb()
         rests, self._rests = self._rests, {}
         for rollout in filter(_is_watched, self._rollouts.gated()):
             rest = rests.get(rollout.id)
@@ -159,7 +166,7 @@ class Gates(Service):
     def _review_in_background(self, rollout: Rollout) -> _Rest:
         began = time.thread_time()
         try:
-            next_look_at = self.review(rollout.name).verdict.next_look_at
+            next_look_at = self._review(rollout.name).verdict.next_look_at
         except (NotFound, Conflict):  # it was changed meanwhile
             return _Rest(0, None, None)
         except Exception:
@@ -195,21 +202,6 @@ class Gates(Service):
         settings_of(rollout)
         with self._storage.state.read() as db:
             return records.load(db, rollout.id)
-
-    def _on_fleet_change(self, change: Change) -> None:
-        if isinstance(change, PresenceChanged):
-            for event in change.events:
-                self._contacts.note(
-                    event.device, Sign.CONNECT if event.connected else Sign.DISCONNECT, event.at
-                )
-        elif isinstance(change, DevicesCreated):
-            for device, name in zip(change.devices, change.names, strict=True):
-                if self._fleet.presence.is_connected(name):
-                    self._contacts.note(device, Sign.CONNECT, self._storage.clock())
-
-    def _on_status(self, rollout: Rollout) -> None:
-        if rollout.status == RolloutStatus.DELETING:
-            self._storage.state.submit(lambda tx: records.forget(tx, rollout.id))
 
 
 def _is_watched(rollout: Rollout) -> bool:

@@ -9,9 +9,11 @@ import numpy as np
 
 from fleetward.rollouts.gates.evidence import Devices, Evidence, Floats, Grid, Mask, Times
 from fleetward.rollouts.gates.looks import PAST_WIDTHS, Look, Schedule
-from fleetward.times import HOUR
+from fleetward.times import HOUR, MINUTE
 
 HISTORY_BUCKETS = 24
+#: A device that lost its server has this long to find another, before its silence counts against it.
+RECONNECT_TIME = 3 * MINUTE
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,7 +53,8 @@ def life(evidence: Evidence, devices: Devices, look: Look) -> Life:
 
     alive = np.where(sends, was_sending, was_around)
     heard = np.where(sends, heard_lately, last >= look.start)
-    return Life(alive, heard, np.where(alive, np.where(sends, stopped, gone), np.nan))
+    excused = (contact.cut_off > 0) & (contact.cut_off > look.start - RECONNECT_TIME)
+    return Life(alive, heard, np.where(alive & ~excused, np.where(sends, stopped, gone), np.nan))
 
 
 def _quiet_at_end(heard: Mask) -> Times:

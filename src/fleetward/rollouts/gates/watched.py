@@ -7,6 +7,7 @@ from typing import Annotated
 from pydantic import Field
 from sqlalchemy import delete, insert, select
 
+from fleetward.errors import Conflict
 from fleetward.rollouts.artifacts.values import Label
 from fleetward.rollouts.gate_settings import Watch
 from fleetward.rollouts.gates.tables import watched
@@ -17,6 +18,12 @@ from fleetward.values import Value
 class Watched(Value):
     device_type: Label | None = Field(description="Null for devices that have no type.")
     watch: Annotated[tuple[Watch, ...], Field(max_length=100)]
+
+
+class WatchedEdit(Watched):
+    was: tuple[Watch, ...] | None = Field(
+        None, description="Refuse unless these are the metrics watched now."
+    )
 
 
 def read(db: Reader) -> list[Watched]:
@@ -36,6 +43,9 @@ def add(tx: Transaction, device_type: str | None, watches: Iterable[Watch]) -> N
         tx.execute(insert(watched).values(**key, worse=watch.worse))
 
 
-def replace(tx: Transaction, entry: Watched) -> None:
+def replace(tx: Transaction, entry: WatchedEdit) -> None:
+    stored = {watch for known in read(tx) if known.device_type == entry.device_type for watch in known.watch}
+    if entry.was is not None and set(entry.was) != stored:
+        raise Conflict("someone else has changed these metrics since you read them; open them again")
     tx.execute(delete(watched).filter_by(device_type=entry.device_type or ""))
     add(tx, entry.device_type, entry.watch)
