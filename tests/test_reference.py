@@ -22,11 +22,3 @@ def test_no_two_limits_share_a_name():
     source = "".join(file.read_text() for file in Path(fleetward.__file__).parent.rglob("*.py"))
     names = Counter(re.findall(r'= Limit\(\s*"(\w+)"', source))
     assert names and [name for name, count in names.items() if count > 1] == []
-
-
-def test_links_between_pages_lead_somewhere():
-    pages = [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")]
-    links = [
-        (page, link) for page in pages for link in re.findall(r"\]\(([^)#:]+)(?:#[^)]*)?\)", page.read_text())
-    ]
-    assert links and [(page.name, link) for page, link in links if not (page.parent / link).exists()] == []

@@ -50,7 +50,7 @@ def bound(settings: Settings) -> Iterator[tuple[socket.socket, socket.socket, so
 @contextmanager
 def advertised(settings: Settings) -> Iterator[None]:
     """Tells commands on this machine where the server is."""
-    file = settings.data / "address.json"
+    file = settings.data / defaults.ADDRESS_FILE
     ports = {"mqtt_port": settings.mqtt_port, "mqtts_port": settings.mqtts_port}
     with suppress(OSError):  # a server starts on a full disk too
         write_private(file, json.dumps({"url": settings.local_url, **ports}))

@@ -1,6 +1,9 @@
 import json
 
 import pytest
+from paho.mqtt import publish
+
+from tests.support import until
 
 
 @pytest.fixture
@@ -86,3 +89,22 @@ def test_what_the_server_refuses_is_named_and_the_rest_is_copied(aws, client, br
     changed, [problem] = bring(code=1)
     assert problem.startswith("the group north: ")
     assert (changed["things"], changed["shadows"]) == (1, 1)
+
+
+def test_a_device_that_has_moved_keeps_what_it_reported(aws, server, client, bring, tmp_path):
+    aws.add("a")
+    aws.client.shadows.update("a", {"desired": {"rate": 1}, "reported": {"version": 1}})
+    bring()
+    login = {"username": server.key_id, "password": server.key_secret}
+    publish.single("devices/a/telemetry", '{"on": true}', 1, False, server.host, server.mqtt_port, "a", auth=login)
+    until(lambda: client.devices.get("a")["connection"]["at"])
+    client.shadows.update("a", {"reported": {"version": 2}})
+    aws.client.shadows.update("a", {"desired": {"rate": 5}})
+    bring()
+    shadow = client.shadows.get("a")
+    assert (shadow["desired"], shadow["reported"]) == ({"rate": 5}, {"version": 2})
+
+    client.shadows.update("a", {"desired": {"rate": 9}})
+    (ledger,) = tmp_path.rglob("aws-import-*.json")
+    ledger.unlink()
+    assert bring() == ({}, [])

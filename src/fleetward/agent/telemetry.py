@@ -79,6 +79,9 @@ class Telemetry:
         for line in filter(bytes.strip, lines):
             try:
                 reading = {"ts": self._stamp()} | json.loads(line)
+                # The server would count an age from the arrival, which may be days away.
+                if "age" in reading:
+                    reading["ts"] -= 1000 * reading.pop("age")
                 stamped.append(json.dumps(reading, separators=(",", ":"), allow_nan=False).encode())
             except (ValueError, TypeError, RecursionError):
                 log.warning("dropped a line that is not one JSON object: %.80r", line)

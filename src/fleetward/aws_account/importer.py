@@ -43,6 +43,8 @@ class Importer:
         self._problems: list[str] = []
         #: The ledger's notes on each of the account's things.
         self._notes: dict[str, Json] = {}
+        #: The things that have connected to the server. What they report there is newer than AWS's copy.
+        self._moved: set[str] = set()
 
     async def run(self) -> Imported:
         try:
@@ -125,6 +127,8 @@ class Importer:
         devices = self._devices() if new else devices
         for name, thing in things.items():
             device = devices[name]
+            if device["connection"]["at"]:
+                self._moved.add(name)
             notes = self._notes[name] = self._ledger.of("device", device)
             before = notes.get("thing", {"type": None, "attributes": {}})
             attributes = {
@@ -189,14 +193,19 @@ class Importer:
             self._found["shadows"] += bool(state)
             if digest(state) != brought.get(name, digest({})):
                 with self._or_report(f"the shadow {name or '(classic)'} of {thing}"):
-                    changed = await asyncio.to_thread(self._write_shadow, thing, name, state)
+                    changed = await asyncio.to_thread(self._write_shadow, thing, name, state, name in brought)
                     self._changed["shadows"] += changed
                     brought[name] = digest(state)
 
-    def _write_shadow(self, thing: str, name: str, state: Json) -> bool:
+    def _write_shadow(self, thing: str, name: str, state: Json, brought_before: bool) -> bool:
         kept: Json = {}
         with suppress(NotFound):
             kept = _state(self._client.shadows.get(thing, name))
+        if not brought_before:
+            # What the server has then came from elsewhere, or the ledger is lost. Either way it may be newer.
+            state = state | kept
+        elif "reported" in kept and thing in self._moved:
+            state = state | {"reported": kept["reported"]}
         if patch := _patch(kept, state):
             if state:
                 self._client.shadows.update(thing, patch, name)

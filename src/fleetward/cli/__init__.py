@@ -10,7 +10,7 @@ import typer
 from fleetward.errors import FleetwardError
 
 #: The modules whose commands stand at the top, and those that make up each group.
-COMMANDS = ("serve", "demo", "backup", "configuration", "simulate", "agent")
+COMMANDS = ("serve", "demo", "nodes", "backup", "configuration", "simulate", "agent")
 GROUPS = {
     "devices": ("devices",),
     "shadow": ("shadows",),

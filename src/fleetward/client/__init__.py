@@ -18,6 +18,7 @@ from fleetward.client.keys import Keys, Users
 from fleetward.client.lists import Lists
 from fleetward.client.mappings import Mappings
 from fleetward.client.models import Models
+from fleetward.client.nodes import Nodes
 from fleetward.client.notifications import Notifications
 from fleetward.client.refused import Refused
 from fleetward.client.rollouts import Rollouts
@@ -40,7 +41,6 @@ class Client:
         self.configuration = Configuration(connection)
         self.credentials = Credentials(connection)
         self.dashboards = Dashboards(connection)
-        self.users = Users(connection)
         self.devices = Devices(connection)
         self.gates = Gates(connection)
         self.groups = Groups(connection)
@@ -48,6 +48,7 @@ class Client:
         self.lists = Lists(connection)
         self.mappings = Mappings(connection)
         self.models = Models(connection)
+        self.nodes = Nodes(connection)
         self.notifications = Notifications(connection)
         self.refused = Refused(connection)
         self.rollouts = Rollouts(connection)
@@ -56,6 +57,7 @@ class Client:
         self.sinks = Sinks(connection)
         self.sources = Sources(connection)
         self.telemetry = Telemetry(connection)
+        self.users = Users(connection)
 
     def close(self) -> None:
         self.connection.close()
