@@ -4,6 +4,8 @@ import subprocess
 import sys
 
 AREAS = (
+    "start_up",
+    "sweep",
     "ingest",
     "telemetry",
     "files",

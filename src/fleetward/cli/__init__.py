@@ -3,9 +3,10 @@
 import io
 import sys
 from importlib import import_module
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperGroup
 
 from fleetward.errors import FleetwardError
 
@@ -35,6 +36,31 @@ GROUPS = {
     "users": ("users",),
 }
 
+#: The headings of `fleetward --help`. What is under none of them is about the server.
+JOBS = {
+    "Fleet": "devices shadow groups lists commands simulate agent",
+    "Telemetry": "telemetry dashboards mappings refused source sink",
+    "Models and alarms": "model alarms notifications",
+    "Updates": "rollout artifacts gates aws",
+    "Access": "credentials keys users audit",
+}
+
+
+class _ByJob(TyperGroup):
+    """Lists the commands as plain text, since Rich's boxes take longer to load than all the rest."""
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        super(TyperGroup, self).format_help(ctx, formatter)
+
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        jobs = {job: names.split() for job, names in JOBS.items()}
+        others = [name for name in self.commands if not any(name in names for names in jobs.values())]
+        for job, names in {"Server": others, **jobs}.items():
+            with formatter.section(job):
+                formatter.write_dl(
+                    [(f"{name:13}", self.commands[name].get_short_help_str(200)) for name in names]
+                )
+
 
 def application(first_word: str | None = None) -> typer.Typer:
     """All of it, or just what a command line with this first word needs: Typer is slow to build commands."""
@@ -42,8 +68,7 @@ def application(first_word: str | None = None) -> typer.Typer:
         help="Rollouts, analytics models and telemetry for device fleets.",
         no_args_is_help=True,
         pretty_exceptions_enable=False,
-        # The plain list of commands needs no boxes, which take longer to load than all the rest.
-        rich_markup_mode=None if first_word == "--help" else "rich",
+        cls=_ByJob,
         context_settings={"max_content_width": 120},
     )
     app.callback()(_options)

@@ -56,10 +56,14 @@ class Demo:
         keys = await asyncio.to_thread(self._register)
         await asyncio.to_thread(self._fill_history)
         async with self._swarm.running(self._machines, keys):
+            await asyncio.to_thread(self._draw_once)
             link = await asyncio.to_thread(self._client.keys.sign_in_link)
             self._say(
                 f"{PUMPS} pumps are sending readings. This link opens the console, once:\n\n    {link}\n"
             )
+            # Last, since a first run compiles its blocks, and the charts would wait for that.
+            await asyncio.to_thread(self._client.models.save, MODEL, "production")
+            await asyncio.to_thread(self._describe_metrics)
             await asyncio.gather(self._overheat(), self._release_three())
             self._say("That was the story. The pumps go on until Ctrl-C.")
             await asyncio.Event().wait()
@@ -77,7 +81,6 @@ class Demo:
             client.groups.create(site, parent="pumps")
             client.groups.add(site, f"attributes.site:{site}")
         client.lists.save(EXCLUDE_LIST, [machine.name for machine in self._machines[19::20]])
-        client.models.save(MODEL, "production")
         return keys
 
     def _fill_history(self) -> None:
@@ -92,10 +95,17 @@ class Demo:
         self._client.telemetry.load(
             table.set_column(1, "time", table["time"].cast(pa.timestamp("us", "UTC")))
         )
+        self._describe_metrics()
+        save_dashboard(self._client)
+
+    def _describe_metrics(self) -> None:
         for metric in self._client.telemetry.metrics():
             label, unit = METRICS[metric["name"]]
             self._client.telemetry.describe(metric["name"], label=label, unit=unit)
-        save_dashboard(self._client)
+
+    def _draw_once(self) -> None:
+        """The first query after an install compiles its kernels. The link then opens on charts at once."""
+        self._client.telemetry.series("total_rotations", query="*", start="now-1h", agg="avg,increase")
 
     async def _overheat(self) -> None:
         machine = self._machines[19]
