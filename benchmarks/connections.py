@@ -17,9 +17,12 @@ import numpy as np
 import uvloop
 
 from benchmarks import harness
+from fleetward.access import Access
+from fleetward.fleet import Fleet
 from fleetward.process import raise_file_limit
+from fleetward.storage import Storage
 from tests.mqtt.peers import bare, connect, field, packet, puback, publish, stored
-from tests.support import KEY, ServerProcess, free_port
+from tests.support import KEY, ServerProcess, ServerThread, free_port
 
 _ACCEPTED = b"\x20\2\0\0"
 _SPARE_FILES = 500
@@ -135,19 +138,24 @@ def _ingest(server):
     assert [value for _, value in stored(server, "steady", "n")] == list(range(len(waits)))
 
 
+def _issue(folder, files):
+    """Leaves a data folder with a device for each file, and in the file its certificate and key."""
+    with ServerThread(folder) as server:
+
+        def issue(tx):
+            server[Fleet].devices.ensure(tx, [file.stem for file in files])
+            for file in files:
+                certificate, key = server[Access].certificates.issue(tx, file.stem)
+                file.write_text(certificate.pem + key)
+
+        server[Storage].state.run(issue)
+        return server[Access].authority.pem
+
+
 def storm(folder, options):
     port, files = free_port(), [folder / f"tls-{number}.pem" for number in range(options.devices)]
+    authority = _issue(folder / "storm", files)
     with ServerProcess(folder / "storm", "--mqtts-port", str(port)) as server, server.client() as client:
-
-        def issue(file):
-            client.devices.add(file.stem)
-            bundle = client.credentials.issue(file.stem)
-            file.write_text(bundle["certificate"] + bundle["private_key"])
-            return bundle["authority"]
-
-        with ThreadPoolExecutor(8) as threads:
-            [authority] = set(threads.map(issue, files))
-        server.restart()
         with (
             ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as devices,
             _ingest(server) as waits,

@@ -1,7 +1,6 @@
-import asyncio
-
 """Publishing and subscribing, sessions, retained messages and wills."""
 
+import asyncio
 import json
 
 import pytest

@@ -1,7 +1,7 @@
 """Commands go out on `devices/{name}/commands`, and answers come in on `…/commands/{id}/status`.
 
-A command counts as sent only once the node that holds a subscription of its device has taken it. Until then it
-stays pending, so neither a lost message nor a dead node loses it.
+A command counts as sent only once the node that holds a subscription of its device has taken it. Until then
+it stays pending, so neither a lost message nor a dead node loses it.
 """
 
 import re
