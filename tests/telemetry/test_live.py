@@ -30,7 +30,14 @@ def receive(socket):
     return json.loads(socket.recv(60))
 
 
-def test_the_answer_comes_first_and_then_only_what_changes(client):
+@pytest.fixture
+def any_client(any_server):
+    with any_server.client() as connected:
+        yield connected
+
+
+def test_the_answer_comes_first_and_then_only_what_changes(any_client):
+    client = any_client
     for second in 0, 60, 120:
         send(client, second, 1)
     with closing(client.telemetry.watch("x", query="*", every="1m", agg="sum")) as messages:
@@ -54,6 +61,8 @@ def test_the_answer_comes_first_and_then_only_what_changes(client):
         assert following() == ("answer", [(0, 1), (180, 5)])
         send(client, 1, 7, device="joins")
         assert until(lambda: following()[1][0] == (0, 8))
+    assert client.telemetry.query("x", query="*", every="1h", agg="sum")["sum"].to_pylist() == [13]
+    assert [reading["value"] for reading in client.telemetry.latest("x", query="*")] == [5, 7]
 
 
 def test_several_subscriptions_share_a_socket_and_fail_apart(server, client):
