@@ -12,7 +12,8 @@ GUIDES = [ROOT / "README.md", *sorted(ROOT.glob("docs/guides/*.md"))]
 _FENCED = re.compile(r"(?:^<!-- ([^\n]*) -->\n)?^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 _INDENTED = re.compile(r"(?<=\n\n)(?: {4}.*\n)+")
 _COMMAND = re.compile(
-    r"(?:^|\$\(|&& |; |\| |^[A-Z_]+=\S+ |exec \w+ )fleetward ((?:'[^']*'|\"[^\"]*\"|[^'\"])*?)(?=$|\)| [&|<>#;]| 2>)"
+    r"(?:^|\$\(|&& |; |\| |^[A-Z_]+=\S+ |exec \w+ )fleetward "
+    r"""((?:'[^']*'|"[^"]*"|[^'"])*?)(?=$|\)| [&|<>#;]| 2>)"""
 )
 _NOTES = {
     "skipped": r"The tests do not run this, .*",

@@ -78,12 +78,12 @@ class Telemetry:
         stamped = []
         for line in filter(bytes.strip, lines):
             try:
-                reading = {"ts": self._stamp()} | json.loads(line)
-                # The server would count an age from the arrival, which may be days away.
-                if "age" in reading:
-                    reading["ts"] -= 1000 * reading.pop("age")
+                reading = {} | json.loads(line)
+                if "ts" not in reading:
+                    # The server would count an age from the arrival, which may be days away.
+                    reading = {"ts": self._stamp() - 1000 * reading.pop("age", 0)} | reading
                 stamped.append(json.dumps(reading, separators=(",", ":"), allow_nan=False).encode())
-            except (ValueError, TypeError, RecursionError):
+            except (ValueError, TypeError, OverflowError, RecursionError):
                 log.warning("dropped a line that is not one JSON object: %.80r", line)
         try:
             self._store.append(stamped)
