@@ -7,7 +7,7 @@ imports from `block`, `steps` and `wires`.
 from fleetward.models.analytics_builder.conversion import Imported, import_analytics_builder
 from fleetward.models.block import Channel
 from fleetward.models.catalogue import BlockDescription, catalogue
-from fleetward.models.chains import check_chains, upstream
+from fleetward.models.chains import check_chains, split, upstream
 from fleetward.models.document import Document, Parameter, parse, to_yaml
 from fleetward.models.effects import (
     Action,
@@ -66,6 +66,7 @@ __all__ = [
     "check_chains",
     "import_analytics_builder",
     "parse",
+    "split",
     "to_yaml",
     "upstream",
 ]

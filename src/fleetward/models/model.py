@@ -95,6 +95,11 @@ class Model:
     def crosses_devices(self) -> bool:
         return any(isinstance(node.block, CrossDeviceBlock) for node in self.nodes)
 
+    @property
+    def spans_devices(self) -> bool:
+        """Whether an instance hears of, or acts on, any device but its own."""
+        return bool(self.crosses_devices or self.named_devices or self.targets)
+
     @cached_property
     def warm_up(self) -> int:
         """How much earlier input it takes to fill every window, one behind another."""

@@ -1,6 +1,6 @@
 """The latest outputs that went nowhere: all of a model under test, and the dropped actions of any."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
 import msgspec
@@ -61,6 +61,15 @@ class Journal(msgspec.Struct):
     dropped: int = 0
     #: The devices and names of the alarms that a model under test would have open.
     open: set[tuple[int, str]] = set()
+
+    def add_journal(self, other: "Journal", has: Callable[[int], bool]) -> None:
+        """Takes over what concerns some devices. The count goes with device 0."""
+        for own, more in (self.readings, other.readings), (self.actions, other.actions):
+            own += (line for line in more if has(line.device))
+            own.sort(key=lambda line: line.time)
+            del own[:-KEPT_LINES]
+        self.open |= {key for key in other.open if has(key[0])}
+        self.dropped += other.dropped * has(0)
 
     def add_action(self, action: Action, dropped: str | None = None) -> None:
         if isinstance(action, models.RaiseAlarm):

@@ -2,9 +2,11 @@
 
 import logging
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import wraps
+from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from sqlalchemy import delete, func, select
 
@@ -14,11 +16,14 @@ from fleetward.models import Document, build, check, check_chains
 from fleetward.models.document import DOCUMENT_SIZE
 from fleetward.monitoring.admission import Admission
 from fleetward.monitoring.lineup import Lineup, Running
-from fleetward.monitoring.tables import models, versions
+from fleetward.monitoring.signals import Signals
+from fleetward.monitoring.tables import EDITS, LAYOUTS, count_of, models, versions
 from fleetward.monitoring.values import Mode, ModelEdit, ModelVersion, StoredModel, VersionNote
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Reader, Storage, Transaction
 
 log = logging.getLogger(__name__)
+Given = ParamSpec("Given")
+Result = TypeVar("Result")
 
 MODELS = Limit("models", 5_000, "stored models")
 
@@ -55,33 +60,62 @@ class Entry:
         return Running(model, self.current.version, self.run, self.mode == Mode.TEST)
 
 
+class _Edit(NamedTuple):
+    number: int
+    node: int
+    layout: int
+    entries: dict[str, Entry | None]
+
+
+class _Overtaken(Exception):
+    """Another node has committed an edit since this one was checked."""
+
+
+def _in_turn(edit: Callable[Concatenate["Library", Given], Result]) -> Callable[Concatenate["Library", Given], Result]:
+    """Edits take turns, since each is checked against all the others."""
+
+    @wraps(edit)
+    def attempt(self: "Library", /, *given: Given.args, **named: Given.kwargs) -> Result:
+        with self._editing:
+            while True:
+                self._storage.catch_up()
+                self._checked_at = self._edits
+                with suppress(_Overtaken):
+                    return edit(self, *given, **named)
+
+    return attempt
+
+
 class Library:
-    def __init__(self, storage: Storage, admission: Admission, changed: Callable[[], None]) -> None:
+    def __init__(self, storage: Storage, admission: Admission, signals: Signals) -> None:
         self._storage = storage
         self._admission = admission
-        self._changed = changed
-        # Edits take turns, since each is checked against all the others.
+        self._signals = signals
+        self._edited = storage.channel("model library", self._hear)
         self._editing = threading.Lock()
-        self.lineup = Lineup()
+        self._checked_at = 0
+        self._built: dict[str, Running | None] = {}  # for this node's last edit
         #: Why a model that should run does not, as when the package that gave one of its blocks is gone.
         self.broken: dict[str, str] = {}
+        with storage.state.read() as db:
+            self._edits, layout = count_of(db, EDITS), count_of(db, LAYOUTS)
+            active = _entries(db, models.c.mode != Mode.DRAFT.value)
+        self.lineup = Lineup().replace({each.name: self._build(each) for each in active}, layout)
 
-    def load(self) -> None:
-        running = {}
-        for entry in self.entries(models.c.mode != Mode.DRAFT.value):
-            try:
-                running[entry.name] = entry.running()
-            except FleetwardError as error:
-                log.error("%s", error.message)
-                self.broken[entry.name] = error.message
-        self.lineup = Lineup().replace(running)
+    def lineup_at(self, wanted: Mapping[str, tuple[int, int]]) -> Lineup:
+        """These runs in these versions, but for the runs that have ended."""
+        lineup, running = self.lineup, {}
+        for name, (run, version) in wanted.items():
+            if (current := lineup.running.get(name)) and current.run == run:
+                running[name] = current
+                for old in self._versions(name, versions.c.version == version) if version != current.version else ():
+                    with suppress(FleetwardError):
+                        running[name] = replace(current, model=build(old.document, old.arguments), version=version)
+        return lineup.part(running)
 
     def entries(self, *conditions: Any) -> list[Entry]:
         with self._storage.state.read() as db:
-            rows: list[Any] = list(db.execute(_CURRENT.where(*conditions)))
-        return [
-            Entry(ModelVersion.model_validate_json(content), Mode(mode), run) for mode, run, content in rows
-        ]
+            return _entries(db, *conditions)
 
     def entry(self, name: str) -> Entry:
         for found in self._named(name):
@@ -105,57 +139,58 @@ class Library:
             for each in found
         ]
 
+    @_in_turn
     def save(self, name: str, edit: ModelEdit, by: str) -> StoredModel:
-        with self._editing:
-            old = next((entry.current for entry in self._named(name)), None)
-            devices, arguments = edit.devices, edit.arguments
-            if devices is None and old and edit.template is not None:
-                devices = old.devices
-            document = edit.document or _instance(name, self._template(name, edit.template or ""), devices)
-            if document.name != name:
-                raise Invalid(f"the document is named {document.name!r}, but is being saved as {name!r}")
-            if arguments is None:
-                arguments = _still_wanted(old.arguments if old else {}, document)
-            content = {
-                "document": document,
-                "arguments": arguments,
-                "template": edit.template,
-                "devices": devices,
-                "text": old.text if old and edit.text is None else edit.text,
-            }
-            return self._put(content, edit.mode, edit.note, by, edit.version)
+        old = next((entry.current for entry in self._named(name)), None)
+        devices, arguments = edit.devices, edit.arguments
+        if devices is None and old and edit.template is not None:
+            devices = old.devices
+        document = edit.document or _instance(name, self._template(name, edit.template or ""), devices)
+        if document.name != name:
+            raise Invalid(f"the document is named {document.name!r}, but is being saved as {name!r}")
+        if arguments is None:
+            arguments = _still_wanted(old.arguments if old else {}, document)
+        content = {
+            "document": document,
+            "arguments": arguments,
+            "template": edit.template,
+            "devices": devices,
+            "text": old.text if old and edit.text is None else edit.text,
+        }
+        return self._put(content, edit.mode, edit.note, by, edit.version)
 
+    @_in_turn
     def revert(self, name: str, number: int, by: str, expected: int | None = None) -> StoredModel:
         """An older version becomes the newest, so a revert can itself be undone."""
-        with self._editing:
-            old = self.version(name, number)
-            if old.template is not None:
-                self._template(name, old.template)
-            content = {field: getattr(old, field) for field in _CONTENT}
-            return self._put(content, None, f"Back to version {number}", by, expected)
+        old = self.version(name, number)
+        if old.template is not None:
+            self._template(name, old.template)
+        content = {field: getattr(old, field) for field in _CONTENT}
+        return self._put(content, None, f"Back to version {number}", by, expected)
 
+    @_in_turn
     def set_mode(self, name: str, mode: Mode, expected: int | None = None) -> StoredModel:
-        with self._editing:
-            old = self.entry(name)
-            _check_version(name, old.current.version, expected)
-            new = replace(old, mode=mode, run=old.run if mode == old.mode else 0)
-            self._commit([new])
-            return new.shown()
+        old = self.entry(name)
+        _check_version(name, old.current.version, expected)
+        new = replace(old, mode=mode, run=old.run if mode == old.mode else 0)
+        self._commit([new])
+        return new.shown()
 
+    @_in_turn
     def delete(self, name: str) -> None:
-        with self._editing:
-            self.entry(name)
-            if users := [entry.name for entry in self.entries(models.c.template == name)]:
-                raise Conflict(
-                    f"the model {name} is the template of {', '.join(users[:10])}; delete those first"
-                )
+        self.entry(name)
+        if users := [entry.name for entry in self.entries(models.c.template == name)]:
+            raise Conflict(
+                f"the model {name} is the template of {', '.join(users[:10])}; delete those first"
+            )
 
-            def remove(tx: Transaction) -> None:
-                for table in (models, versions):
-                    tx.execute(delete(table).where(table.c.name == name))
-                self._switch(tx, {name: None})
+        def remove(tx: Transaction) -> None:
+            self._take_turn(tx)
+            for table in (models, versions):
+                tx.execute(delete(table).where(table.c.name == name))
+            self._switch(tx, {name: None}, {name: None})
 
-            self._storage.state.run(remove)
+        self._storage.state.run(remove)
 
     def _named(self, name: str) -> list[Entry]:
         return [] if "\x00" in name else self.entries(models.c.name == name)
@@ -210,6 +245,8 @@ class Library:
         check_chains(self.lineup.replace(built).production)
 
         def write(tx: Transaction) -> None:
+            self._take_turn(tx)
+            stored: dict[str, Entry | None] = {}
             for entry in entries:
                 run, key = (
                     entry.run or tx.next_id("model_runs"),
@@ -219,27 +256,58 @@ class Library:
                 tx.upsert(
                     models, key | {"mode": entry.mode.value, "run": run, "template": entry.current.template}
                 )
+                stored[entry.name] = replace(entry, run=run)
                 if running := built[entry.name]:
                     built[entry.name] = replace(running, run=run)
             MODELS.check(tx.execute(select(func.count()).select_from(models)).scalar_one())
-            self._switch(tx, built)
+            self._switch(tx, stored, built)
 
         self._storage.state.run(write)
 
-    def _switch(self, tx: Transaction, changes: dict[str, Running | None]) -> None:
-        for name, running in changes.items():
+    def _take_turn(self, tx: Transaction) -> None:
+        if tx.next_id(EDITS) != self._checked_at + 1:
+            raise _Overtaken
+
+    def _switch(self, tx: Transaction, entries: dict[str, Entry | None], built: dict[str, Running | None]) -> None:
+        for name, running in built.items():
             if old := self.lineup.running.get(name):
                 self._admission.release(tx, old.model)
             if running:
                 self._admission.admit(tx, running)
+        layout, self._built = self.lineup.layout, built
+        if self._storage.shared and self.lineup.replace(built).moves_any(self.lineup):
+            layout = tx.next_id(LAYOUTS)
+        # In this order, whoever has heard of the signal has the new lineup.
+        self._edited.announce(tx, _Edit(self._checked_at + 1, self._storage.node, layout, entries))
+        if self._changes_lineup(built):
+            self._signals.record_edit(tx)
 
-        def publish() -> None:
-            self.broken = {name: why for name, why in self.broken.items() if name not in changes}
-            if any(changes.values()) or changes.keys() & self.lineup.running.keys():
-                self.lineup = self.lineup.replace(changes)
-                self._changed()
+    def _hear(self, edit: _Edit) -> None:
+        if edit.number <= self._edits:
+            return
+        self.broken = {name: why for name, why in self.broken.items() if name not in edit.entries}
+        built = self._built
+        if edit.node != self._storage.node:
+            built = {name: entry and self._build(entry) for name, entry in edit.entries.items()}
+        if self._changes_lineup(built) or edit.layout != self.lineup.layout:
+            self.lineup = self.lineup.replace(built, edit.layout)
+        self._edits = edit.number
 
-        tx.on_commit(publish)
+    def _changes_lineup(self, built: dict[str, Running | None]) -> bool:
+        return any(running or name in self.lineup.running for name, running in built.items())
+
+    def _build(self, entry: Entry) -> Running | None:
+        try:
+            return entry.running()
+        except FleetwardError as error:
+            log.error("%s", error.message)
+            self.broken[entry.name] = error.message
+            return None
+
+
+def _entries(db: Reader, *conditions: Any) -> list[Entry]:
+    rows: list[Any] = list(db.execute(_CURRENT.where(*conditions)))
+    return [Entry(ModelVersion.model_validate_json(content), Mode(mode), run) for mode, run, content in rows]
 
 
 def _instance(name: str, template: Document, devices: Any) -> Document:

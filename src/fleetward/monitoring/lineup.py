@@ -9,7 +9,7 @@ from pydantic import ValidationError
 
 from fleetward.errors import Invalid
 from fleetward.fleet import Selection
-from fleetward.models import Model, upstream
+from fleetward.models import Model, split, upstream
 from fleetward.models.block import CrossDeviceBlock
 
 #: What a model writes of these comes back through the server, later, so no check for cycles can refuse it.
@@ -54,9 +54,35 @@ class Lineup:
     """Replaced, never changed, so any thread may hold one."""
 
     running: Mapping[str, Running] = field(default_factory=dict)
+    #: Counts the edits that have moved a running model between `fleet_wide` and `per_device` in a cluster.
+    layout: int = 0
+    whole: "Lineup | None" = None  # if this is a part
 
-    def replace(self, changes: Mapping[str, Running | None]) -> "Lineup":
-        return Lineup({name: each for name, each in {**self.running, **changes}.items() if each})
+    def replace(self, changes: Mapping[str, Running | None], layout: int = 0) -> "Lineup":
+        return Lineup({name: each for name, each in {**self.running, **changes}.items() if each}, layout)
+
+    def part(self, running: Mapping[str, Running]) -> "Lineup":
+        return Lineup(running, self.layout, self)
+
+    @cached_property
+    def fleet_wide(self) -> "Lineup":
+        """The models whose instances depend on other devices, with all that run in one graph with them."""
+        chains = split(self.production) + [(self.running[name].model,) for name in self.tested]
+        names = {model.name for chain in chains if any(each.spans_devices for each in chain) for model in chain}
+        return self.part({name: each for name, each in self.running.items() if name in names})
+
+    @cached_property
+    def per_device(self) -> "Lineup":
+        return self.part({name: each for name, each in self.running.items() if name not in self.fleet_wide.running})
+
+    def moves_any(self, before: "Lineup") -> bool:
+        """Whether a model that goes on running has become fleet-wide, or has ceased to be."""
+        changed = self.fleet_wide.running.keys() ^ before.fleet_wide.running.keys()
+        return any(self.runs.get(name) == before.runs.get(name) for name in changed)
+
+    @cached_property
+    def versions(self) -> dict[str, tuple[int, int]]:
+        return {name: (each.run, each.version) for name, each in self.running.items()}
 
     @cached_property
     def production(self) -> list[Model]:
@@ -107,6 +133,8 @@ class Lineup:
     @cached_property
     def alarming(self) -> dict[str, list[Model]]:
         """For each model on which an alarm depends: the models that raise those, with all that feed them."""
+        if self.whole:
+            return self.whole.alarming
         found: dict[str, dict[str, Model]] = {}
         for chain in self._feeders.values():
             if any(channel.kind == "alarm" for channel in chain[0].writes):
@@ -117,6 +145,8 @@ class Lineup:
     @cached_property
     def looping(self) -> frozenset[str]:
         """The models whose commands, shadow or attribute writes may come back as their own input."""
+        if self.whole:
+            return self.whole.looping
         inputs = {name: _indirect_inputs(chain) for name, chain in self._feeders.items()}
         outputs = {
             model.name: {channel.kind for channel in model.writes} & INDIRECT for model in self.production

@@ -51,9 +51,12 @@ class Recovery:
         self._lineup = lineup
 
     def step(self) -> bool:
-        now, lineup = self._storage.clock(), self._lineup()
+        now = self._storage.clock()
         with self._storage.state.read() as db:
             rows = db.execute(_DUE, {"quiet": now - QUIET_FOR, "overdue": now - LONGEST_WAIT}).fetchall()
+        if rows:
+            self._storage.catch_up()
+        lineup = self._lineup()
         # Ranges of about the same age are replayed together.
         groups: dict[tuple[int, int], list[Range]] = defaultdict(list)
         for each in map(Range._make, rows):

@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 from fleetward.alarms import Alarms
 from fleetward.commands import Commands
 from fleetward.fleet import Fleet
@@ -29,30 +31,26 @@ class Monitoring(Service):
         telemetry: Telemetry,
     ) -> None:
         self._storage = storage
-        parts = Parts(
-            storage,
-            fleet,
-            telemetry,
-            Signals(storage, fleet, alarms, commands, self._lineup),
-            Actions(fleet, alarms, commands),
-            Checkpoints(storage),
+        self._pool = ThreadPoolExecutor(settings.workers, "models")
+        signals = Signals(storage, fleet, alarms, commands, self._lineup)
+        self.library = Library(storage, Admission(fleet, alarms, telemetry), signals)
+        actions, checkpoints = Actions(fleet, alarms, commands), Checkpoints(storage)
+        self.engine = Engine(
+            Parts(storage, fleet, telemetry, self.library, signals, actions, checkpoints, settings.workers, self._pool)
         )
-        self.engine = Engine(parts, self._lineup, settings.workers)
-        self.library = Library(storage, Admission(fleet, alarms, telemetry), self.engine.wake)
         self.inspection = Inspection(storage, fleet, self.library, self.engine)
         sources = Sources(fleet, telemetry, alarms)
         self.backtests = Backtests(storage, sources, self.library, settings.workers)
         self.recovery = Recovery(storage, sources, self._lineup)
 
     def start(self) -> None:
-        self.library.load()
         self.engine.start()
         self.backtests.start()
         self._storage.worker("late-readings", self.recovery.step, 2)
 
     def close(self) -> None:
         self.backtests.close()
-        self.engine.close()
+        self._pool.shutdown()
 
     def _lineup(self) -> Lineup:
         return self.library.lineup

@@ -1,10 +1,11 @@
-"""Inputs that are not readings: alarms, commands, shadows, attributes, and who belongs to a model.
+"""Inputs that are not readings: alarms, commands, shadows, attributes, membership, and edits of models.
 
 Each change is recorded in the transaction that makes it, so that models get it once, and at the same place
 among the readings, when they lag or replay the log.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
@@ -28,7 +29,7 @@ from fleetward.fleet import (
 from fleetward.models import Model, Runner, Signal
 from fleetward.models.paths import lookup
 from fleetward.monitoring.lineup import Lineup
-from fleetward.monitoring.tables import signals
+from fleetward.monitoring.tables import SIGNALS, count_of, signals
 from fleetward.storage import Prepared, Reader, Storage, Transaction
 
 SIGNALS_IN_A_READ = 5_000
@@ -38,7 +39,10 @@ _encode = msgspec.json.encode
 _signal = msgspec.json.Decoder(Signal).decode
 _names = msgspec.json.Decoder(set[str]).decode
 _AFTER = Prepared(
-    select(signals).where(signals.c.id > bindparam("after")).order_by(signals.c.id).limit(SIGNALS_IN_A_READ)
+    select(signals)
+    .where(signals.c.id > bindparam("after"), signals.c.id <= bindparam("last"))
+    .order_by(signals.c.id)
+    .limit(SIGNALS_IN_A_READ)
 )
 
 
@@ -49,10 +53,20 @@ class Regrouped(NamedTuple):
     devices: BitMap
 
 
+class Edited:
+    """The lineup has changed."""
+
+
 class Recorded(NamedTuple):
     id: int
     arrival: int
-    content: Signal | Regrouped
+    content: Signal | Regrouped | Edited
+
+
+def _content(text: str, devices: bytes | None) -> Signal | Regrouped | Edited:
+    if devices:
+        return Regrouped(_names(text), BitMap.deserialize(devices))
+    return _signal(text) if text else Edited()
 
 
 def alarm_signal(record: alarm.Record, step: alarm.Step, derived: bool, time: int | None = None) -> Signal:
@@ -107,23 +121,31 @@ class Signals:
         self._fleet = fleet
         self._lineup = lineup
         self._concerned: tuple[Lineup, dict[Hashable, list[str]]] = Lineup(), {}
-        self.unread = True
+        self._recorded = storage.channel("model signals", self._heard)
+        self._regrouped = storage.channel("model groups", self._forget_concerned)
+        # The pipelines of one node mostly ask for the same.
+        self._rows = lru_cache(1)(self._fetch)
+        with storage.state.read() as db:
+            self.last = count_of(db, SIGNALS)
         fleet.on_change(self._fleet_changed)
         alarms.on_change(self._alarms_changed)
         commands.on_change(self._commands_changed)
 
-    def read(self, after: int) -> list[Recorded]:
-        self.unread = False
+    def read(self, after: int, last: int) -> list[Recorded]:
+        return [Recorded(number, time, _content(*rest)) for number, time, *rest in self._rows(after, last)]
+
+    def record_edit(self, tx: Transaction) -> None:
+        self._insert(tx, [("", None)])
+
+    def _fetch(self, after: int, last: int) -> list[Any]:
         with self._state.read() as db:
-            rows = db.execute(_AFTER, {"after": after}).fetchall()
-        return [
-            Recorded(
-                number,
-                time,
-                Regrouped(_names(content), BitMap.deserialize(devices)) if devices else _signal(content),
-            )
-            for number, time, content, devices in rows
-        ]
+            return list(db.execute(_AFTER, {"after": after, "last": last}))
+
+    def _heard(self, last: int) -> None:
+        self.last = max(self.last, last)
+
+    def _forget_concerned(self, _: None) -> None:
+        self._concerned[1].clear()
 
     def _wanted(self, kind: str, name: str = "") -> bool:
         signalled = self._lineup().signalled
@@ -152,6 +174,8 @@ class Signals:
     def _models_concerned(self, tx: Transaction, change: Change) -> list[str]:
         """The answer is the same for all changes of one sort, until a model or a group is edited."""
         lineup = self._lineup()
+        if isinstance(change, GroupChanged):
+            self._regrouped.announce(tx, None)
         if self._concerned[0] is not lineup or isinstance(change, GroupChanged):
             self._concerned = lineup, {}
             tx.on_rollback(self._concerned[1].clear)
@@ -193,6 +217,6 @@ class Signals:
             self._insert(tx, [(_encode(signal).decode(), None) for signal in found])
 
     def _insert(self, tx: Transaction, rows: Sequence[tuple[str, bytes | None]]) -> None:
-        first = tx.next_id("model_signals", len(rows))
+        first = tx.next_id(SIGNALS, len(rows))
         tx.insert_rows(signals, [(number, tx.now, *row) for number, row in enumerate(rows, first)])
-        tx.on_commit(lambda: setattr(self, "unread", True))
+        self._recorded.announce(tx, first + len(rows) - 1)

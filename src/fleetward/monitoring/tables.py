@@ -1,6 +1,14 @@
-from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text
+from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, select
 
-from fleetward.storage import Name, metadata
+from fleetward.storage import Name, Reader, metadata
+from fleetward.storage.schema import counters
+
+#: Counters: of edits to the library, of those that move a running model to another pipeline, and of signals.
+EDITS, LAYOUTS, SIGNALS = "model_edits", "model_layouts", "model_signals"
+
+
+def count_of(db: Reader, counter: str) -> int:
+    return db.execute(select(counters.c.value).where(counters.c.name == counter)).scalar() or 0
 
 
 def _key(name: str) -> Column[int]:
@@ -26,7 +34,20 @@ versions = Table(
     Column("content", Text, nullable=False),
 )
 
-checkpoint = Table(
+# One for each pipeline, in pieces. Each piece repeats what the content says of its layout and its place.
+checkpoints = Table(
+    "model_checkpoints",
+    metadata,
+    Column("scope", Text, primary_key=True),
+    _key("piece"),
+    Column("layout", BigInteger, nullable=False),
+    Column("time", BigInteger, nullable=False),
+    Column("signal", BigInteger, nullable=False),
+    Column("content", LargeBinary, nullable=False),
+)
+
+# A checkpoint of the first data format. The first start empties it.
+unscoped_checkpoint = Table(
     "model_checkpoint",
     metadata,
     _key("piece"),
@@ -45,7 +66,7 @@ marks = Table(
     sqlite_with_rowid=False,
 )
 
-# Changes to alarms, commands, shadows, attributes and membership, kept until a checkpoint has them.
+# Changes to alarms, commands, shadows, attributes, membership and models, kept until all checkpoints have them.
 signals = Table(
     "model_signals",
     metadata,

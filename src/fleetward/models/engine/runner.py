@@ -148,7 +148,12 @@ class Runner:
         if not self._core.chains:
             return
         self._run.derived = derived
-        if self._rounds and not self._run.live:
+        if arrival is not None and self._run.live and 0 < (ahead := self.now - arrival) <= self._run.delay:
+            # The clock ran on before the delivery was seen. A replay would not, and must give the same.
+            self._run.uptime, self._run.arrival = self._run.uptime - ahead, arrival
+            self._core.feed(readings)
+            self._run.uptime, self._run.arrival = self._run.uptime + ahead, self.now
+        elif self._rounds and not self._run.live:
             readings = readings[np.argsort(readings.time, kind="stable")]
             while len(readings):
                 self._close_periods(int(readings.time[0]))
@@ -230,8 +235,11 @@ class Runner:
         saved = snapshots.Snapshot(self.now, models, [*outlet.causes.items()], outlet.outputs, outlet.late)
         return snapshots.encode(saved, core.handles)
 
-    def restore(self, data: bytes, keep: snapshots.Keep | None = None) -> None:
-        """Follows `load`. To split devices anew, restore each old runner's snapshot with a `keep`."""
+    def restore(self, data: bytes, keep: snapshots.Keep | None = None, counts: bool = True) -> None:
+        """Follows `load`. To split devices anew, restore each old runner's snapshot with a `keep`.
+
+        Only one of the new runners should then take over the `counts`.
+        """
         core = self._core
         saved = snapshots.decode(data, core.handles)
         if not self._restored:
@@ -239,11 +247,15 @@ class Runner:
             self._run.uptime = self._run.arrival = self.now = saved.now
             self._join_rounds()
         core.outlet.causes.update(saved.causes)
-        for name in saved.models.keys() & self._chain_of.keys():
-            snapshots.restore(core, self._chain_of[name], name, saved.models[name], self.now, keep)
-            if keep is None:
-                core.outlet.outputs[name] += saved.outputs.get(name, 0)
-                core.outlet.late[name] += saved.late.get(name, 0)
+        for chain in core.chains:
+            models = {name: saved.models[name] for name in chain.models if name in saved.models}
+            evaluations = chain.record.evaluations
+            for name, model in models.items():
+                snapshots.restore(core, chain, name, model, self.now, keep)
+                core.outlet.outputs[name] += counts * saved.outputs.get(name, 0)
+                core.outlet.late[name] += counts * saved.late.get(name, 0)
+            more = max((model.evaluations for model in models.values()), default=0)
+            chain.record.evaluations = evaluations + counts * more
 
     def failures(self, model: str, limit: int | None = None) -> list[inspection.Failure]:
         """Those of up to `limit` devices."""

@@ -1,15 +1,21 @@
-"""Keeps the pipeline going: paces its rounds, and starts it again from the checkpoint if it fails."""
+"""Keeps this node's pipelines going: paces their rounds, and starts one again from its checkpoint if it fails.
+
+One thread serves them all, and passes over those that have nothing to do.
+"""
 
 import threading
 import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
 
 from fleetward import times
-from fleetward.monitoring.lineup import Lineup
-from fleetward.monitoring.live.pipeline import Parts, Pipeline
-from fleetward.storage import PARTITIONS
+from fleetward.monitoring.live.pipeline import Parts, Pipeline, Present
+from fleetward.monitoring.live.rearrangement import rearrange
+from fleetward.monitoring.live.runners import ROWS_WORTH_SHARING
+from fleetward.monitoring.live.scopes import Scope, scopes_of
+from fleetward.storage import Term
 
 #: Seconds between rounds. New readings wait out the reorder delay anyway; what is due cuts this short.
 LONGEST_PAUSE = 0.1
@@ -17,69 +23,144 @@ LONGEST_PAUSE = 0.1
 SHORTEST_PAUSE = 0.02
 #: Even with a backlog, those who wait to look at the models get their turn.
 _BREATH = 0.001
+#: Seconds for which an idle node trusts the bus to bring it any news.
+_TRUST = 1.0
+
+
+@dataclass(eq=False)
+class Duty:
+    """A scope that this node leads."""
+
+    scope: Scope
+    term: Term
+    pipeline: Pipeline | None = None  # None while it starts
+    error: Exception | None = None  # of its last round
 
 
 class Engine:
-    def __init__(self, parts: Parts, lineup: Callable[[], Lineup], workers: int) -> None:
+    def __init__(self, parts: Parts) -> None:
         self._parts = parts
-        self._lineup = lineup
-        self._workers = min(workers, PARTITIONS)
-        self._pool = ThreadPoolExecutor(self._workers, "models")
-        self._pipeline: Pipeline | None = None
+        self._duties: dict[Scope, Duty] = {}
         self._turn = threading.Condition(threading.Lock())
         self._woken = threading.Event()
-        #: Why the last round failed, if it did.
-        self.error: str | None = None
+        self._looked_at = 0.0
+        self._settle = parts.storage.remote("models settle", self._settle_here)
+        self.scopes = scopes_of(parts.storage.shared)
 
     def start(self) -> None:
-        self._parts.storage.worker("models", self._round, 0)
-
-    def close(self) -> None:
-        self.checkpoint()
-        self._pool.shutdown()
+        for scope in self.scopes:
+            self._parts.storage.lead(partial(self._begin, scope), scope.partition)
+        self._parts.storage.local_worker("models", self._round, 0)
 
     def wake(self) -> None:
         self._woken.set()
 
-    def checkpoint(self) -> None:
-        with self.held() as pipeline:
-            if pipeline:
+    def checkpoint(self, scope: Scope) -> None:
+        with self._turn:
+            if pipeline := self._duties[scope].pipeline:
                 pipeline.save().result()
 
     def settle(self, timeout: float = 120) -> None:
-        """Waits until the current lineup runs."""
-        with self._turn:
-            self._turn.wait_for(
-                lambda: self.error or (self._pipeline and self._pipeline.lineup is self._lineup()), timeout
-            )
+        """Waits until the current lineup runs. A node that takes over later finds the edit among the signals."""
+        self._settle.everywhere(timeout)
 
     @contextmanager
-    def held(self) -> Iterator[Pipeline | None]:
-        """Holds the pipeline still between two rounds. It is None while it starts."""
+    def held(self) -> Iterator[list[Duty]]:
+        """Holds the pipelines still between two rounds."""
         with self._turn:
-            yield self._pipeline
+            yield list(self._duties.values())
+
+    def _settle_here(self, timeout: float) -> None:
+        def is_settled(duty: Duty) -> bool:
+            return bool(duty.error or (duty.pipeline and duty.pipeline.runs(self._parts.library.lineup)))
+
+        self._parts.storage.catch_up()
+        self.wake()
+        with self._turn:
+            self._turn.wait_for(lambda: all(map(is_settled, self._duties.values())), timeout)
+
+    def _begin(self, scope: Scope, term: Term) -> None:
+        def end() -> None:
+            try:
+                self.checkpoint(scope)
+            finally:
+                with self._turn:
+                    del self._duties[scope]
+                    self._turn.notify_all()
+
+        with self._turn:
+            self._duties[scope] = Duty(scope, term)
+        term.on_end(end)
+        self.wake()
 
     def _round(self) -> bool:
         began = time.monotonic()
         self._woken.clear()
-        try:
-            # Outside the lock, since the first start compiles for a while.
-            pipeline = self._pipeline or Pipeline(self._parts, self._lineup(), self._workers, self._pool)
-            with self._turn:
-                # Should the step fail, nobody may save or show what it has left.
-                self._pipeline = None
-                due = pipeline.step(self._lineup)
-                if pipeline.is_ahead_of_clock and pipeline.inbox.caught_up:
-                    pipeline.give_way()
-                    return True
-                self._pipeline, self.error = pipeline, None
-                self._turn.notify_all()
-        except Exception as error:
-            with self._turn:
-                self.error = f"{type(error).__name__}: {error}"
-                self._turn.notify_all()
-            raise
-        pause = LONGEST_PAUSE if due is None else (due - self._parts.storage.clock()) / times.SECOND
-        pause = max(min(pause, LONGEST_PAUSE), began + SHORTEST_PAUSE - time.monotonic(), _BREATH)
-        self._woken.wait(pause if pipeline.inbox.caught_up else _BREATH)
+        # Outside the lock, since the first start compiles for a while.
+        for duty in list(self._duties.values()):
+            if duty.pipeline is None:
+                self._attempt(duty, self._start)
+        with self._turn:
+            pipelines = self._step_all()
+            self._turn.notify_all()
+            if error := next((duty.error for duty in self._duties.values() if duty.error), None):
+                raise error
+        now = self._parts.storage.clock()
+        pause = min([LONGEST_PAUSE, *((each.due - now) / times.SECOND for each in pipelines if each.due)])
+        pause = max(pause, began + SHORTEST_PAUSE - time.monotonic(), _BREATH)
+        self._woken.wait(pause if all(each.inbox.caught_up for each in pipelines) else _BREATH)
         return True
+
+    def _start(self, duty: Duty) -> None:
+        """Until the coordinator has made a checkpoint for the present layout, the others wait."""
+        parts = self._parts
+        saved = parts.checkpoints.load(duty.scope, parts.present().lineup.layout)
+        if saved is None and duty.scope.partition is None:
+            rearrange(parts, self.scopes)
+            saved = parts.checkpoints.load(duty.scope, parts.library.lineup.layout)
+        if saved:
+            duty.pipeline = Pipeline(parts, duty.scope, saved)
+        else:
+            duty.error = None
+
+    def _step_all(self) -> list[Pipeline]:
+        running = [(duty, duty.pipeline) for duty in self._duties.values() if duty.pipeline]
+        present = self._parts.present(exact=False)
+        if any(each.has_work(present) for _, each in running) or time.monotonic() > self._looked_at + _TRUST:
+            present, self._looked_at = self._parts.present(), time.monotonic()
+        step = partial(self._attempt, work=partial(self._step, present=present))
+        # A pipeline over all partitions shares out its work itself.
+        busy = [duty for duty, each in running if each.rows >= ROWS_WORTH_SHARING and duty.scope.partition is not None]
+        others = self._parts.pool.map(step, busy)
+        for duty, _ in running:
+            if duty not in busy:
+                step(duty)
+        list(others)
+        return [duty.pipeline for duty, _ in running if duty.pipeline]
+
+    def _step(self, duty: Duty, present: Present) -> None:
+        # Should the step fail, nobody may save or show what it has left.
+        pipeline, duty.pipeline = duty.pipeline, None
+        assert pipeline
+        if pipeline.layout != present.lineup.layout:
+            pipeline.outflow.settle()
+            return
+        pipeline.rows = 0
+        if pipeline.has_work(present) or not pipeline.inbox.caught_up:
+            pipeline.step(present)
+        pipeline.keep_up()
+        if pipeline.is_ahead_of_clock and pipeline.inbox.caught_up:
+            pipeline.give_way()
+        else:
+            duty.pipeline, duty.error = pipeline, None
+
+    def _attempt(self, duty: Duty, work: Callable[[Duty], None]) -> None:
+        """A pipeline's failure does not keep the others from their turn."""
+        fence = self._parts.storage.state.fence
+        token = fence.set(duty.term.lease.check)
+        try:
+            work(duty)
+        except Exception as error:
+            duty.error = error
+        finally:
+            fence.reset(token)

@@ -9,6 +9,7 @@ from fleetward.fleet import Fleet, Selection
 from fleetward.monitoring.lineup import Running, documents_used
 from fleetward.monitoring.live.inbox import Delivery
 from fleetward.monitoring.live.runners import Runners
+from fleetward.monitoring.live.scopes import Scope
 from fleetward.monitoring.signals import Recorded, Regrouped, documents
 
 #: Changes this close together are applied as one, since each costs a call for every model.
@@ -30,7 +31,8 @@ def merge_regroupings(items: Iterable[Delivery | Recorded]) -> Iterator[Delivery
 
 
 class Members:
-    def __init__(self, fleet: Fleet, runners: Runners) -> None:
+    def __init__(self, fleet: Fleet, scope: Scope, runners: Runners) -> None:
+        self._scope = scope
         self._fleet = fleet
         self._runners = runners
         self._resolved: dict[Selection, BitMap] = {}
@@ -42,20 +44,23 @@ class Members:
         self._resolved.clear()
 
     def update(self, running: Running, among: AbstractBitMap | None = None) -> None:
-        """Brings these devices into line with the model's selections. None is for a new or edited model."""
+        """Brings these devices of the scope, or all, into line with the model's selections."""
         model = running.model
-        before = {} if among is None else self.known[model.name]
+        before = self.known.get(model.name, {})
         after = {}
         for key, selection in running.selections.items():
             if (selected := self._resolved.get(selection)) is None:
                 selected = self._resolved[selection] = self._fleet.selections.resolve(selection)
-            after[key] = selected if among is None else (before[key] - among) | (selected & among)
+            if among is None:
+                after[key] = self._scope.devices(selected)
+            else:
+                after[key] = (before[key] - among) | (selected & among)
             if after[key] != before.get(key):
                 self._runners.set_members(model.name, key, after[key], before.get(key))
         self.known[model.name] = after
         if kinds := documents_used(model):
             joined = BitMap().union(*(devices - before.get(key, BitMap()) for key, devices in after.items()))
-            if among is None:
+            if not before:
                 joined |= self._runners.named(model.named_devices)
             for signal in documents(self._fleet, kinds, joined):
                 self._runners.signal([model], signal)

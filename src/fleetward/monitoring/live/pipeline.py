@@ -2,9 +2,9 @@
 
 import logging
 import time
-from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from pyroaring import BitMap
 
@@ -14,15 +14,17 @@ from fleetward.fleet import Fleet
 from fleetward.models import Signal
 from fleetward.monitoring.actions import Actions
 from fleetward.monitoring.journal import Journal
+from fleetward.monitoring.library import Library
 from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.live.checkpoints import Checkpoint, Checkpoints, SavedRun
-from fleetward.monitoring.live.inbox import Delivery, Inbox
+from fleetward.monitoring.live.inbox import END_OF_TIME, Delivery, Ends, Inbox
 from fleetward.monitoring.live.members import Members, merge_regroupings
 from fleetward.monitoring.live.outflow import Outflow
 from fleetward.monitoring.live.runners import Runners
+from fleetward.monitoring.live.scopes import AHEAD_OF_LOG, FLEET_WIDE, WHOLE, Scope
 from fleetward.monitoring.names import ServerNames
 from fleetward.monitoring.signals import Recorded, Regrouped, Signals
-from fleetward.storage import Storage
+from fleetward.storage import PARTITIONS, Storage
 from fleetward.telemetry import Telemetry
 
 log = logging.getLogger(__name__)
@@ -31,12 +33,18 @@ log = logging.getLogger(__name__)
 CHECKPOINT_INTERVALS = 30, 300
 #: Models pause for a checkpoint, so within those bounds it takes this share of their time.
 CHECKPOINT_SHARE = 0.001
-#: The log slows senders when it holds many rows that no checkpoint covers.
+#: The log slows senders when it holds many rows that no checkpoint covers. This is for all partitions.
 CHECKPOINT_ROWS = 6_000_000
-#: Between ticks the clock runs on, so that timers fire on time. It stops if the ticks do.
-AHEAD_OF_LOG = 4 * times.SECOND
+#: Seconds between the checkpoints of a pipeline that skips the log, and so cannot count its rows.
+_SKIPPING_INTERVAL = 3
 #: Many models may each write a reading for each that they get, so effects are taken this often.
 _ROWS_IN_A_TURN = 100_000
+
+
+class Present(NamedTuple):
+    now: int
+    ends: Ends
+    lineup: Lineup
 
 
 @dataclass(frozen=True)
@@ -44,102 +52,166 @@ class Parts:
     storage: Storage
     fleet: Fleet
     telemetry: Telemetry
+    library: Library
     signals: Signals
     actions: Actions
     checkpoints: Checkpoints
+    workers: int
+    pool: Executor
+
+    def present(self, exact: bool = True) -> Present:
+        """Unless it is `exact`, what other nodes have just done may be missing."""
+        # In this order, no reading comes before an edit that it followed, or after the clock has passed it.
+        now = self.storage.clock()
+        if exact:
+            self.storage.catch_up()
+        ends = Ends(self.storage.feed.heads(), self.signals.last, now if self.storage.shared else END_OF_TIME)
+        return Present(now, ends, self.library.lineup)
 
 
 class Pipeline:
-    """Starts from the checkpoint. After any exception it is of no more use, and a new one takes over."""
+    """Starts from a checkpoint. After any exception it is of no more use, and a new one takes over."""
 
-    def __init__(self, parts: Parts, lineup: Lineup, workers: int, pool: Executor) -> None:
-        saved = parts.checkpoints.load()
+    def __init__(self, parts: Parts, scope: Scope, saved: Checkpoint, own: bool = True) -> None:
+        """A checkpoint that is not the scope's `own` may hold other devices too."""
         self._parts = parts
         self._names = ServerNames(parts.fleet, parts.telemetry)
         self._logged = saved.time
         self._rows_unsaved = 0
         self._save_at = 0.0
         self._saving: Future[None] | None = None
-        self.inbox = Inbox(parts.storage.feed, parts.signals, saved.offsets, saved.signal)
-        self.runners = Runners(self._names, saved.time, workers, pool)
-        self._members = Members(parts.fleet, self.runners)
+        self.scope, self.layout = scope, saved.layout
+        self.inbox = Inbox(parts.storage.feed, parts.signals, scope, saved.offsets, saved.signal)
+        self.runners = Runners(self._names, scope, saved.time, parts.workers, parts.pool)
+        self.members = Members(parts.fleet, scope, self.runners)
         self.outflow = Outflow(parts.storage, parts.fleet, parts.telemetry, parts.actions)
-        self.lineup = Lineup()
+        #: When a timer or a waiting reading can next be evaluated, if that needs no further entry.
+        self.due: int | None = None
+        #: The rows that the last step took.
+        self.rows = 0
         #: The clock has been set back by so much that every reading would count as late.
         self.is_ahead_of_clock = False
-        self._restore(saved, lineup)
+        self.lineup = parts.library.lineup_at({name: (run.run, run.version) for name, run in saved.runs.items()})
+        self._restore(saved, own)
 
-    def step(self, current: Callable[[], Lineup]) -> int | None:
-        """Returns when something is next due, if anything is."""
-        # In this order, no reading comes before an edit that it followed, or after the clock has passed it.
-        now, heads, lineup = self._parts.storage.clock(), self._parts.storage.feed.heads(), current()
-        if self._names.outdated() or lineup is not self.lineup:
-            self._load(lineup)
-        self.is_ahead_of_clock = self._logged > now + times.MINUTE
+    @property
+    def time(self) -> int:
+        return max(self._logged, self.runners.now)
+
+    def runs(self, lineup: Lineup) -> bool:
+        return self.layout == lineup.layout and self.lineup.versions == self.scope.models(lineup).versions
+
+    def has_work(self, present: Present) -> bool:
+        return (
+            not self.inbox.has_reached(present.ends)
+            or (self.due is not None and self.due <= present.now)
+            or self.lineup is not self.scope.models(present.lineup)
+        )
+
+    def step(self, present: Present) -> None:
+        now, ends, lineup = present
+        if self.scope == FLEET_WIDE and not (self.lineup.running or lineup.fleet_wide.running):
+            self.inbox.skip(ends)
+            self.lineup, self._logged = lineup.fleet_wide, max(self._logged, now)
+            self.runners.advance(now)
+            self._save_at = min(self._save_at, time.monotonic() + _SKIPPING_INTERVAL)
+            return
+        self.is_ahead_of_clock = self.scope == WHOLE and self._logged > now + times.MINUTE
         if self.is_ahead_of_clock:
-            heads = self.inbox.ends_of_entries_after(now + times.MINUTE)
-        items = list(merge_regroupings(self.inbox.take(heads)))
-        self._members.refresh()
-        self._consume(items)
-        due = self.runners.next_due()
-        if due is not None and due <= now and self.inbox.caught_up:
-            self._advance(min(now, self._logged + AHEAD_OF_LOG))
+            ends = ends._replace(heads=self.inbox.ends_of_entries_after(now + times.MINUTE))
+        self._consume(self.inbox.take(ends, in_step=self.scope == FLEET_WIDE), lineup)
+        if self.inbox.caught_up and self.inbox.signal >= ends.signal:
+            self.follow(lineup)
+        limit, due = self._logged + self.scope.ahead_of_log, self.runners.next_due()
+        if due is not None and due <= min(now, limit) and self.inbox.caught_up:
+            self.advance(min(now, limit))
             due = self.runners.next_due()
-        self.outflow.add(lineup, self.runners.take())
+        self.due = due if due is not None and due <= limit else None
+        self.outflow.add(self.lineup, self.runners.take())
+
+    def keep_up(self) -> None:
+        """To be called often, whether or not there was a step."""
         self.outflow.keep_up()
-        if time.monotonic() >= self._save_at or self._rows_unsaved >= CHECKPOINT_ROWS:
+        most_rows = CHECKPOINT_ROWS * len(self.scope.partitions) // PARTITIONS
+        if time.monotonic() >= self._save_at or self._rows_unsaved >= most_rows:
             self.save()
-        return due
+
+    def run_to(self, ends: Ends) -> None:
+        """Takes exactly the input up to there, with the models that it has."""
+        if self.scope == FLEET_WIDE and not self.lineup.running:
+            self.inbox.skip(ends)
+        while not self.inbox.has_reached(ends):
+            self._consume(self.inbox.take(ends), None)
+            self.outflow.add(self.lineup, self.runners.take())
+
+    def advance(self, now: int) -> None:
+        # At the end of a period each runner posts its summary, and a second pass lets each collect them all.
+        for _ in range(1 + self._crosses_period(now)):
+            self.runners.advance(now)
+
+    def follow(self, lineup: Lineup) -> None:
+        """Starts, changes and stops models, to match the scope's share of the lineup."""
+        own = self.scope.models(lineup)
+        if own.versions == self.lineup.versions:
+            self.lineup = own
+        else:
+            self._load(own)
+            # A replay would otherwise repeat this edit, but with any later ones already in it.
+            self._save_at = 0
 
     def give_way(self) -> None:
         """Finishes what is held, and leaves the next pipeline an empty checkpoint of the present."""
         log.warning("the clock has been set back, so the models' instances start afresh")
-        self._advance(self._logged + AHEAD_OF_LOG)
-        self.outflow.add(self.lineup, self.runners.take())
+        self.advance(self._logged + AHEAD_OF_LOG)
         self.save().result()
-        blank = Checkpoint(self.inbox.offsets, self._parts.storage.clock(), self.inbox.signal)
-        self._parts.checkpoints.save(blank, forget_marks=True).result()
+        blank = Checkpoint(self.inbox.offsets, self._parts.storage.clock(), self.inbox.signal, layout=self.layout)
+        self._parts.checkpoints.save(self.scope, blank, forget_marks=True).result()
+
+    def checkpoint(self) -> Checkpoint:
+        """Returns once every effect up to here is on disk."""
+        self.outflow.add(self.lineup, self.runners.take())
+        self.outflow.settle()
+        runs = {
+            name: SavedRun(
+                each.run,
+                each.version,
+                self.outflow.journals[name],
+                {key: devices.serialize() for key, devices in self.members.known.get(name, {}).items()},
+            )
+            for name, each in self.lineup.running.items()
+        }
+        offsets, states = list(self.inbox.offsets), self.runners.snapshot()
+        return Checkpoint(offsets, self._logged, self.inbox.signal, runs, states, self.layout)
 
     def save(self) -> Future[None]:
         self.outflow.settle()
         if self._saving:
             self._saving.result()
         began = time.monotonic()
-        runs = {
-            name: SavedRun(
-                each.run,
-                each.version,
-                self.outflow.journals[name],
-                {key: devices.serialize() for key, devices in self._members.known[name].items()},
-            )
-            for name, each in self.lineup.running.items()
-        }
-        states = self.runners.snapshot() if runs else []
-        checkpoint = Checkpoint(self.inbox.offsets, self._logged, self.inbox.signal, runs, states)
-        self._saving = self._parts.checkpoints.save(checkpoint)
+        self._saving = self._parts.checkpoints.save(self.scope, self.checkpoint())
         self._rows_unsaved = 0
         least, most = CHECKPOINT_INTERVALS
         self._save_at = began + min(max((time.monotonic() - began) / CHECKPOINT_SHARE, least), most)
         return self._saving
 
-    def _restore(self, saved: Checkpoint, lineup: Lineup) -> None:
-        """Loads the models that have a saved state. The first step adds the others."""
-        runs = {name: run for name, run in saved.runs.items() if lineup.runs.get(name) == run.run}
-        self.lineup = Lineup({name: lineup.running[name] for name in runs})
+    def _restore(self, saved: Checkpoint, own: bool) -> None:
+        runs = {name: saved.runs[name] for name in self.lineup.running}
         self.outflow.journals = {name: run.journal for name, run in runs.items()}
         self.runners.load(self.lineup)
         try:
-            self.runners.restore(saved.states if runs else [])
+            self.runners.restore(saved.states, own)
         except Invalid as error:
             log.error("%s; the instances start afresh", error.message)
-            return
-        for name, run in runs.items():
-            if run.version == lineup.running[name].version:
-                self._members.known[name] = {
-                    key: BitMap.deserialize(each) for key, each in run.members.items()
-                }
+            runs = {}
+        for name, running in self.lineup.running.items():
+            if name in runs and runs[name].members and runs[name].version == running.version:
+                members = runs[name].members.items()
+                self.members.known[name] = {key: self.scope.devices(BitMap.deserialize(each)) for key, each in members}
+            else:
+                self.members.update(running)
 
     def _load(self, lineup: Lineup) -> None:
+        self.outflow.add(self.lineup, self.runners.take())
         self.outflow.settle()
         old, journals = self.lineup.running, self.outflow.journals
         going_on = {name: each for name, each in old.items() if lineup.runs.get(name) == each.run}
@@ -151,51 +223,45 @@ class Pipeline:
         self.outflow.journals = {
             name: journals[name] if name in going_on else Journal() for name in lineup.running
         }
-        self._members.known = {
-            name: known for name, known in self._members.known.items() if name in unchanged
-        }
-        self._members.refresh()
-        fresh = [each for name, each in lineup.running.items() if name not in self._members.known]
-        for each in fresh:
-            self._members.update(each)
+        self.members.known = {name: known for name, known in self.members.known.items() if name in unchanged}
+        self.members.refresh()
+        for name in lineup.running.keys() - unchanged:
+            self.members.update(lineup.running[name])
         self.lineup = lineup
-        # Without a checkpoint here, a replay would give the new lineup readings from before its time.
-        if fresh or old.keys() != lineup.running.keys():
-            self.outflow.add(lineup, self.runners.take())
-            self.save()
 
-    def _consume(self, items: list[Delivery | Recorded]) -> None:
+    def _consume(self, items: list[Delivery | Recorded], lineup: Lineup | None) -> None:
+        """`lineup` is followed from the first edit on."""
+        if self._names.outdated():
+            self._load(self.lineup)
+        self.members.refresh()
         turn: list[Delivery] = []
-        rows = 0
-        for item in items:
+        rows = self.rows = 0
+        for item in list(merge_regroupings(items)):
             is_signal = isinstance(item, Recorded)
             if is_signal or rows >= _ROWS_IN_A_TURN or self._crosses_period(item.arrival):
                 if turn:
                     self.runners.feed(turn)
                     self.outflow.add(self.lineup, self.runners.take())
                 turn, rows = [], 0
-                self._advance(min(item.arrival, self._logged + AHEAD_OF_LOG) if is_signal else item.arrival)
-            if isinstance(item, Recorded):
-                self._receive(item.content)
-                continue
-            self._logged = max(self._logged, item.arrival)
-            self._rows_unsaved += item.rows
-            if self.lineup.running or not item.parts:
+                self.advance(min(item.arrival, self._logged + AHEAD_OF_LOG) if is_signal else item.arrival)
+            if isinstance(item, Delivery):
+                self._logged = max(self._logged, item.arrival)
                 turn.append(item)
                 rows += item.rows
+                self.rows += item.rows
+            elif isinstance(item.content, Signal):
+                self.runners.signal(self.lineup.parameterised, item.content)
+            elif isinstance(item.content, Regrouped):
+                self._regroup(item.content)
+            elif lineup:
+                self.follow(lineup)
         self.runners.feed(turn)
+        self._rows_unsaved += self.rows
 
-    def _receive(self, content: Signal | Regrouped) -> None:
-        if isinstance(content, Signal):
-            self.runners.signal(self.lineup.parameterised, content)
-            return
-        for name in content.models & self.lineup.running.keys():
-            self._members.update(self.lineup.running[name], content.devices)
+    def _regroup(self, change: Regrouped) -> None:
+        if devices := self.scope.devices(change.devices):
+            for name in change.models & self.lineup.running.keys():
+                self.members.update(self.lineup.running[name], devices)
 
     def _crosses_period(self, now: int) -> bool:
         return any(now // period > self.runners.now // period for period in self.lineup.periods)
-
-    def _advance(self, now: int) -> None:
-        # At the end of a period each runner posts its summary, and a second pass lets each collect them all.
-        for _ in range(1 + self._crosses_period(now)):
-            self.runners.advance(now)

@@ -13,6 +13,7 @@ from fleetward.fleet import id_array
 from fleetward.models import Effects, Exchange, Model, Runner, Signal
 from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.live.inbox import Delivery
+from fleetward.monitoring.live.scopes import Scope
 from fleetward.monitoring.names import ServerNames
 from fleetward.monitoring.signals import deliver
 from fleetward.readings import Readings
@@ -21,22 +22,25 @@ from fleetward.storage import PARTITIONS, Origin
 Result = TypeVar("Result")
 
 #: Less than this is done sooner on the spot than handed to other threads.
-_ROWS_WORTH_SHARING = 5_000
+ROWS_WORTH_SHARING = 5_000
 _BYTES_WORTH_SHARING = 4 << 20
 
 
 class Runners:
-    def __init__(self, names: ServerNames, now: int, count: int, pool: Executor) -> None:
-        exchange = Exchange()
+    def __init__(self, names: ServerNames, scope: Scope, now: int, workers: int, pool: Executor) -> None:
+        self._scope = scope
+        self._count = min(workers, len(scope.partitions))
+        self._now = now
         self._names = names
         self._pool = pool
         self._saved_bytes = 0
         self._named = np.empty(0, np.uint32)
-        self.each = [Runner(names, now, exchange=exchange) for _ in range(count)]
+        #: Empty until there is a model to run.
+        self.each: list[Runner] = []
 
     @property
     def now(self) -> int:
-        return max(runner.now for runner in self.each)
+        return max((runner.now for runner in self.each), default=self._now)
 
     def of(self, device: int) -> Runner:
         return self.each[device % PARTITIONS % len(self.each)]
@@ -45,6 +49,11 @@ class Runners:
         return BitMap(filter(None, map(self._names.device_id, names)))
 
     def load(self, lineup: Lineup) -> None:
+        if not lineup.running:
+            self._now, self.each = self.now, []
+        elif not self.each:
+            exchange = Exchange()
+            self.each = [Runner(self._names, self._now, exchange=exchange) for _ in range(self._count)]
         for runner in self.each:
             runner.load([each.model for each in lineup.running.values()], lineup.tested)
         self._named = id_array(self.named(lineup.named_devices))
@@ -59,14 +68,16 @@ class Runners:
                 )
 
     def signal(self, models: Sequence[Model], signal: Signal) -> None:
-        for runner in self.each if signal.device in self._named else [self.of(signal.device)]:
+        for runner in self.each if not self.each or signal.device in self._named else [self.of(signal.device)]:
             deliver(runner, models, signal)
 
     def feed(self, deliveries: list[Delivery]) -> None:
+        self._now = max([self._now, *(delivery.arrival for delivery in deliveries[-1:])])
         work = partial(self._feed, deliveries)
-        self._on_each(work, sum(delivery.rows for delivery in deliveries) >= _ROWS_WORTH_SHARING)
+        self._on_each(work, sum(delivery.rows for delivery in deliveries) >= ROWS_WORTH_SHARING)
 
     def advance(self, now: int) -> None:
+        self._now = max(self._now, now)
         for runner in self.each:
             runner.advance(now)
 
@@ -83,16 +94,17 @@ class Runners:
         self._saved_bytes = sum(map(len, states))
         return states
 
-    def restore(self, states: list[bytes]) -> None:
+    def restore(self, states: list[bytes], own: bool) -> None:
+        """`own` says that they were saved for this scope."""
         for index, runner in enumerate(self.each):
-            if len(states) == len(self.each):
+            if own and len(states) == len(self.each):
                 runner.restore(states[index])
             else:
                 for state in states:
-                    runner.restore(state, partial(self._has, index))
+                    runner.restore(state, partial(self._has, index), counts=index == 0 and (own or self._scope.has(0)))
 
     def _on_each(self, work: Callable[[int], Result], side_by_side: bool) -> list[Result]:
-        if not side_by_side:
+        if not (side_by_side and self.each):
             return [work(index) for index in range(len(self.each))]
         others = [self._pool.submit(work, index) for index in range(1, len(self.each))]
         return [work(0), *(other.result() for other in others)]
@@ -110,7 +122,7 @@ class Runners:
                 runner.advance(arrival)
 
     def _has(self, index: int, devices: NDArray[np.uint32]) -> NDArray[np.bool_]:
-        return np.equal(devices % PARTITIONS % len(self.each), index)
+        return np.equal(devices % PARTITIONS % len(self.each), index) & self._scope.mask(devices)
 
     def _share(self, index: int, devices: BitMap) -> NDArray[np.uint32]:
         ids = id_array(devices)
