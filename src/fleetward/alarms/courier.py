@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 from typing import Any
 
@@ -65,6 +65,10 @@ class Courier:
         self._sending |= begun
         return list(begun.values())
 
+    def finish(self) -> None:
+        """Waits for the deliveries that have begun."""
+        wait([job for job in self._sending.values() if not job.cancel()])
+
     def close(self) -> None:
         self._senders.shutdown(cancel_futures=True)
 
@@ -84,6 +88,7 @@ class Courier:
         due = self._sift(route, now)
         if not due:
             return
+        self._storage.catch_up()  # for the names of new devices
         lull = times.parse_duration(route.gather)
         arrivals = [item.due for item in due.values()]
         if now < min(max(arrivals) + lull, min(arrivals) + LONGEST_GATHER * lull):

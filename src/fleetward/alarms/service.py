@@ -11,7 +11,7 @@ from fleetward.alarms.routes import Routes
 from fleetward.alarms.search import Search
 from fleetward.alarms.values import AlarmFilter, Raised
 from fleetward.fleet import Fleet
-from fleetward.storage import Service, Storage, Transaction
+from fleetward.storage import Service, Storage, Term, Transaction
 
 ALARMS_IN_A_COMMIT = 1_000
 
@@ -29,7 +29,7 @@ class Alarms(Service):
         fleet.on_delete(lambda tx, devices, _: ledger.forget(tx, devices))
 
     def start(self) -> None:
-        self._storage.worker("notifications", self._step, 0.5)
+        self._storage.lead(self._begin)
 
     def close(self) -> None:
         self.courier.close()
@@ -94,6 +94,11 @@ class Alarms(Service):
 
         starts = range(0, len(found), ALARMS_IN_A_COMMIT)
         return sum(self._storage.state.run(partial(change, start=start)) for start in starts)
+
+    def _begin(self, term: Term) -> None:
+        term.worker("notifications", self._step, 0.5)
+        # The next coordinator would send again what is on its way.
+        term.on_end(self.courier.finish)
 
     def _step(self) -> None:
         self.courier.step()

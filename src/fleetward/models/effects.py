@@ -15,8 +15,6 @@ class Names(Protocol):
 
     def device_id(self, name: str) -> int | None: ...
 
-    def device_name(self, device: int) -> str: ...
-
 
 class LocalNames:
     """Numbers names as they come, for running models without a server."""

@@ -1,24 +1,22 @@
-"""Runs models over stored history."""
+"""Sets up a run of models over stored history."""
 
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
 
 from fleetward.alarms import AlarmFilter, Alarms, Step
 from fleetward.fleet import Fleet, id_array, id_set
-from fleetward.models import Effects, Model, Runner, Signal
+from fleetward.models import Model, Signal
+from fleetward.monitoring.course import Beginning, Course, Recipe, Stretch
 from fleetward.monitoring.lineup import documents_used, selections_of
-from fleetward.monitoring.names import NO_METRIC, ServerNames
-from fleetward.monitoring.signals import alarm_signal, deliver, documents
-from fleetward.readings import EMPTY, Readings
+from fleetward.monitoring.names import NO_METRIC, FixedNames
+from fleetward.monitoring.signals import alarm_signal, documents
 from fleetward.storage import PARTITIONS
-from fleetward.telemetry import Telemetry
+from fleetward.telemetry import Excerpt, Telemetry
 
-#: Time without readings passes in this many strides of the whole period, which bounds what timers pile up.
-_STRIDES = 200
+#: A larger partition is cut into shares of this size, so that more than eight workers have something to do.
+_DEVICES_IN_A_SHARE = 20_000
 
 
 @dataclass(frozen=True)
@@ -26,15 +24,6 @@ class Sources:
     fleet: Fleet
     telemetry: Telemetry
     alarms: Alarms
-
-
-class Stretch(NamedTuple):
-    """What was fed and what came of it, on the way to `reached`."""
-
-    reached: int
-    readings: Readings
-    effects: Effects
-    runner: Runner
 
 
 class Replay:
@@ -74,45 +63,40 @@ class Replay:
         """Sets of devices that can run side by side."""
         everyone = BitMap().union(*self._members.values())
         together = self._crosses or any(model.targets for model in self._models)
-        return [everyone] if everyone and together else _by_partition(everyone)
+        if together:
+            return [everyone] if everyone else []
+        ids = id_array(everyone)
+        parts = (ids[ids % PARTITIONS == partition] for partition in range(PARTITIONS))
+        return [
+            id_set(part[start : start + _DEVICES_IN_A_SHARE])
+            for part in parts
+            for start in range(0, len(part), _DEVICES_IN_A_SHARE)
+        ]
+
+    def course(self, share: BitMap) -> Course:
+        devices, kinds = share | self._named, set().union(*map(documents_used, self._models))
+        members = {key: each & share for key, each in self._members.items()}
+        return Course(
+            [Recipe.of(model) for model in self._models],
+            FixedNames.of(self._sources.fleet, self._sources.telemetry, self._models),
+            devices,
+            self._start,
+            self._end,
+            self._start,
+            Beginning(members, list(documents(self._sources.fleet, kinds, devices))),
+            self._alarm_signals(devices),
+        )
+
+    def history(self, course: Course) -> list[Excerpt]:
+        read = (each for model in self._models for each in model.reads if each.kind in ("measurement", "event"))
+        metrics = {course.names.metric_id(each.name, each.kind == "event") for each in read} - {NO_METRIC}
+        if not metrics:
+            return []
+        return self._sources.telemetry.excerpts(course.devices, metrics, course.resumes_at, course.end)
 
     def run(self, share: BitMap) -> Iterator[Stretch]:
-        runner = self._runner(share)
-        signals = deque(self._alarm_signals(share | self._named))
-        stride = max((self._end - self._start) // _STRIDES, 1)
-
-        def signal_until(time: int) -> None:
-            while signals and (signals[0].time or 0) <= time:
-                runner.signal(signals.popleft())
-
-        def pass_until(time: int) -> Iterator[Stretch]:
-            while runner.now < time:
-                signal_until(step := min(runner.now + stride, time))
-                runner.advance(step)
-                yield Stretch(runner.now, EMPTY, runner.take(), runner)
-
-        for readings in self._scan(share | self._named, runner.metrics - {NO_METRIC}):
-            first, last = int(readings.time.min()), int(readings.time.max())
-            yield from pass_until(first - 1)
-            signal_until(last)
-            runner.feed(readings, derived=len(self._models) > 1)
-            runner.advance(last)
-            yield Stretch(last, readings, runner.take(), runner)
-        yield from pass_until(self._end - 2)
-        signal_until(self._end)
-        runner.advance(self._end - 1)
-        yield Stretch(self._end, EMPTY, runner.take(), runner)
-
-    def _runner(self, share: BitMap) -> Runner:
-        fleet = self._sources.fleet
-        runner = Runner(ServerNames(fleet, self._sources.telemetry), self._start, live=False)
-        runner.load(self._models)
-        for (name, key), devices in self._members.items():
-            runner.set_members(name, key, id_array(devices & share))
-        kinds = set().union(*map(documents_used, self._models))
-        for signal in documents(fleet, kinds, share | self._named):
-            deliver(runner, self._models, signal)
-        return runner
+        course = self.course(share)
+        return course.run(self.history(course))
 
     def _alarm_signals(self, devices: BitMap) -> list[Signal]:
         names = {channel.name for model in self._models for channel in model.reads if channel.kind == "alarm"}
@@ -132,25 +116,3 @@ class Replay:
                     if alarm.device in devices and time is not None and self._start <= time < self._end
                 ]
         return sorted(found, key=lambda signal: signal.time or 0)
-
-    def _scan(self, devices: BitMap, metrics: frozenset[int]) -> Iterator[Readings]:
-        """Consecutive slices of time, each with the readings of all the devices."""
-        parts = _by_partition(devices) if metrics else []
-        scans = [
-            filter(len, self._sources.telemetry.scan(part, metrics, self._start, self._end)) for part in parts
-        ]
-        return scans[0] if len(scans) == 1 else _merged(scans)
-
-
-def _by_partition(devices: AbstractBitMap) -> list[BitMap]:
-    ids = id_array(devices)
-    return [part for partition in range(PARTITIONS) if (part := id_set(ids[ids % PARTITIONS == partition]))]
-
-
-def _merged(scans: Sequence[Iterator[Readings]]) -> Iterator[Readings]:
-    held = dict.fromkeys(scans, EMPTY)
-    while held := {scan: batch for scan in held if len(batch := held[scan] or next(scan, EMPTY))}:
-        horizon = min(batch.time.max() for batch in held.values())
-        ready = {scan: batch.time <= horizon for scan, batch in held.items()}
-        yield Readings.concat([held[scan][rows] for scan, rows in ready.items()])
-        held = {scan: held[scan][~rows] for scan, rows in ready.items()}

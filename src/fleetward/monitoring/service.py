@@ -40,16 +40,15 @@ class Monitoring(Service):
         )
         self.inspection = Inspection(storage, fleet, self.library, self.engine)
         sources = Sources(fleet, telemetry, alarms)
-        self.backtests = Backtests(storage, sources, self.library, settings.workers)
+        self.backtests = Backtests(storage, sources, self.library)
         self.recovery = Recovery(storage, sources, self._lineup)
 
     def start(self) -> None:
         self.engine.start()
-        self.backtests.start()
+        self.backtests.queue.start()
         self._storage.worker("late-readings", self.recovery.step, 2)
 
     def close(self) -> None:
-        self.backtests.close()
         self._pool.shutdown()
 
     def _lineup(self) -> Lineup:

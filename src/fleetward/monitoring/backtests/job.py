@@ -1,22 +1,21 @@
 """Runs one backtest, its shares of devices side by side, and makes its report."""
 
-import threading
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from pyroaring import BitMap
-
-from fleetward.models import Model
 from fleetward.monitoring.admission import written_metrics
+from fleetward.monitoring.backtests.leg import Leg, LegResult, run_leg
 from fleetward.monitoring.backtests.plan import Plan
 from fleetward.monitoring.backtests.tally import ALARMS_LISTED, Tally
 from fleetward.monitoring.backtests.values import BacktestAlarm, DeviceOutcome, DeviceReport, Totals
+from fleetward.monitoring.course import Course
 from fleetward.monitoring.episodes import Episode
 from fleetward.monitoring.replay import Replay, Sources
 from fleetward.readings import Readings
+from fleetward.storage import Fanout
 
-_ROWS_IN_A_LOAD = 2_000_000
+#: For a local thread, and for a worker to which the state must travel.
+LEG_SECONDS = 1.0, 4.0
 _NO_INSTANCE = DeviceOutcome(failure=None)
 
 
@@ -47,61 +46,60 @@ def shown_alarm(episode: Episode, name_of: Callable[[int], str | None], against:
     )
 
 
+@dataclass
+class _Share:
+    side: int
+    replay: Replay
+    tally: Tally
+    course: Course | None  # what is left
+    listed: list[Episode] = field(default_factory=list)
+
+
 class Job:
-    def __init__(self, sources: Sources, plan: Plan, write: bool, workers: int) -> None:
+    def __init__(self, sources: Sources, fanout: Fanout, plan: Plan, write: bool) -> None:
         self._sources = sources
+        self._fanout = fanout
         self._plan = plan
         self._write = write
-        self._workers = workers
-        self._done: list[float] = []
-        self.stop = threading.Event()
 
-    @property
-    def progress(self) -> float:
-        return sum(self._done) / len(self._done) if self._done else 0
+    def run(self, show: Callable[[float], None]) -> Report:
+        """`show` is given the progress after each leg, and may raise `Stopped`."""
+        shares = self._shares()
+        while going := [share for share in shares if share.course]:
+            # History's files stay for as long as the legs are referred to.
+            legs = [self._leg(share) for share in going]
+            for share, result in zip(going, self._fanout.map(run_leg, legs), strict=True):
+                self._take(share, result)
+                show(sum(map(_progress, shares)) / len(shares))
+        return self._report(shares)
 
-    def run(self) -> Report:
-        sides = list(self._plan.replays(self._sources, self._plan.end))
-        if self._write:
-            self._sources.telemetry.check_time(self._plan.start)
-            self._sources.telemetry.metrics.register(written_metrics(sides[0][0]))
-        tasks = [
-            (side, *sides[side], share) for side in range(len(sides)) for share in sides[side][1].shares()
-        ]
-        self._done = [0.0] * len(tasks)
-        with ThreadPoolExecutor(self._workers, "backtest") as pool:
-            running = [pool.submit(self._run_share, index, *task) for index, task in enumerate(tasks)]
-            try:
-                finished = [each.result() for each in running]
-            except BaseException:
-                self.stop.set()
-                raise
-        return self._report(
-            [
-                [tally for task, tally in zip(tasks, finished, strict=True) if task[0] == side]
-                for side in range(len(sides))
-            ]
-        )
+    def _shares(self) -> list[_Share]:
+        plan, shares = self._plan, []
+        for side, (model, replay) in enumerate(plan.replays(self._sources, plan.end)):
+            if self._write and side == 0:
+                self._sources.telemetry.check_time(plan.start)
+                self._sources.telemetry.metrics.register(written_metrics(model))
+            for share in replay.shares():
+                devices = replay.members(model.name) & share | replay.targets(model)
+                tally = Tally(model, devices, plan.start, plan.end, len(plan.sides) > 1)
+                shares.append(_Share(side, replay, tally, replay.course(share)))
+        return shares
 
-    def _run_share(self, index: int, side: int, model: Model, replay: Replay, share: BitMap) -> Tally:
-        start, end = self._plan.start, self._plan.end
-        devices = replay.members(model.name) & share | replay.targets(model)
-        tally = Tally(model, devices, start, end, len(self._plan.sides) > 1)
-        unwritten: list[Readings] = []
-        for stretch in replay.run(share):
-            if self.stop.is_set():
-                raise Stopped
-            derived = tally.add(stretch).readings
-            if self._write and side == 0 and len(derived):
-                unwritten.append(derived)
-            if unwritten and (stretch.reached == end or sum(map(len, unwritten)) >= _ROWS_IN_A_LOAD):
-                self._sources.telemetry.load(Readings.concat(unwritten))
-                unwritten = []
-            self._done[index] = max(stretch.reached - start, 0) / (end - start)
-        tally.finish()
-        return tally
+    def _leg(self, share: _Share) -> Leg:
+        assert share.course
+        history, seconds = share.replay.history(share.course), LEG_SECONDS[self._fanout.remote]
+        return Leg(share.course, history, share.tally, seconds, self._write and share.side == 0)
 
-    def _report(self, sides: list[list[Tally]]) -> Report:
+    def _take(self, share: _Share, result: LegResult) -> None:
+        if result.derived:
+            self._sources.telemetry.load(Readings.concat(result.derived))
+        share.course, share.tally = result.rest, result.tally
+        # These need not travel with the next leg.
+        share.listed += result.tally.listed
+        result.tally.listed = []
+
+    def _report(self, shares: list[_Share]) -> Report:
+        sides = [[each.tally for each in shares if each.side == side] for side in range(len(self._plan.sides))]
         name_of, comparing = self._sources.fleet.names.name_of, len(sides) > 1
         outcomes = [
             {device: each.outcome(device) for each in side for device in each.devices} for side in sides
@@ -121,15 +119,18 @@ class Job:
         devices.sort(
             key=lambda each: (not each.differs, not each.outcome.failure, -each.outcome.alarms, each.device)
         )
-        episodes = [
-            (episode, side) for side in range(len(sides)) for each in sides[side] for episode in each.listed
-        ]
+        episodes = [(episode, share.side) for share in shares for episode in share.listed]
         episodes.sort(key=lambda each: (each[0].raised.time, each[0].raised.device, each[1]))
         return Report(
             [_totals(side, list(found.values())) for side, found in zip(sides, outcomes, strict=True)],
             devices,
             [shown_alarm(episode, name_of, side > 0) for episode, side in episodes[: ALARMS_LISTED.value]],
         )
+
+
+def _progress(share: _Share) -> float:
+    course = share.course
+    return (course.resumes_at - course.start) / (course.end - course.start) if course else 1
 
 
 def _totals(tallies: list[Tally], outcomes: list[DeviceOutcome]) -> Totals:

@@ -3,23 +3,18 @@
 from collections.abc import Iterator
 from typing import Any
 
-from pydantic import JsonValue
 from pyroaring import AbstractBitMap
 
 from fleetward import times
 from fleetward.errors import Invalid
 from fleetward.models import Document, Model, build, check_chains, upstream
 from fleetward.monitoring.backtests.values import NewBacktest
+from fleetward.monitoring.course import Recipe
 from fleetward.monitoring.library import Library
 from fleetward.monitoring.replay import Replay, Sources
 from fleetward.values import Value
 
 _EARLIEST = -100 * 365 * times.DAY
-
-
-class Recipe(Value):
-    document: Document
-    arguments: dict[str, JsonValue]
 
 
 class Plan(Value):
@@ -34,7 +29,7 @@ class Plan(Value):
         self, sources: Sources, end: int, among: AbstractBitMap | None = None
     ) -> Iterator[tuple[Model, Replay]]:
         for side in self.sides:
-            models = [build(each.document, each.arguments) for each in side]
+            models = [each.build() for each in side]
             start = self.start - self.warm_up * sum(model.warm_up for model in models)
             yield models[0], Replay(sources, models, start, end, among)
 
@@ -64,4 +59,4 @@ def _side(document: Document, arguments: dict[str, Any], devices: Any, library: 
     model = build(document, arguments)
     models = [model, *upstream(model, library.lineup.production)]
     check_chains(models)
-    return [Recipe(document=each.document, arguments=dict(each.arguments)) for each in models]
+    return [Recipe.of(each) for each in models]

@@ -1,6 +1,5 @@
 """Counts what one model does for each device in a replay."""
 
-import zlib
 from collections import Counter
 
 import numpy as np
@@ -13,12 +12,12 @@ from fleetward.models import Effects, Model
 from fleetward.monitoring.backtests.values import DeviceOutcome
 from fleetward.monitoring.episodes import Episode, Episodes
 from fleetward.monitoring.journal import describe, rows_of, written_names
-from fleetward.monitoring.replay import Stretch
+from fleetward.monitoring.course import Stretch
+from fleetward.monitoring.digests import digest, row_digests
 
 ALARMS_LISTED = Limit("backtest_alarms", 100_000, "alarms that a backtest lists; more are only counted")
 
 _FAILURES_IN_A_LOOK = 1_000
-_MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Tally:
@@ -27,11 +26,11 @@ class Tally:
     def __init__(
         self, model: Model, devices: AbstractBitMap, start: int, end: int, fingerprints: bool
     ) -> None:
-        self._model = model
+        self._model = model.name
         self._names = written_names(model)
         self._start, self._end = start, end
         self.devices = devices
-        size = devices.max() + 1 if devices else 0
+        self._first, size = (devices.min(), devices.max() - devices.min() + 1) if devices else (0, 0)
         self._outputs = np.zeros(size, np.int64)
         self._hashes = np.zeros(size, np.uint64) if fingerprints else None
         self._action_hashes: Counter[int] = Counter()
@@ -41,23 +40,24 @@ class Tally:
         self._failures: dict[int, str] = {}
         self._episodes = Episodes()
         self.listed: list[Episode] = []
+        self._room = ALARMS_LISTED.value
         self.readings = 0
 
     def add(self, stretch: Stretch) -> Effects:
         """Returns the model's own derived readings, less those of the warm-up."""
         self.readings += len(stretch.readings)
         if len(stretch.readings) or stretch.reached == self._end:
-            for failure in stretch.runner.failures(self._model.name, _FAILURES_IN_A_LOOK):
+            for failure in stretch.runner.failures(self._model, _FAILURES_IN_A_LOOK):
                 self._failures.setdefault(failure.device, f"block {failure.block}: {failure.cause}")
         for action in stretch.effects.actions:
-            if action.model == self._model.name and not isinstance(action, models.Log):
+            if action.model == self._model and not isinstance(action, models.Log):
                 self._add_action(action)
         own = self._own(stretch.effects)
         if len(own.readings):
-            counts = np.bincount(own.trigger)
+            counts = np.bincount(places := own.trigger - self._first)
             self._outputs[: len(counts)] += counts
             if self._hashes is not None:
-                np.add.at(self._hashes, own.trigger, self._hash(own))
+                np.add.at(self._hashes, places, self._hash(own))
         return own
 
     def finish(self) -> None:
@@ -66,7 +66,7 @@ class Tally:
 
     def outcome(self, device: int) -> DeviceOutcome:
         return DeviceOutcome(
-            outputs=int(self._outputs[device]),
+            outputs=int(self._outputs[device - self._first]),
             actions=self._actions[device],
             alarms=self._alarms[device],
             alarm_seconds=self._alarm_time[device] / times.SECOND,
@@ -74,15 +74,15 @@ class Tally:
         )
 
     def fingerprint(self, device: int) -> tuple[int, int]:
-        return 0 if self._hashes is None else int(self._hashes[device]), self._action_hashes[device]
+        return 0 if self._hashes is None else int(self._hashes[device - self._first]), self._action_hashes[device]
 
     def _own(self, effects: Effects) -> Effects:
         if not len(effects.readings):
             return effects
-        alone = all(output.model == self._model.name for output in effects.outputs)
+        alone = all(output.model == self._model for output in effects.outputs)
         if alone and effects.evaluated.min() >= self._start:
             return effects
-        rows = rows_of(effects, [self._model.name]) & (effects.evaluated >= self._start)
+        rows = rows_of(effects, [self._model]) & (effects.evaluated >= self._start)
         columns = effects.output[rows], effects.trigger[rows], effects.evaluated[rows]
         return Effects(effects.readings[rows], *columns, effects.outputs)
 
@@ -92,26 +92,22 @@ class Tally:
                 self._count(ended)
         elif action.evaluated >= self._start:
             self._actions[action.trigger] += 1
-            self._action_hashes[action.trigger] += hash(repr(describe(action)._replace(block="")))
+            self._action_hashes[action.trigger] += digest(describe(action)._replace(block=""))
 
     def _count(self, episode: Episode) -> None:
         raised, ended = episode.raised, episode.cleared.time if episode.cleared else self._end
         if ended >= self._start:
             self._alarms[raised.trigger] += 1
             self._alarm_time[raised.trigger] += max(ended - max(raised.time, self._start), 0)
-            self._action_hashes[raised.trigger] += hash((raised.name, raised.severity, raised.time, ended))
-            if len(self.listed) < ALARMS_LISTED.value:
+            self._action_hashes[raised.trigger] += digest((raised.name, raised.severity, raised.time, ended))
+            if self._room:
+                self._room -= 1
                 self.listed.append(episode)
 
     def _hash(self, effects: Effects) -> NDArray[np.uint64]:
         readings = effects.readings
-        names = [zlib.crc32(self._names.get(output.block, "").encode()) for output in effects.outputs]
-        mixed = np.array(names, np.uint64)[effects.output]
+        names = [digest(self._names.get(output.block)) for output in effects.outputs]
+        seed = np.array(names, np.uint64)[effects.output]
         if readings.text is not None:
-            mixed ^= np.array([hash(text) if text else 0 for text in readings.text.to_pylist()]).view(
-                np.uint64
-            )
-        for column in (readings.time.view(np.uint64), readings.value.view(np.uint64)):
-            mixed = (mixed ^ column) * _MIXER
-            mixed ^= mixed >> np.uint64(32)
-        return mixed
+            seed ^= np.array([digest(text) if text else 0 for text in readings.text.to_pylist()], np.uint64)
+        return row_digests(seed, readings)

@@ -1,14 +1,18 @@
-"""Shows running models: their counts, failed instances, wires, and the outputs that went nowhere."""
+"""Shows running models, from all nodes: their counts, failed instances, wires, and outputs that went nowhere."""
 
 from collections import Counter
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeVar
 
 from fleetward import times
 from fleetward.errors import Conflict, NotFound, Unavailable
 from fleetward.fleet import Fleet
-from fleetward.models import Failure
-from fleetward.monitoring.journal import Journal
+from fleetward.models import Failure, Probe
+from fleetward.monitoring.journal import Journal, Line
 from fleetward.monitoring.library import Library
 from fleetward.monitoring.live.engine import Engine
+from fleetward.monitoring.live.pipeline import Pipeline
+from fleetward.monitoring.live.scopes import Scope
 from fleetward.monitoring.values import (
     FailedInstance,
     InstanceProbe,
@@ -19,13 +23,23 @@ from fleetward.monitoring.values import (
 )
 from fleetward.storage import Storage
 
+Answer = TypeVar("Answer")
+
+_STARTING = "some of its instances are starting, or moving to another node"
+
+
+class _Counts(NamedTuple):
+    oldest_unread: int | None
+    models: dict[str, dict[str, int]]
+
 
 class Inspection:
     def __init__(self, storage: Storage, fleet: Fleet, library: Library, engine: Engine) -> None:
-        self._clock = storage.clock
+        self._storage = storage
         self._names = fleet.names
         self._library = library
         self._engine = engine
+        self._ask = storage.remote("model inspection", self._answer)
 
     def summaries(self, limit: int, offset: int = 0) -> tuple[list[ModelSummary], int]:
         """A page in the order of names, and the number of all."""
@@ -52,9 +66,7 @@ class Inspection:
 
     def failures(self, name: str, limit: int) -> list[FailedInstance]:
         self._library.entry(name)
-        with self._engine.held() as pipeline:
-            runners = pipeline.runners.each if pipeline and name in pipeline.lineup.running else []
-            found = [self._failure(failure) for runner in runners for failure in runner.failures(name, limit)]
+        found = (self._failure(failure) for each in self._gather(_failures, name, limit) for failure in each)
         return sorted(found, key=lambda failure: failure.device)[:limit]
 
     def probe(self, name: str, device: str) -> InstanceProbe:
@@ -63,46 +75,106 @@ class Inspection:
                 f"the model {name} is a draft, so it has no instances; put it in test or production"
             )
         device_id = self._names.require(device)
-        with self._engine.held() as pipeline:
-            if pipeline is None or name not in pipeline.lineup.running:
-                raise Unavailable(self._library.broken.get(name) or f"the model {name} is still starting")
-            if (probe := pipeline.runners.of(device_id).probe(name, device_id)) is None:
-                raise NotFound(f"{device!r} is not among the devices of the model {name}")
-        failures = [self._failure(failure) for failure in probe.failures]
-        return InstanceProbe(device=device, clock=probe.clock, wires=probe.wires, failures=failures)
+        if cause := self._library.broken.get(name):
+            raise Unavailable(cause)
+        for probe in filter(None, self._gather(_probe, name, device_id, device=device_id)):
+            failures = [self._failure(failure) for failure in probe.failures]
+            return InstanceProbe(device=device, clock=probe.clock, wires=probe.wires, failures=failures)
+        raise NotFound(f"{device!r} is not among the devices of the model {name}")
 
     def outputs(self, name: str, device: str | None, readings: bool, limit: int) -> list[KeptOutput]:
         """The newest first."""
         self._library.entry(name)
         wanted = None if device is None else self._names.require(device)
-        with self._engine.held() as pipeline:
-            journal = (pipeline and pipeline.outflow.journals.get(name)) or Journal()
-            lines = [*(journal.readings if readings else ()), *journal.actions]
-        # Each worker reports what all instances alike send to a named device.
-        distinct = {repr(line): line for line in lines if wanted in (None, line.device)}
-        newest = sorted(distinct.values(), key=lambda line: line.time)[::-1][:limit]
+        lines = (line for each in self._gather(_lines, name, wanted, readings, limit) for line in each)
         return [
             KeptOutput(**line._asdict() | {"device": self._names.name_of(line.device) or ""})
-            for line in newest
+            for line in sorted(lines, key=lambda line: line.time, reverse=True)[:limit]
         ]
 
     def _statistics(self, names: list[str]) -> dict[str, ModelStatistics]:
-        totals: dict[str, Counter[str]] = {name: Counter() for name in names}
-        now, lag = self._clock(), 0
-        with self._engine.held() as pipeline:
-            if pipeline:
-                lag = max(now - (pipeline.inbox.oldest_unread() or now), 0)
-                for name in totals.keys() & pipeline.lineup.running.keys():
-                    totals[name]["dropped"] = pipeline.outflow.journals[name].dropped
-                    for runner in pipeline.runners.each:
-                        totals[name].update(dict(runner.counters(name)))
-        return {
-            name: ModelStatistics(
-                **counts, lag=lag / times.SECOND, error=self._library.broken.get(name) or self._engine.error
-            )
-            for name, counts in totals.items()
-        }
+        try:
+            answers = self._ask_scopes(self._engine.scopes if names else [], _counts, names)
+        except Unavailable:
+            answers = {}
+        now, found = self._storage.clock(), {}
+        for name in names:
+            totals: Counter[str] = Counter()
+            oldest, error = now, self._library.broken.get(name)
+            for scope in self._scopes(name):
+                if isinstance(answer := answers.get(scope, _STARTING), str):
+                    error = error or answer
+                else:
+                    totals.update(answer.models.get(name, {}))
+                    oldest = min(oldest, answer.oldest_unread or now)
+            found[name] = ModelStatistics(**totals, lag=(now - oldest) / times.SECOND, error=error)
+        return found
+
+    def _scopes(self, name: str) -> list[Scope]:
+        return [scope for scope in self._engine.scopes if name in scope.models(self._library.lineup).running]
+
+    def _gather(
+        self, question: Callable[..., Answer], name: str, *more: Any, device: int | None = None
+    ) -> list[Answer]:
+        """The answer of each pipeline that runs the model, or the device's instance of it."""
+        scopes = [scope for scope in self._scopes(name) if device is None or scope.has(device)]
+        answers, found = self._ask_scopes(scopes, question, name, *more), []
+        for scope in scopes:
+            if isinstance(answer := answers.get(scope, _STARTING), str):
+                raise Unavailable(f"the model {name} cannot be shown now: {answer}")
+            found.append(answer)
+        return found
+
+    def _ask_scopes(
+        self, scopes: list[Scope], question: Callable[..., Answer], *arguments: Any
+    ) -> dict[Scope, Answer | str]:
+        """Text says why a pipeline gave no answer."""
+        if len(scopes) == 1:
+            nodes = [self._ask.at_leader(scopes[0].partition, scopes, question, *arguments)]
+        else:
+            nodes = self._ask.everywhere(scopes, question, *arguments) if scopes else []
+        return {scope: answer for answers in nodes for scope, answer in answers.items()}
+
+    def _answer(
+        self, scopes: list[Scope], question: Callable[..., Answer], *arguments: Any
+    ) -> dict[Scope, Answer | str]:
+        with self._engine.held() as duties:
+            return {
+                duty.scope: question(duty.pipeline, *arguments)
+                if duty.pipeline
+                else f"{type(duty.error).__name__}: {duty.error}"
+                for duty in duties
+                if duty.scope in scopes and (duty.pipeline or duty.error)
+            }
 
     def _failure(self, failure: Failure) -> FailedInstance:
         shown = failure.model_dump(exclude={"model"})
         return FailedInstance(**shown | {"device": self._names.name_of(failure.device) or ""})
+
+
+def _counts(pipeline: Pipeline, names: list[str]) -> _Counts:
+    models: dict[str, dict[str, int]] = {}
+    for name in pipeline.lineup.running.keys() & names:
+        models[name] = totals = Counter(dropped=pipeline.outflow.journals[name].dropped)
+        for runner in pipeline.runners.each:
+            totals.update(dict(runner.counters(name)))
+    return _Counts(pipeline.inbox.oldest_unread() if models else None, models)
+
+
+def _failures(pipeline: Pipeline, name: str, limit: int) -> list[Failure]:
+    runners = pipeline.runners.each if name in pipeline.lineup.running else []
+    return [failure for runner in runners for failure in runner.failures(name, limit)]
+
+
+def _probe(pipeline: Pipeline, name: str, device: int) -> Probe | None:
+    if name not in pipeline.lineup.running:
+        raise Unavailable(f"the model {name} is still starting")
+    return pipeline.runners.of(device).probe(name, device)
+
+
+def _lines(pipeline: Pipeline, name: str, device: int | None, readings: bool, limit: int) -> list[Line]:
+    journal = pipeline.outflow.journals.get(name) or Journal()
+    lines = [*(journal.readings if readings else ()), *journal.actions]
+    # Each worker reports what all instances alike send to a named device.
+    distinct = {repr(line): line for line in lines if device in (None, line.device)}
+    return sorted(distinct.values(), key=lambda line: line.time)[::-1][:limit]

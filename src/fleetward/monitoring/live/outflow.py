@@ -14,6 +14,7 @@ from fleetward.monitoring.actions import ACTIONS_IN_A_COMMIT, Actions, Dropped
 from fleetward.monitoring.journal import Journal, rows_of
 from fleetward.monitoring.late import LateRanges
 from fleetward.monitoring.lineup import Lineup
+from fleetward.monitoring.live.repeats import Repeats
 from fleetward.readings import Readings
 from fleetward.storage import Origin, Storage
 from fleetward.telemetry import Telemetry
@@ -28,7 +29,8 @@ _ROWS_IN_AN_APPEND = 200_000
 class Outflow:
     """One write of each sort is under way at a time, which keeps them in order and bounds the memory."""
 
-    def __init__(self, storage: Storage, fleet: Fleet, telemetry: Telemetry, actions: Actions) -> None:
+    def __init__(self, storage: Storage, fleet: Fleet, telemetry: Telemetry, actions: Actions, repeats: Repeats) -> None:
+        self.repeats = repeats
         self._storage = storage
         self._fleet = fleet
         self._telemetry = telemetry
@@ -78,7 +80,7 @@ class Outflow:
             for name in {effects.outputs[output].model for output in np.unique(effects.output[apart])}:
                 self.journals[name].add_readings(lineup.running[name].model, effects)
             readings = readings[~apart]
-        if len(readings):
+        if len(readings := self.repeats.without(readings)):
             self._readings.append(readings)
             self._rows += len(readings)
 

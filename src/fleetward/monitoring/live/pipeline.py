@@ -20,6 +20,7 @@ from fleetward.monitoring.live.checkpoints import Checkpoint, Checkpoints, Saved
 from fleetward.monitoring.live.inbox import END_OF_TIME, Delivery, Ends, Inbox
 from fleetward.monitoring.live.members import Members, merge_regroupings
 from fleetward.monitoring.live.outflow import Outflow
+from fleetward.monitoring.live.repeats import Repeats
 from fleetward.monitoring.live.runners import Runners
 from fleetward.monitoring.live.scopes import AHEAD_OF_LOG, FLEET_WIDE, WHOLE, Scope
 from fleetward.monitoring.names import ServerNames
@@ -84,7 +85,9 @@ class Pipeline:
         self.inbox = Inbox(parts.storage.feed, parts.signals, scope, saved.offsets, saved.signal)
         self.runners = Runners(self._names, scope, saved.time, parts.workers, parts.pool)
         self.members = Members(parts.fleet, scope, self.runners)
-        self.outflow = Outflow(parts.storage, parts.fleet, parts.telemetry, parts.actions)
+        repeats = Repeats(parts.storage.feed, scope.partitions if saved.runs else (), saved.offsets)
+        self.outflow = Outflow(parts.storage, parts.fleet, parts.telemetry, parts.actions, repeats)
+        self._replayed_at = parts.storage.clock() + times.MINUTE
         #: When a timer or a waiting reading can next be evaluated, if that needs no further entry.
         self.due: int | None = None
         #: The rows that the last step took.
@@ -190,6 +193,8 @@ class Pipeline:
         began = time.monotonic()
         self._saving = self._parts.checkpoints.save(self.scope, self.checkpoint())
         self._rows_unsaved = 0
+        if self._logged > self._replayed_at:
+            self.outflow.repeats.forget()
         least, most = CHECKPOINT_INTERVALS
         self._save_at = began + min(max((time.monotonic() - began) / CHECKPOINT_SHARE, least), most)
         return self._saving
