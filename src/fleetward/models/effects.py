@@ -142,7 +142,7 @@ class Late:
     time: NDArray[np.int64]
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)  # not frozen, since that takes as long as evaluating fifty readings
 class Effects:
     """`output`, `trigger` and `evaluated` are further columns of `readings`. `output` indexes `outputs`."""
 

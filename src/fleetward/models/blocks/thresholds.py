@@ -58,27 +58,20 @@ class Threshold(Block):
                 return NEVER
         if math.isnan(inputs.value):
             return _NAN
-        breached, wake = (
-            params.sign * inputs.value > (params.ends if state.side == 1 else params.begins),
-            NEVER,
-        )
+        value, wake = params.sign * inputs.value, NEVER
+        breached = (value > params.begins) | ((value > params.ends) & (state.side == 1))
         if params.duration:
             state.counts_at = min(state.counts_at, now + params.duration) if breached else NEVER
             if breached and state.counts_at > now:
                 if state.side == _UNKNOWN:
                     return int(state.counts_at)
                 breached, wake = False, state.counts_at
-        if breached:
-            out.breached, out.within = 1.0, 0.0
-            if state.side == 1:
-                return wake
-        else:
-            out.breached, out.within = 0.0, 1.0
-            if state.side == 0:
-                return wake
-        if state.side != _UNKNOWN:
-            out.crossed = FIRE
-        state.side = breached
+        # The side differs from one device to the next, but seldom changes. So the one branch is on a change.
+        out.breached, out.within = 1.0 * state.side, 1.0 - state.side
+        if state.side != breached:
+            if state.side != _UNKNOWN:
+                out.crossed = FIRE
+            out.breached, out.within, state.side = 1.0 * breached, 1.0 - breached, breached
         return wake
 
 

@@ -19,8 +19,11 @@ from fleetward.models.engine.records import ROUTED, RUN, WAITING, Task, handle_t
 from fleetward.readings import EMPTY, Kind, Readings
 
 _NO_ROWS = (EMPTY.device, EMPTY.metric, EMPTY.time, EMPTY.time, EMPTY.kind)
+_FEED = int(Task.FEED)
 _NO_DEVICE = 1 << 32
 _ROUTED_AT_ONCE = 512
+#: Instances that take less stay in the processor's cache, and asking for them ahead only costs time.
+_CACHE_BYTES = 512 << 10
 #: The table of handles is swept once it has grown by this many, or by more where sweeping costs more.
 _SWEEP_AFTER = 50_000
 
@@ -87,6 +90,7 @@ class Core:
 
     def make_room(self, chain: Chain) -> None:
         """To be called when a chain may have new devices."""
+        self.run.is_large = sum(each.record.count * each.record.row_size for each in self.chains) > _CACHE_BYTES
         if chain.record.slots_size > len(self._seen):
             self._seen = np.empty(chain.record.slots_size, np.int64)
             self.run.seen, self.run.seen_size = self._seen.ctypes.data, len(self._seen)
@@ -123,7 +127,7 @@ class Core:
     def feed(self, readings: Readings) -> None:
         words = self._words(readings) if np.count_nonzero(readings.kind) else readings.value.view(np.int64)
         columns: list[NDArray[Any]] = [readings.device, readings.metric, readings.time, words, readings.kind]
-        if not driver()(self._handle, int(Task.FEED), *map(np.ascontiguousarray, columns)):
+        if not driver()(self._handle, _FEED, *map(np.ascontiguousarray, columns)):
             order = np.argsort(readings.time, kind="stable")
             driver()(self._handle, int(Task.FEED_SORTED), *(column[order] for column in columns))
 

@@ -5,7 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
-from fleetward.models.engine.evaluation import apart, emit, evaluate_until, inlined, next_work
+from fleetward.models.engine.evaluation import apart, emit, evaluate_inline, evaluate_until, inlined, next_work
 from fleetward.models.engine.memory import (
     bytes_at,
     call_back,
@@ -55,8 +55,8 @@ def _fetch_row(chain: Any, row: int, shallow: bool) -> None:
 
 
 @inlined
-def _schedule(run: Any, chain: Any, row: int) -> None:
-    instance, work = instance_at(row), next_work(run, row)
+def _schedule(run: Any, chain: Any, row: int, work: int) -> None:
+    instance = instance_at(row)
     due = NEVER if work == NEVER else work - instance.skew + run.delay
     if due < chain.due:
         chain.due = due
@@ -173,7 +173,7 @@ def _receive_foreign(run: Any, address: int, row: int, time: int, value: int) ->
         if not run.live:
             evaluate_until(run, chain, row, time - 1)
         _queue(run, address, row, time, value)
-    _schedule(run, chain, row)
+    _schedule(run, chain, row, next_work(run, row))
 
 
 @apart
@@ -209,19 +209,21 @@ def _receive(run: Any, address: int, row: int, time: int, value: int) -> None:
             _receive_foreign(run, address, row, time, value)
             return
     time = _date_own(run, wire, chain, row, time)
+    work = next_work(run, row)
     if time != NEVER:
         # Its own instant stays open, for further readings of this delivery.
         limit = min(time - 1, run.uptime + instance_at(row).skew - run.delay) if run.live else time - 1
-        if next_work(run, row) <= limit:
-            evaluate_until(run, chain, row, limit)
+        if work <= limit:
+            work = evaluate_inline(run, chain, row, limit)
         _queue(run, address, row, time, value)
-    _schedule(run, chain, row)
+    _schedule(run, chain, row, min(work, time))
 
 
 @apart
 def _receive_routed(run: Any, end: int) -> None:
-    for at in range(run.routed, end, _ROUTED_SIZE):
-        if at + _AHEAD * _ROUTED_SIZE < end:
+    at, fetched = run.routed, (end - _AHEAD * _ROUTED_SIZE) * run.is_large
+    while at < end:
+        if at < fetched:
             coming = routed_at(at + _AHEAD * _ROUTED_SIZE)
             _fetch_row(chain_at(wire_at(coming.wire).chain), coming.row, run.live != 0)
             row = routed_at(at + _AHEAD // 3 * _ROUTED_SIZE).row
@@ -231,6 +233,7 @@ def _receive_routed(run: Any, end: int) -> None:
             _broadcast(run, routed.wire, routed.time, routed.value)
         elif bytes_at(routed.row + wire_at(routed.wire).member)[0]:
             _receive(run, routed.wire, routed.row, routed.time, routed.value)
+        at += _ROUTED_SIZE
 
 
 @inlined
@@ -239,16 +242,18 @@ def _route(run: Any, at: int, device: Any, metric: Any, time: Any, value: Any, k
 
     Returns the next reading, and the end of what it has routed.
     """
-    end = run.routed
-    while at < len(time) and end < run.routed_enough:
-        address = words_at(run.routes)[metric[at]] if metric[at] < run.routes_size else 0
+    end, enough, routes, known = run.routed, run.routed_enough, words_at(run.routes), run.routes_size
+    while at < len(time) and end < enough:
+        index = np.uint64(at)  # unsigned, which spares each lookup the test for a negative index
+        sender, is_event = np.int64(device[index]), kind[index] == _EVENT
+        word = NAN_WORD if value[index] >= BOXED and kind[index] == _NUMBER else value[index]
+        address = routes[metric[index]] if metric[index] < known else 0
         while address:
             wire = wire_at(address)
-            row = _row(chain_at(wire.chain), np.int64(device[at])) if wire.named < 0 else 0
-            if (row or wire.named == device[at]) and wire.events == (kind[at] == _EVENT):
+            row = _row(chain_at(wire.chain), sender) if wire.named < 0 else 0
+            if (row or wire.named == sender) and wire.events == is_event:
                 routed = routed_at(end)
-                routed.wire, routed.row, routed.time = address, row, time[at]
-                routed.value = NAN_WORD if value[at] >= BOXED and kind[at] == _NUMBER else value[at]
+                routed.wire, routed.row, routed.time, routed.value = address, row, time[index], word
                 end += _ROUTED_SIZE
             address = wire.next
         at += 1
@@ -265,11 +270,11 @@ def _advance(run: Any) -> None:
             for slot in range(chain.count):
                 if dues[slot] <= run.uptime:
                     row = chain.rows + slot * chain.row_size
-                    if slot + _AHEAD < chain.count:
+                    if run.is_large and slot + _AHEAD < chain.count:
                         _fetch_row(chain, row + _AHEAD * chain.row_size, False)
                         prefetch(run.pool + instance_at(row + _AHEAD // 2 * chain.row_size).first)
-                    evaluate_until(run, chain, row, run.uptime + instance_at(row).skew - run.delay)
-                    _schedule(run, chain, row)
+                    limit = run.uptime + instance_at(row).skew - run.delay
+                    _schedule(run, chain, row, evaluate_inline(run, chain, row, limit))
                 least = min(least, dues[slot])
             chain.due = least
         address = chain.next
@@ -314,7 +319,7 @@ def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: A
                 continue
             if task == _REQUEUE:
                 _queue(run, run.wire, row, time[at], value[at])
-                _schedule(run, chain, row)
+                _schedule(run, chain, row, next_work(run, row))
             elif not (run.derived and _is_chained(wire_at(run.wire), row)):
                 _receive_foreign(run, run.wire, row, time[at], value[at])
     if task == _ADVANCE or (run.live and task <= _FEED_SORTED):

@@ -49,6 +49,7 @@ def emit(run: Any, sink: int, device: int, now: int, value: int, time: int) -> N
     if run.emitted == run.capacity:
         call_back(run.grow_effects, run.capacity)
     at = run.emitted
+    words_at(run.counts)[sink] += 1
     halves_at(run.sinks)[at] = sink
     halves_at(run.devices)[at] = device
     words_at(run.evaluated)[at] = now
@@ -112,7 +113,7 @@ def _carry(run: Any, wire: Any, row: int, now: int) -> None:
             words_at(row + wire.fired)[0] = now
         value = 0 if value << 1 == 0 or value == FALSE_WORD or value == wires.TEXT else ONE_WORD
     elif conversion == _BOX:
-        value = TRUE_WORD if value else FALSE_WORD
+        value = FALSE_WORD + (value != 0)
     elif conversion == _CHAIN:
         feed(wire, row, value)
         return
@@ -191,15 +192,15 @@ def next_work(run: Any, row: int) -> int:
     return min(time, waiting_at(run.pool + instance.first).time) if instance.first else time
 
 
-@apart
-def evaluate_until(run: Any, chain: Any, row: int, limit: int) -> None:
-    """Evaluates every instant with a reading or a timer, up to and including `limit`."""
+@inlined
+def evaluate_inline(run: Any, chain: Any, row: int, limit: int) -> int:
+    """Evaluates every instant with a reading or a timer, up to and including `limit`. Returns the next."""
     instance = instance_at(row)
     streak = streak_began = 0
     while True:
         now = next_work(run, row)
         if now > limit:
-            return
+            return now
         streak += 1
         while instance.first:
             entry, free = instance.first, run.free
@@ -221,3 +222,9 @@ def evaluate_until(run: Any, chain: Any, row: int, limit: int) -> None:
                 for timer in range(chain.timer_count):
                     wakes[timer] = max(wakes[timer], until)
                 instance.wake = max(instance.wake, until)
+
+
+@apart
+def evaluate_until(run: Any, chain: Any, row: int, limit: int) -> None:
+    """For all but the two hottest callers, to keep the code small."""
+    evaluate_inline(run, chain, row, limit)

@@ -65,6 +65,7 @@ class Outlet:
         self.causes: dict[tuple[str, str, int, int], tuple[int, str]] = {}
         self._outputs: Counter[str] = Counter()
         self._counts = np.zeros(0, np.int64)
+        self._waiting = np.zeros(0, np.int64)  # the rows of each sink
         self.late: Counter[str] = Counter()
         self.resolve()
 
@@ -87,6 +88,8 @@ class Outlet:
         """Looks up the metrics and devices that the sinks name."""
         self._fold_counts()
         self._counts = np.zeros(len(self._sinks), np.int64)
+        self._waiting = np.pad(self._waiting, (0, len(self._sinks) - len(self._waiting)))
+        self._run.counts = self._waiting.ctypes.data
         self._uses = np.array([sink.use for sink in self._sinks], np.uint8)
         self._metrics = np.zeros(len(self._sinks), np.uint32)
         self._targets = np.full(len(self._sinks), _TRIGGER)
@@ -144,21 +147,18 @@ class Outlet:
         )
 
     def take(self) -> Effects:
-        if not self._run.emitted:
+        if not (end := self._run.emitted):
             return _NOTHING
-        rows = self._rows()
-        counts = np.bincount(rows[0], minlength=len(self._counts))
-        if counts.dot(self._unusual):
-            return self._take_any(rows, counts)
-        self._counts += counts
+        if self._waiting.dot(self._unusual):
+            counts, self._waiting[:] = self._waiting.copy(), 0
+            return self._take_any(self._rows(), counts)
+        self._counts += self._waiting
+        self._waiting.fill(0)
         self._run.emitted = 0
-        sinks, devices, time, values = (
-            rows[0].copy(),
-            rows[1].copy(),
-            rows[2].copy(),
-            rows[3].view(float).copy(),
-        )
-        readings = Readings(devices, self._metrics.take(sinks), time, values, np.zeros(len(time), np.uint8))
+        sinks, devices, time, values, _ = self._columns.values()
+        sinks, devices, time = sinks[:end].copy(), devices[:end].copy(), time[:end].copy()
+        numbers, kind = values[:end].copy().view(float), np.zeros(end, np.uint8)
+        readings = Readings(devices, self._metrics.take(sinks), time, numbers, kind)
         return Effects(readings, sinks, devices, time, self._table, [], [])
 
     def _take_any(self, rows: list[NDArray[Any]], counts: NDArray[np.intp]) -> Effects:

@@ -65,9 +65,9 @@ WAITING = _record("time value wire next")
 ROUTED = _record("wire row time value")
 
 RUN = _record(
-    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named "
+    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named is_large "
     "routed routed_enough pool free "
-    "grow_pool emitted capacity grow_effects sinks devices evaluated values times"
+    "grow_pool emitted capacity grow_effects counts sinks devices evaluated values times"
 )
 
 #: Bits of a block's fault word, above those of its inputs.
