@@ -4,6 +4,8 @@ from unittest.mock import patch
 
 from fleetward import times
 from fleetward.monitoring import Monitoring
+from fleetward.monitoring.live.inbox import Ends
+from fleetward.monitoring.live.scopes import WHOLE
 from fleetward.storage import Storage
 from tests.support import ManualClock, ServerThread, until
 
@@ -53,8 +55,10 @@ def offset(text):
 class Rig(ServerThread):
     """Times are in seconds from its start."""
 
-    def __init__(self, folder, **settings):
-        self.clock = ManualClock(START * times.SECOND)
+    def __init__(self, folder, beside=None, **settings):
+        """`beside` is a rig whose clock it shares, and whose cluster if it has one."""
+        self.clock = beside.clock if beside else ManualClock(START * times.SECOND)
+        self.nodes = beside.nodes if beside else []
         super().__init__(folder, self.clock, **settings)
 
     @property
@@ -63,18 +67,24 @@ class Rig(ServerThread):
 
     def start(self):
         super().start()
+        self.nodes.append(self)
         self.api = self.client()
         self.models, self.alarms = self.api.models, self.api.alarms
         self[Monitoring].engine.settle(timeout=200)
 
     def stop(self):
-        self.api.close()
-        super().stop()
+        if self in self.nodes:
+            self.nodes.remove(self)
+            self.api.close()
+            super().stop()
 
-    def crash(self, downtime=0):
-        """Starts again from what was on disk, with no last checkpoint."""
+    def die(self):
+        """Stops with no last checkpoint."""
         with patch.object(self[Monitoring].engine, "checkpoint"):
             self.stop()
+
+    def crash(self, downtime=0):
+        self.die()
         self.clock.advance(downtime * times.SECOND)
         self.start()
 
@@ -111,20 +121,29 @@ class Rig(ServerThread):
 
     def catch_up(self):
         """Returns once all input so far has had its effects, and those theirs."""
-        engine = self[Monitoring].engine
+
+        def ends(node):
+            node[Storage].catch_up()
+            return Ends(node[Storage].feed.heads(), node[Monitoring].signals.last)
 
         def quiet():
-            engine.wake()
-            with engine.held() as pipeline:
-                assert pipeline, engine.error
-                pipeline.outflow.settle()
-                return pipeline.inbox.is_empty()
+            before, done = ends(self), set()
+            for node in self.nodes:
+                engine = node[Monitoring].engine
+                engine.wake()
+                with engine.held() as duties:
+                    for duty in duties:
+                        assert not duty.error
+                        if duty.pipeline and duty.pipeline.inbox.has_reached(before):
+                            duty.pipeline.outflow.settle()
+                            done.add(duty.scope)
+            return len(done) == len(engine.scopes) and ends(self) == before
 
         until(quiet, every=0.005)
 
     def checkpoint(self):
         self.catch_up()
-        self[Monitoring].engine.checkpoint()
+        self[Monitoring].engine.checkpoint(WHOLE)
 
     def values(self, device, metric):
         """The time and value of each stored reading."""

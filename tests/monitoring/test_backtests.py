@@ -5,8 +5,9 @@ import pytest
 
 from fleetward import times
 from fleetward.errors import Conflict, Invalid, NotFound
-from fleetward.monitoring import Monitoring
-from fleetward.telemetry import Telemetry
+from fleetward.monitoring import course
+from fleetward.monitoring.backtests import job
+from fleetward.monitoring.backtests.leg import LegResult
 from tests.monitoring.rig import START, block, iso, model, offset, too_hot
 from tests.support import until
 
@@ -146,25 +147,27 @@ def test_a_backtest_hears_chained_models_named_devices_peers_and_recorded_alarms
 
 def test_a_backtest_shows_progress_can_be_canceled_and_outlasts_a_restart(rig, monkeypatch):
     load(rig, a=[90] * 30)
-    scan, go_on = Telemetry.scan, threading.Event()
+    run_leg, go_on = job.run_leg, threading.Event()
 
-    def stalling(*arguments):
-        yield from scan(*arguments)
-        assert go_on.wait(120)
+    def stalling(leg):
+        if leg.course.resumes_at > leg.course.start and not go_on.wait(0.3):
+            return LegResult(leg.course, leg.tally, [])
+        return run_leg(leg._replace(seconds=0))
 
-    monkeypatch.setattr(Telemetry, "scan", stalling)
+    monkeypatch.setattr(job, "run_leg", stalling)
     canceled, interrupted = (
         rig.models.start_backtest(document=too_hot(), start=iso(-3600))["id"] for _ in range(2)
     )
-    assert until(lambda: rig.models.get_backtest(canceled)["progress"]) == pytest.approx(29 / 60)
+    for number in canceled, interrupted:
+        assert until(lambda number=number: rig.models.get_backtest(number)["progress"]) < 1
     assert rig.models.cancel_backtest(canceled)["status"] == "canceled"
     with pytest.raises(Conflict, match="no report"):
         rig.models.backtest_devices(canceled)
-    for job in rig[Monitoring].backtests._jobs.values():
-        job.stop.set()
+    rig.stop()
     go_on.set()
-    rig.restart()
-    assert rig.models.wait_for_backtest(interrupted)["totals"]["alarms"] == 1
+    rig.start()
+    done = rig.models.wait_for_backtest(interrupted)
+    assert (done["totals"]["alarms"], done["restarts"]) == (1, 1)
     assert [each["status"] for each in rig.models.backtests("hot")] == ["done", "canceled"]
 
 
@@ -178,3 +181,27 @@ def test_a_backtest_that_cannot_run_is_refused_at_once(rig):
         with pytest.raises((Invalid, NotFound), match=cause):
             rig.models.start_backtest(**request)
     assert rig.models.backtests() == []
+
+
+def test_a_backtest_gives_the_same_wherever_its_legs_end(rig, monkeypatch):
+    load(rig, **{f"p{number}": [(7 * number + 13 * at) % 100 for at in range(50)] for number in (0, 1, 8)})
+    rig.alarms.create("p1", "leak")
+    rig.wait(2)
+    document = too_hot(
+        limit=50,
+        quiet=block("missing_data", "t", duration=200),
+        peers=block("group_statistics", "t", period="10m", window="5m"),
+        mean=block("write_measurement", "peers.average", metric="mean"),
+        leak=block("alarm", name="leak"),
+        flood=block("raise_alarm", {"create": "leak", "clear": "quiet"}, name="flood"),
+        silent=block("raise_alarm", {"create": "quiet"}, name="silent"),
+    )
+
+    def report():
+        done = rig.models.backtest(document=document, start=iso(-3600))
+        return done["totals"], rig.models.backtest_alarms(done["id"], limit=1000)
+
+    monkeypatch.setattr(course, "_STRIDES", 20)
+    whole = report()
+    monkeypatch.setattr(job, "LEG_SECONDS", (0, 0))
+    assert report() == whole and {each["name"] for each in whole[1]["items"]} == {"hot", "flood", "silent"}

@@ -1,7 +1,11 @@
+import time
+
 import pytest
 
+from fleetward import times
 from fleetward.errors import Conflict, Invalid, NotFound
 from tests.monitoring.rig import OVERHEATING, block, model, offset, too_hot
+from tests.support import until
 
 
 def test_the_example_model_smooths_raises_and_clears(rig):
@@ -241,3 +245,26 @@ def test_commands_shadows_attributes_and_events_are_written(rig):
     assert rig.api.shadows.get("a")["desired"] == {"fan": True}
     assert rig.api.devices.get("a")["attributes"] == {"hot": True}
     assert len(rig.api.telemetry.events("got_hot", device="a", start="2020-01-01")) == 1
+
+
+def test_a_model_runs_on_a_live_server_and_its_backtest_agrees(any_server):
+    pumps, began = [f"p{number}" for number in range(9)], int(time.time()) - 100
+    with any_server.client() as client:
+        client.groups.create("pumps", query="thingName:p*")
+        client.models.save(OVERHEATING, "production")
+        for second, value in enumerate((70, 95, 95, 95, 20, 20, 20)):
+            client.telemetry.send(
+                *({"device": pump, "ts": (began + 5 * second) * 1000, "temperature": value} for pump in pumps)
+            )
+        until(lambda: client.alarms.list(status=["cleared"])["total"] == len(pumps))
+        done = client.models.backtest("overheating", start=times.format_instant(began * times.SECOND))
+        live, replayed = (
+            client.alarms.list(status=())["items"],
+            client.models.backtest_alarms(done["id"])["items"],
+        )
+        spans = [
+            {(each["device"], each["raised_at"], each["cleared_at"]) for each in found}
+            for found in (live, replayed)
+        ]
+        assert spans[0] == spans[1] and len(live) == len(pumps)
+        assert client.models.statistics("overheating")["instances"] == len(pumps)

@@ -1,12 +1,16 @@
 """Whatever stops the server, and whenever, each effect happens once."""
 
 import random
+import sqlite3
 import time
+from contextlib import closing
 
 from fleetward import times
 from fleetward.monitoring.actions import Actions
+from fleetward.monitoring.live.pipeline import Pipeline
 from fleetward.storage import Storage
 from tests.monitoring.rig import Rig, block, iso, model, offset, too_hot
+from tests.monitoring.test_links import copy, count_of
 from tests.support import ServerProcess, until
 
 WATCH = model(
@@ -141,3 +145,46 @@ def test_killing_the_process_neither_loses_nor_repeats_an_alarm_or_a_command(tmp
         assert sorted(each["device"] for each in alarms) == sorted(devices * 3)
         assert {each["count"] for each in alarms} == {1}
         assert len(client.commands.list(limit=1000)) == 150
+
+
+def test_a_replay_does_not_append_again_what_another_model_counts(rig):
+    rig.add("a", "plant")
+    rig.run(copy("gather", "t", "u", device="plant"))
+    rig.run(count_of("heard", block("measurement", metric="u")))
+    for value in 1, 2:
+        rig.send("a", t=value)
+        rig.wait()
+    rig.crash()
+    rig.wait()
+    rig.wait()
+    assert [value for _, value in rig.values("plant", "heard")] == [1, 2]
+
+
+def test_a_replay_applies_an_edit_when_it_was_made(rig, monkeypatch):
+    rig.run(too_hot(limit=100))
+    rig.checkpoint()
+    rig.send("a", t=90)
+    rig.wait()
+    with monkeypatch.context() as patched:
+        patched.setattr(Pipeline, "save", lambda _: None)
+        rig.run(too_hot(limit=80))
+        rig.die()
+    rig.start()
+    rig.wait()
+    rig.send("a", t=90)
+    rig.wait()
+    assert rig.raised() == [("a", "hot", 4, None)]
+
+
+def test_a_checkpoint_of_the_first_data_format_carries_over(rig):
+    rig.run(count_of("heard", block("measurement", metric="t")))
+    rig.send("a", t=1)
+    rig.wait()
+    rig.stop()
+    with closing(sqlite3.connect(rig.folder / "state.db")) as db, db:
+        db.execute("INSERT INTO model_checkpoint SELECT piece, content FROM model_checkpoints")
+        db.execute("DELETE FROM model_checkpoints")
+    rig.start()
+    rig.send("a", t=1)
+    rig.wait()
+    assert rig.values("a", "heard") == [(0, 1), (2, 2)]

@@ -71,7 +71,9 @@ class _Overtaken(Exception):
     """Another node has committed an edit since this one was checked."""
 
 
-def _in_turn(edit: Callable[Concatenate["Library", Given], Result]) -> Callable[Concatenate["Library", Given], Result]:
+def _in_turn(
+    edit: Callable[Concatenate["Library", Given], Result],
+) -> Callable[Concatenate["Library", Given], Result]:
     """Edits take turns, since each is checked against all the others."""
 
     @wraps(edit)
@@ -108,9 +110,13 @@ class Library:
         for name, (run, version) in wanted.items():
             if (current := lineup.running.get(name)) and current.run == run:
                 running[name] = current
-                for old in self._versions(name, versions.c.version == version) if version != current.version else ():
+                for old in (
+                    self._versions(name, versions.c.version == version) if version != current.version else ()
+                ):
                     with suppress(FleetwardError):
-                        running[name] = replace(current, model=build(old.document, old.arguments), version=version)
+                        running[name] = replace(
+                            current, model=build(old.document, old.arguments), version=version
+                        )
         return lineup.part(running)
 
     def entries(self, *conditions: Any) -> list[Entry]:
@@ -180,9 +186,7 @@ class Library:
     def delete(self, name: str) -> None:
         self.entry(name)
         if users := [entry.name for entry in self.entries(models.c.template == name)]:
-            raise Conflict(
-                f"the model {name} is the template of {', '.join(users[:10])}; delete those first"
-            )
+            raise Conflict(f"the model {name} is the template of {', '.join(users[:10])}; delete those first")
 
         def remove(tx: Transaction) -> None:
             self._take_turn(tx)
@@ -268,7 +272,9 @@ class Library:
         if tx.next_id(EDITS) != self._checked_at + 1:
             raise _Overtaken
 
-    def _switch(self, tx: Transaction, entries: dict[str, Entry | None], built: dict[str, Running | None]) -> None:
+    def _switch(
+        self, tx: Transaction, entries: dict[str, Entry | None], built: dict[str, Running | None]
+    ) -> None:
         for name, running in built.items():
             if old := self.lineup.running.get(name):
                 self._admission.release(tx, old.model)

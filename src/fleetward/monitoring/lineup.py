@@ -68,12 +68,16 @@ class Lineup:
     def fleet_wide(self) -> "Lineup":
         """The models whose instances depend on other devices, with all that run in one graph with them."""
         chains = split(self.production) + [(self.running[name].model,) for name in self.tested]
-        names = {model.name for chain in chains if any(each.spans_devices for each in chain) for model in chain}
+        names = {
+            model.name for chain in chains if any(each.spans_devices for each in chain) for model in chain
+        }
         return self.part({name: each for name, each in self.running.items() if name in names})
 
     @cached_property
     def per_device(self) -> "Lineup":
-        return self.part({name: each for name, each in self.running.items() if name not in self.fleet_wide.running})
+        return self.part(
+            {name: each for name, each in self.running.items() if name not in self.fleet_wide.running}
+        )
 
     def moves_any(self, before: "Lineup") -> bool:
         """Whether a model that goes on running has become fleet-wide, or has ceased to be."""

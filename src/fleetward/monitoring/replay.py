@@ -88,7 +88,9 @@ class Replay:
         )
 
     def history(self, course: Course) -> list[Excerpt]:
-        read = (each for model in self._models for each in model.reads if each.kind in ("measurement", "event"))
+        read = (
+            each for model in self._models for each in model.reads if each.kind in ("measurement", "event")
+        )
         metrics = {course.names.metric_id(each.name, each.kind == "event") for each in read} - {NO_METRIC}
         if not metrics:
             return []

@@ -32,15 +32,25 @@ class Monitoring(Service):
     ) -> None:
         self._storage = storage
         self._pool = ThreadPoolExecutor(settings.workers, "models")
-        signals = Signals(storage, fleet, alarms, commands, self._lineup)
+        self.signals = signals = Signals(storage, fleet, alarms, commands, self._lineup)
         self.library = Library(storage, Admission(fleet, alarms, telemetry), signals)
         actions, checkpoints = Actions(fleet, alarms, commands), Checkpoints(storage)
         self.engine = Engine(
-            Parts(storage, fleet, telemetry, self.library, signals, actions, checkpoints, settings.workers, self._pool)
+            Parts(
+                storage,
+                fleet,
+                telemetry,
+                self.library,
+                signals,
+                actions,
+                checkpoints,
+                settings.workers,
+                self._pool,
+            )
         )
         self.inspection = Inspection(storage, fleet, self.library, self.engine)
         sources = Sources(fleet, telemetry, alarms)
-        self.backtests = Backtests(storage, sources, self.library)
+        self.backtests = Backtests(storage, sources, self.library, settings.workers)
         self.recovery = Recovery(storage, sources, self._lineup)
 
     def start(self) -> None:

@@ -77,6 +77,9 @@ class ModelStatistics(Value):
     waiting: int = Field(0, description="Inputs in the reorder buffer.")
     dropped: int = Field(0, description="Actions that were not carried out; the outputs say why.")
     lag: float = Field(0, description="Seconds by which the models are behind the log.")
+    partial: bool = Field(
+        False, description="Some instances are starting or changing nodes, and are not counted."
+    )
     error: str | None = Field(None, description="Why the model is not running, if it should be.")
 
 

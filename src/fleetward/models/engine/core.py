@@ -90,7 +90,9 @@ class Core:
 
     def make_room(self, chain: Chain) -> None:
         """To be called when a chain may have new devices."""
-        self.run.is_large = sum(each.record.count * each.record.row_size for each in self.chains) > _CACHE_BYTES
+        self.run.is_large = (
+            sum(each.record.count * each.record.row_size for each in self.chains) > _CACHE_BYTES
+        )
         if chain.record.slots_size > len(self._seen):
             self._seen = np.empty(chain.record.slots_size, np.int64)
             self.run.seen, self.run.seen_size = self._seen.ctypes.data, len(self._seen)

@@ -5,7 +5,14 @@ from typing import Any
 import numba
 import numpy as np
 
-from fleetward.models.engine.evaluation import apart, emit, evaluate_inline, evaluate_until, inlined, next_work
+from fleetward.models.engine.evaluation import (
+    apart,
+    emit,
+    evaluate_inline,
+    evaluate_until,
+    inlined,
+    next_work,
+)
 from fleetward.models.engine.memory import (
     bytes_at,
     call_back,

@@ -12,7 +12,7 @@ from fleetward.monitoring.course import Course
 from fleetward.monitoring.episodes import Episode
 from fleetward.monitoring.replay import Replay, Sources
 from fleetward.readings import Readings
-from fleetward.storage import Fanout
+from fleetward.storage.fanout import Fanout
 
 #: For a local thread, and for a worker to which the state must travel.
 LEG_SECONDS = 1.0, 4.0
@@ -56,7 +56,8 @@ class _Share:
 
 
 class Job:
-    def __init__(self, sources: Sources, fanout: Fanout, plan: Plan, write: bool) -> None:
+    def __init__(self, sources: Sources, fanout: Fanout, plan: Plan, write: bool, workers: int) -> None:
+        self._workers = workers
         self._sources = sources
         self._fanout = fanout
         self._plan = plan
@@ -68,7 +69,7 @@ class Job:
         while going := [share for share in shares if share.course]:
             # History's files stay for as long as the legs are referred to.
             legs = [self._leg(share) for share in going]
-            for share, result in zip(going, self._fanout.map(run_leg, legs), strict=True):
+            for share, result in zip(going, self._fanout.map(run_leg, legs, self._workers), strict=True):
                 self._take(share, result)
                 show(sum(map(_progress, shares)) / len(shares))
         return self._report(shares)
@@ -99,7 +100,9 @@ class Job:
         result.tally.listed = []
 
     def _report(self, shares: list[_Share]) -> Report:
-        sides = [[each.tally for each in shares if each.side == side] for side in range(len(self._plan.sides))]
+        sides = [
+            [each.tally for each in shares if each.side == side] for side in range(len(self._plan.sides))
+        ]
         name_of, comparing = self._sources.fleet.names.name_of, len(sides) > 1
         outcomes = [
             {device: each.outcome(device) for each in side for device in each.devices} for side in sides

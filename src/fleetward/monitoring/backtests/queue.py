@@ -27,7 +27,8 @@ _PROGRESS_INTERVAL = 0.25
 
 
 class Queue:
-    def __init__(self, storage: Storage, sources: Sources, records: Records) -> None:
+    def __init__(self, storage: Storage, sources: Sources, records: Records, workers: int) -> None:
+        self._workers = workers
         self._storage = storage
         self._sources = sources
         self._records = records
@@ -82,7 +83,7 @@ class Queue:
             RESTARTS.check(restarts)
             show(0)
             plan = self._records.plan(backtest.id)
-            report = Job(self._sources, self._storage.fanout, plan, backtest.write).run(show)
+            report = Job(self._sources, self._storage.fanout, plan, backtest.write, self._workers).run(show)
             self._records.store(backtest.id, report)
             comparing = backtest.against is not None
             move(

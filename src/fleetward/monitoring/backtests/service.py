@@ -27,12 +27,12 @@ from fleetward.storage import Storage, Transaction
 
 
 class Backtests:
-    def __init__(self, storage: Storage, sources: Sources, library: Library) -> None:
+    def __init__(self, storage: Storage, sources: Sources, library: Library, workers: int) -> None:
         self._storage = storage
         self._sources = sources
         self._library = library
         self._records = Records(storage.state)
-        self.queue = Queue(storage, sources, self._records)
+        self.queue = Queue(storage, sources, self._records, workers)
 
     def create(self, request: NewBacktest, by: str) -> Backtest:
         planned, version = plan(request, self._library, self._storage.clock())

@@ -10,10 +10,10 @@ from fleetward import models, times
 from fleetward.limits import Limit
 from fleetward.models import Effects, Model
 from fleetward.monitoring.backtests.values import DeviceOutcome
-from fleetward.monitoring.episodes import Episode, Episodes
-from fleetward.monitoring.journal import describe, rows_of, written_names
 from fleetward.monitoring.course import Stretch
 from fleetward.monitoring.digests import digest, row_digests
+from fleetward.monitoring.episodes import Episode, Episodes
+from fleetward.monitoring.journal import describe, rows_of, written_names
 
 ALARMS_LISTED = Limit("backtest_alarms", 100_000, "alarms that a backtest lists; more are only counted")
 
@@ -74,7 +74,9 @@ class Tally:
         )
 
     def fingerprint(self, device: int) -> tuple[int, int]:
-        return 0 if self._hashes is None else int(self._hashes[device - self._first]), self._action_hashes[device]
+        return 0 if self._hashes is None else int(self._hashes[device - self._first]), self._action_hashes[
+            device
+        ]
 
     def _own(self, effects: Effects) -> Effects:
         if not len(effects.readings):

@@ -6,11 +6,12 @@ One thread serves them all, and passes over those that have nothing to do.
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 
 from fleetward import times
+from fleetward.errors import Unavailable
 from fleetward.monitoring.live.pipeline import Parts, Pipeline, Present
 from fleetward.monitoring.live.rearrangement import rearrange
 from fleetward.monitoring.live.runners import ROWS_WORTH_SHARING
@@ -62,12 +63,16 @@ class Engine:
 
     def settle(self, timeout: float = 120) -> None:
         """Waits until the current lineup runs. A node that takes over later finds the edit among the signals."""
-        self._settle.everywhere(timeout)
+        with suppress(Unavailable):  # and so does one that cannot be reached
+            self._settle.everywhere(timeout)
 
     @contextmanager
-    def held(self) -> Iterator[list[Duty]]:
-        """Holds the pipelines still between two rounds."""
+    def held(self, patience: float = 0) -> Iterator[list[Duty]]:
+        """Holds the pipelines still between two rounds. It waits so many seconds for those that are starting."""
         with self._turn:
+            self._turn.wait_for(
+                lambda: all(each.pipeline or each.error for each in self._duties.values()), patience
+            )
             yield list(self._duties.values())
 
     def _settle_here(self, timeout: float) -> None:
@@ -130,7 +135,11 @@ class Engine:
             present, self._looked_at = self._parts.present(), time.monotonic()
         step = partial(self._attempt, work=partial(self._step, present=present))
         # A pipeline over all partitions shares out its work itself.
-        busy = [duty for duty, each in running if each.rows >= ROWS_WORTH_SHARING and duty.scope.partition is not None]
+        busy = [
+            duty
+            for duty, each in running
+            if each.rows >= ROWS_WORTH_SHARING and duty.scope.partition is not None
+        ]
         others = self._parts.pool.map(step, busy)
         for duty, _ in running:
             if duty not in busy:

@@ -49,7 +49,9 @@ class Inbox:
         self.caught_up = False
 
     def has_reached(self, ends: Ends) -> bool:
-        return self.signal >= ends.signal and all(self.offsets[at] >= ends.heads[at] for at in self._partitions)
+        return self.signal >= ends.signal and all(
+            self.offsets[at] >= ends.heads[at] for at in self._partitions
+        )
 
     def oldest_unread(self) -> int | None:
         unread = (self._feed.read(partition, self.offsets[partition], 1) for partition in self._partitions)
@@ -76,7 +78,11 @@ class Inbox:
         horizon, unread = self._read_signals(ends.signal), []
         for partition in self._partitions:
             if (offset := self.offsets[partition]) < (head := ends.heads[partition]):
-                entries = [each for each in self._feed.read(partition, offset, _ROWS_IN_A_READ) if each.offset <= head]
+                entries = [
+                    each
+                    for each in self._feed.read(partition, offset, _ROWS_IN_A_READ)
+                    if each.offset <= head
+                ]
                 unread += [(entry, partition) for entry in entries]
                 if entries:
                     self._arrivals[partition] = entries[-1].arrival

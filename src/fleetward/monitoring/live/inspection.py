@@ -26,6 +26,8 @@ from fleetward.storage import Storage
 Answer = TypeVar("Answer")
 
 _STARTING = "some of its instances are starting, or moving to another node"
+#: Seconds for which a question waits for a pipeline that is starting.
+_PATIENCE = 10
 
 
 class _Counts(NamedTuple):
@@ -101,13 +103,15 @@ class Inspection:
         for name in names:
             totals: Counter[str] = Counter()
             oldest, error = now, self._library.broken.get(name)
-            for scope in self._scopes(name):
-                if isinstance(answer := answers.get(scope, _STARTING), str):
+            given = [answers.get(scope) for scope in self._scopes(name)]
+            for answer in given:
+                if isinstance(answer, str):
                     error = error or answer
-                else:
+                elif answer:
                     totals.update(answer.models.get(name, {}))
                     oldest = min(oldest, answer.oldest_unread or now)
-            found[name] = ModelStatistics(**totals, lag=(now - oldest) / times.SECOND, error=error)
+            lag = (now - oldest) / times.SECOND
+            found[name] = ModelStatistics(**totals, lag=lag, partial=None in given, error=error)
         return found
 
     def _scopes(self, name: str) -> list[Scope]:
@@ -138,7 +142,8 @@ class Inspection:
     def _answer(
         self, scopes: list[Scope], question: Callable[..., Answer], *arguments: Any
     ) -> dict[Scope, Answer | str]:
-        with self._engine.held() as duties:
+        # Counts are polled, and say themselves what is missing.
+        with self._engine.held(0 if question is _counts else _PATIENCE) as duties:
             return {
                 duty.scope: question(duty.pipeline, *arguments)
                 if duty.pipeline

@@ -29,7 +29,9 @@ _ROWS_IN_AN_APPEND = 200_000
 class Outflow:
     """One write of each sort is under way at a time, which keeps them in order and bounds the memory."""
 
-    def __init__(self, storage: Storage, fleet: Fleet, telemetry: Telemetry, actions: Actions, repeats: Repeats) -> None:
+    def __init__(
+        self, storage: Storage, fleet: Fleet, telemetry: Telemetry, actions: Actions, repeats: Repeats
+    ) -> None:
         self.repeats = repeats
         self._storage = storage
         self._fleet = fleet

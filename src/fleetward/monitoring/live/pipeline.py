@@ -94,7 +94,9 @@ class Pipeline:
         self.rows = 0
         #: The clock has been set back by so much that every reading would count as late.
         self.is_ahead_of_clock = False
-        self.lineup = parts.library.lineup_at({name: (run.run, run.version) for name, run in saved.runs.items()})
+        self.lineup = parts.library.lineup_at(
+            {name: (run.run, run.version) for name, run in saved.runs.items()}
+        )
         self._restore(saved, own)
 
     @property
@@ -167,7 +169,9 @@ class Pipeline:
         log.warning("the clock has been set back, so the models' instances start afresh")
         self.advance(self._logged + AHEAD_OF_LOG)
         self.save().result()
-        blank = Checkpoint(self.inbox.offsets, self._parts.storage.clock(), self.inbox.signal, layout=self.layout)
+        blank = Checkpoint(
+            self.inbox.offsets, self._parts.storage.clock(), self.inbox.signal, layout=self.layout
+        )
         self._parts.checkpoints.save(self.scope, blank, forget_marks=True).result()
 
     def checkpoint(self) -> Checkpoint:
@@ -211,7 +215,9 @@ class Pipeline:
         for name, running in self.lineup.running.items():
             if name in runs and runs[name].members and runs[name].version == running.version:
                 members = runs[name].members.items()
-                self.members.known[name] = {key: self.scope.devices(BitMap.deserialize(each)) for key, each in members}
+                self.members.known[name] = {
+                    key: self.scope.devices(BitMap.deserialize(each)) for key, each in members
+                }
             else:
                 self.members.update(running)
 

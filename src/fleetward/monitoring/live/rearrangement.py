@@ -43,7 +43,9 @@ def rearrange(parts: Parts, scopes: Iterable[Scope]) -> None:
 def _runs(scope: Scope, lineup: Lineup, ended: list[Checkpoint]) -> dict[str, SavedRun]:
     runs = {}
     for name, running in scope.models(lineup).running.items():
-        saved = [each.runs[name] for each in ended if name in each.runs and each.runs[name].run == running.run]
+        saved = [
+            each.runs[name] for each in ended if name in each.runs and each.runs[name].run == running.run
+        ]
         if saved:
             runs[name] = _joined(scope, running, saved)
     return runs

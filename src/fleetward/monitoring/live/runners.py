@@ -68,7 +68,9 @@ class Runners:
                 )
 
     def signal(self, models: Sequence[Model], signal: Signal) -> None:
-        for runner in self.each if not self.each or signal.device in self._named else [self.of(signal.device)]:
+        for runner in (
+            self.each if not self.each or signal.device in self._named else [self.of(signal.device)]
+        ):
             deliver(runner, models, signal)
 
     def feed(self, deliveries: list[Delivery]) -> None:
@@ -101,7 +103,9 @@ class Runners:
                 runner.restore(states[index])
             else:
                 for state in states:
-                    runner.restore(state, partial(self._has, index), counts=index == 0 and (own or self._scope.has(0)))
+                    runner.restore(
+                        state, partial(self._has, index), counts=index == 0 and (own or self._scope.has(0))
+                    )
 
     def _on_each(self, work: Callable[[int], Result], side_by_side: bool) -> list[Result]:
         if not (side_by_side and self.each):

@@ -54,7 +54,8 @@ WHOLE = Scope("whole", None, None, AHEAD_OF_LOG)
 FLEET_WIDE = Scope("fleet-wide", None, True, 0)
 #: Another node's append can stall. Within the reorder delay, that makes none of its readings late.
 BY_PARTITION = [
-    Scope(f"partition-{partition}", partition, False, 750 * times.MILLISECOND) for partition in range(PARTITIONS)
+    Scope(f"partition-{partition}", partition, False, 750 * times.MILLISECOND)
+    for partition in range(PARTITIONS)
 ]
 SCOPES = {scope.name: scope for scope in (WHOLE, FLEET_WIDE, *BY_PARTITION)}
 
