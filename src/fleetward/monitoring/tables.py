@@ -66,7 +66,7 @@ marks = Table(
     sqlite_with_rowid=False,
 )
 
-# Changes to alarms, commands, shadows, attributes, membership and models, kept until all checkpoints have them.
+# Changes to alarms, commands, shadows, attributes, membership and models, until all checkpoints have them.
 signals = Table(
     "model_signals",
     metadata,

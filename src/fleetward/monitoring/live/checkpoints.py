@@ -1,4 +1,4 @@
-"""Saves the state of a pipeline's instances with its place in the log, which may then be trimmed up to there."""
+"""Saves a pipeline's state with its place in the log, which may then be trimmed up to there."""
 
 from concurrent.futures import Future
 

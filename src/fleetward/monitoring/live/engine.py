@@ -1,4 +1,4 @@
-"""Keeps this node's pipelines going: paces their rounds, and starts one again from its checkpoint if it fails.
+"""Keeps this node's pipelines going: paces their rounds, and restarts from its checkpoint one that fails.
 
 One thread serves them all, and passes over those that have nothing to do.
 """
@@ -62,13 +62,13 @@ class Engine:
                 pipeline.save().result()
 
     def settle(self, timeout: float = 120) -> None:
-        """Waits until the current lineup runs. A node that takes over later finds the edit among the signals."""
+        """Waits until the current lineup runs. A later leader finds the edit among the signals."""
         with suppress(Unavailable):  # and so does one that cannot be reached
             self._settle.everywhere(timeout)
 
     @contextmanager
     def held(self, patience: float = 0) -> Iterator[list[Duty]]:
-        """Holds the pipelines still between two rounds. It waits so many seconds for those that are starting."""
+        """Holds the pipelines still between two rounds. Those that start get `patience` seconds."""
         with self._turn:
             self._turn.wait_for(
                 lambda: all(each.pipeline or each.error for each in self._duties.values()), patience

@@ -1,4 +1,4 @@
-"""Shows running models, from all nodes: their counts, failed instances, wires, and outputs that went nowhere."""
+"""Shows running models on all nodes: counts, failed instances, wires, and outputs that went nowhere."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -1,8 +1,8 @@
 """Makes checkpoints for new scopes out of those for others, and loses no state.
 
-That is needed when a single node's data enters a cluster, when a cluster's is restored on a single node, and when
-an edit moves a model to or from the fleet-wide scope. Each old checkpoint has its own place in the log, so all
-are first run to one place.
+That is needed when a single node's data enters a cluster, when a cluster's is restored on a single node,
+and when an edit moves a model to or from the fleet-wide scope. Each old checkpoint has its own place in the
+log, so all are first run to one place.
 """
 
 from collections.abc import Iterable

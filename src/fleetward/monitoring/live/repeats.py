@@ -1,7 +1,7 @@
 """Keeps a replay from appending the derived readings that are in the log already.
 
-History would hold each once all the same. But the log's other readers, such as a model that counts them, would
-get them twice.
+History would hold each once all the same. But the log's other readers, such as a model that counts them,
+would get them twice.
 """
 
 from collections.abc import Iterable
