@@ -7,7 +7,7 @@ from contextlib import suppress
 
 import httpx
 
-from tests.support import Reachable
+from tests.support import Reachable, until
 
 LOOPBACK = "127.0.0.1"
 
@@ -96,7 +96,8 @@ class Balancer(Reachable):
         self._relays.close()
 
     def give_up_on(self, node):
-        """Ends its connections, as their senders' own time-outs would."""
+        """Ends its connections, as their senders' time-outs would, once its health check has failed."""
+        until(lambda: not self._healthy[node])
         self._relays.hang_up(node.http_port, node.mqtt_port)
 
     def trusts(self, node):

@@ -8,13 +8,14 @@ from types import SimpleNamespace
 
 import pytest
 
+from fleetward import times
 from fleetward.access import Access
 from fleetward.errors import Conflict, Forbidden, Unavailable
 from fleetward.operations import backup, frames
 from fleetward.operations.archive import Archive
 from fleetward.operations.restore import restore
 from fleetward.settings import Settings
-from fleetward.storage import Storage
+from fleetward.storage import Layout, Storage
 from fleetward.storage.file_log import FileLog
 from fleetward.telemetry import Telemetry
 from tests.support import ServerThread, until
@@ -152,6 +153,8 @@ def test_later_backups_send_only_what_is_new_or_damaged(copy):
     with ServerThread(copy.data) as server, server.client() as client:
         assert part not in [each.part for each in frames_of(server, [part]) if isinstance(each, frames.Piece)]
         assert client.backups.take(copy.backups)["new_bytes"] < 100_000
+        taken_at = times.format_instant(archive.load(2).start.taken_at)
+        until(lambda: client.connection.call("GET", "/backups/latest") == {"taken_at": taken_at})
         assert archive.load(2).parts[part] == archive.load(1).parts[part]
 
         flip(next(copy.backups.glob(f"pieces/*/{archive.load(1).parts[part][0]}")))
@@ -233,10 +236,10 @@ def test_no_server_starts_on_half_a_restore(copy, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(FileLog, "start_after", fail)
         with pytest.raises(Unavailable, match="No space"):
-            restore(archive, archive.load(1), copy.new, None)
+            restore(archive, archive.load(1), Layout(copy.new))
     with pytest.raises(Conflict, match="did not finish"):
         Storage(copy.new)
-    restore(archive, archive.load(1), copy.new, None)
+    restore(archive, archive.load(1), Layout(copy.new))
     Storage(copy.new).close()
 
 

@@ -8,11 +8,11 @@ from starlette.responses import StreamingResponse
 from starlette.types import Message, Receive, Scope, Send
 
 from fleetward.access import Access
-from fleetward.api.auth import Admin
+from fleetward.api.auth import Admin, Viewer
 from fleetward.operations import backup, frames
 from fleetward.settings import Settings
 from fleetward.storage import Storage
-from fleetward.values import Value
+from fleetward.values import Instant, Value
 
 #: Seconds for which a client may take nothing. The disk fills while a backup holds deletion.
 MAX_TIME_WITHOUT_PROGRESS = 300
@@ -20,6 +20,10 @@ MAX_TIME_WITHOUT_PROGRESS = 300
 
 class BackupRequest(Value):
     has: list[str] = []  # noqa: RUF012
+
+
+class LatestBackup(Value):
+    taken_at: Instant | None
 
 
 class BackupResponse(StreamingResponse):
@@ -45,5 +49,11 @@ def router(storage: Storage, settings: Settings, access: Access) -> APIRouter:
     def take_backup(request: BackupRequest, _: Admin) -> StreamingResponse:
         """What `fleetward backup` reads. `has` names the objects that need not be sent again."""
         return BackupResponse(backup.frames(storage, settings, access, set(request.has)))
+
+    @routes.get("/backups/latest")
+    def latest_backup(_: Viewer) -> LatestBackup:
+        """The moment of the last backup that the server sent whole."""
+        with storage.state.read() as db:
+            return LatestBackup(taken_at=backup.last_taken_at(db))
 
     return routes

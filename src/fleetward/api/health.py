@@ -7,18 +7,20 @@ from starlette.responses import JSONResponse, Response
 from fleetward.api.auth import Viewer
 from fleetward.operations.gauges import Gauges
 from fleetward.operations.health import FATAL, Health
+from fleetward.storage import Storage
 
 
-def router(health: Health, gauges: Gauges) -> APIRouter:
+def router(storage: Storage, health: Health, gauges: Gauges) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/healthz")
     async def healthz() -> Response:
         """It needs no credential, so it names troubles and gives no details."""
+        node = {"node": storage.node, "leases": health.leases()} if storage.shared else {}
         if not (troubles := health.troubles()):
-            return JSONResponse({"status": "ok"})
+            return JSONResponse({"status": "ok", **node})
         status, code = ("failing", 503) if FATAL.intersection(troubles) else ("degraded", 200)
-        return JSONResponse({"status": status, "troubles": troubles}, code)
+        return JSONResponse({"status": status, "troubles": troubles, **node}, code)
 
     @routes.get("/metrics")
     def prometheus(_: Viewer) -> Response:

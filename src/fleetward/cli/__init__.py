@@ -11,7 +11,7 @@ from typer.core import TyperGroup
 from fleetward.errors import FleetwardError
 
 #: The modules whose commands stand at the top, and those that make up each group.
-COMMANDS = ("serve", "demo", "nodes", "backup", "configuration", "simulate", "agent")
+COMMANDS = ("serve", "demo", "nodes", "backup", "migrate", "configuration", "simulate", "agent")
 GROUPS = {
     "devices": ("devices",),
     "shadow": ("shadows",),

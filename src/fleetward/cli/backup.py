@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from fleetward.cli.serve import Config, Data, Database, read_settings
+from fleetward.cli.serve import Config, Data, Database, Log, Objects, read_settings
 from fleetward.cli.terminal import AsJson, connect, print_json, say, warn
 from fleetward.errors import Invalid
+
+if TYPE_CHECKING:
+    from fleetward.settings import Settings
 
 app = typer.Typer()
 
@@ -39,20 +42,31 @@ def restore(
     folder: Folder,
     data: Data = None,
     database: Database = None,
+    log: Log = None,
+    objects: Objects = None,
     config: Config = None,
     number: Annotated[int | None, typer.Option(help="Which backup. By default, the newest.")] = None,
 ) -> None:
-    """Make a new data folder from a backup. It needs no server, and refuses a folder that holds data."""
+    """Fill a new data folder, or a cluster's storage, from a backup. It refuses any that holds data."""
     from fleetward import times
     from fleetward.operations.archive import Archive
     from fleetward.operations.restore import restore
 
-    settings, archive = read_settings({"data": data, "database": database, "config": config}), Archive(folder)
+    settings = read_settings(
+        {"data": data, "database": database, "log": log, "objects": objects, "config": config}
+    )
+    archive = Archive(folder)
     chosen = archive.load(archive.numbers()[-1] if number is None else number)
-    restore(archive, chosen, settings.data, settings.layout.database)
-    say(f"Restored {settings.data} as it was at {times.format_instant(chosen.start.taken_at)}.")
+    restore(archive, chosen, settings.layout, settings.secret_text)
+    say(f"Restored {_name(settings)} as it was at {times.format_instant(chosen.start.taken_at)}.")
     if not chosen.has_secret_key:
         say(_NO_KEY)
+    elif settings.secret_key:
+        say("Its secrets are now encrypted under FLEETWARD_SECRET_KEY, which the server needs.")
+    elif settings.objects:
+        say(
+            f"The nodes of a cluster need the text of {settings.data / 'secret.key'} in FLEETWARD_SECRET_KEY."
+        )
     _report(chosen.problems, "the server could not read these when the backup was taken")
 
 
@@ -60,19 +74,27 @@ def restore(
 def check(
     data: Data = None,
     database: Database = None,
+    log: Log = None,
+    objects: Objects = None,
     config: Config = None,
     backup: Annotated[Path | None, typer.Option(metavar="DIR", help="Check these backups instead.")] = None,
 ) -> None:
-    """Read all of a data folder, and report damage. The server may be running."""
+    """Read all of a data folder, or of a cluster's storage, and report damage. Servers may be running."""
     if backup:
         _report(_problems_in_backups(backup), f"{backup} is damaged")
         say(f"Every backup in {backup} is sound.")
         return
     from fleetward.operations.check import problems
 
-    settings = read_settings({"data": data, "database": database, "config": config})
-    _report(problems(settings), f"{settings.data} is damaged")
-    say(f"{settings.data} is sound.")
+    settings = read_settings(
+        {"data": data, "database": database, "log": log, "objects": objects, "config": config}
+    )
+    _report(problems(settings), f"{_name(settings)} is damaged")
+    say(f"All of {_name(settings)} is sound.")
+
+
+def _name(settings: "Settings") -> str:
+    return "the storage" if settings.database else str(settings.data)
 
 
 def _problems_in_backups(folder: Path) -> Iterator[str]:

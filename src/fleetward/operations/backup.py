@@ -3,21 +3,26 @@
 import hashlib
 import logging
 from collections.abc import Generator, Iterable, Iterator, Set
-from functools import partial
 
-from prometheus_client import Gauge
+from sqlalchemy import select
 
 from fleetward.access import Access
 from fleetward.defaults import ADMIN_KEY_FILE, AUTHORITY_FILE
 from fleetward.operations import inventory, rows
 from fleetward.operations.frames import KEYS, LOG, OBJECTS, TABLES, End, Failure, Frame, Piece, Start
 from fleetward.settings import Settings
-from fleetward.storage import Storage, metadata, migrations
+from fleetward.storage import Reader, Storage, metadata, migrations
+from fleetward.storage.schema import counters
 from fleetward.storage.secrets import KEY_FILE
 
 logger = logging.getLogger(__name__)
 
-_LAST = Gauge("fleetward_last_backup_timestamp_seconds", "When a whole backup was last sent, since the start")
+#: The counter that holds the moment of the last backup that was sent whole.
+_LAST = "last_backup_at"
+
+
+def last_taken_at(db: Reader) -> int | None:
+    return db.execute(select(counters.c.value).where(counters.c.name == _LAST)).scalar()
 
 
 def frames(
@@ -37,12 +42,12 @@ def _frames(storage: Storage, settings: Settings, access: Access, has: Set[str])
         tables = metadata.sorted_tables
         server = hashlib.sha256(access.authority.pem.encode()).hexdigest()
         columns = {str(table.name): [str(each.name) for each in table.c] for table in tables}
-        yield Start(server, storage.clock(), migrations.FORMAT, heads, columns)
+        yield Start(server, taken_at := storage.clock(), migrations.FORMAT, heads, columns)
         for table in tables:
             yield from _pieces(TABLES + table.name, rows.pack(rows.of_table(db, table)))
         objects = inventory.listed(db, storage.objects)
-        # SQLite's write-ahead file grows for as long as a snapshot is open.
-        db.connection.close()
+        if not storage.shared:
+            db.connection.close()  # SQLite's write-ahead file grows for as long as a snapshot is open
         for partition, head in enumerate(heads):
             yield from _pieces(f"{LOG}{partition}", rows.pack(rows.of_log(storage.feed.log, partition, head)))
         for wanted in objects:
@@ -51,15 +56,17 @@ def _frames(storage: Storage, settings: Settings, access: Access, has: Set[str])
             elif problem := inventory.problem_with(wanted, storage.objects):
                 problems.append(problem)
             else:
-                with storage.objects.open(wanted.key) as file:
-                    yield from _pieces(part, iter(partial(file.read, rows.PIECE_BYTES), b""))
+                yield from _pieces(part, rows.of_object(storage.objects, wanted.key))
+        if storage.shared:
+            last_taken_at(db)  # fails if the connection, and with it the hold on the other nodes, was lost
     for name in (ADMIN_KEY_FILE, AUTHORITY_FILE):
         if (storage.folder / name).exists():
             yield from _pieces(KEYS + name, [(storage.folder / name).read_bytes()])
     if settings.secret_key is None:
         yield from _pieces(KEYS + KEY_FILE, [(storage.folder / KEY_FILE).read_bytes()])
     if not problems:
-        _LAST.set_to_current_time()
+        # Not waited for: a server whose disk is full must still give a backup.
+        storage.state.submit(lambda tx: tx.upsert(counters, {"name": _LAST, "value": taken_at}))
     yield End(unchanged, problems)
 
 

@@ -1,4 +1,4 @@
-"""Reads all of a data folder, with or without its server running, and says what is wrong with it."""
+"""Reads all of a server's or a cluster's storage, running or not, and says what is wrong with it."""
 
 import sqlite3
 import struct
@@ -6,37 +6,48 @@ from collections.abc import Iterator
 from contextlib import closing
 from pathlib import Path
 
-from sqlalchemy import Engine, select
+from sqlalchemy import Engine, inspect, select
 from sqlalchemy.exc import DBAPIError
 
 from fleetward.access.tables import authorities
 from fleetward.errors import Conflict, Invalid, NotFound
 from fleetward.operations import inventory, rows
 from fleetward.settings import Settings
-from fleetward.storage import PARTITIONS, Reader, bundle, entries, layout, migrations
-from fleetward.storage.objects import FolderStore
+from fleetward.storage import PARTITIONS, ObjectStore, Reader, entries, migrations
+from fleetward.storage.bundle import RESTORING_FILE, RESTORING_TABLE
+from fleetward.storage.layout import LOG_FILE, STATE_FILE
+from fleetward.storage.objects import open_objects
 from fleetward.storage.schema import offsets
 from fleetward.storage.secrets import KEY_FILE, Secrets
 
 
 def problems(settings: Settings) -> Iterator[str]:
-    folder, database = settings.data, settings.layout.database
-    if not (folder if database else folder / layout.STATE_FILE).exists():
+    layout, folder = settings.layout, settings.data
+    if not (layout.database or (folder / STATE_FILE).exists()):
         raise NotFound(f"{folder} is not a server's data folder; pass --data, and --database if it has one")
-    if (folder / bundle.RESTORING_FILE).exists():
+    if (folder / RESTORING_FILE).exists():
         yield "a restore into this folder did not finish"
         return
-    damaged = [] if database else [*_in_file(folder / layout.STATE_FILE), *_in_file(folder / layout.LOG_FILE)]
-    yield from damaged
-    engine = settings.layout.open_state()
+    files = [
+        name
+        for name, elsewhere in ((STATE_FILE, layout.database), (LOG_FILE, layout.log_urls))
+        if not elsewhere
+    ]
+    yield from (damaged := [problem for name in files for problem in _in_file(folder / name)])
+    engine = layout.open_state()
     try:
         with engine.connect() as connection:
-            if (found := migrations.format_of(connection)) != migrations.FORMAT:
+            if inspect(connection).has_table(RESTORING_TABLE):
+                yield "a restore or migration into this database did not finish"
+                return
+            if not (found := migrations.format_of(connection)):
+                raise NotFound("the database holds no server's data")
+            if found != migrations.FORMAT:
                 raise Conflict(f"the data has format {found}, and this release checks {migrations.FORMAT}")
         yield from _in_keys(engine, settings)
         if not damaged:
             yield from _in_log(engine, settings)
-        yield from _in_objects(engine, folder)
+        yield from _in_objects(engine, open_objects(layout.objects_url))  # not a node's copies of them
     except DBAPIError as error:
         yield f"cannot read the state: {error.orig}"
     finally:
@@ -81,7 +92,7 @@ def _in_log(engine: Engine, settings: Settings) -> Iterator[str]:
                 previous = offset
                 try:
                     entries.decode(offset, record)
-                except (ValueError, OSError, EOFError, struct.error):
+                except (Invalid, ValueError, OSError, EOFError, struct.error):
                     yield f"record {offset} of the log's partition {partition} is damaged"
             if previous < head:
                 last_absent = head
@@ -95,9 +106,7 @@ def _places(engine: Engine) -> list[list[int]]:
     return [[done for at, done in found if at == partition] for partition in range(PARTITIONS)]
 
 
-def _in_objects(engine: Engine, folder: Path) -> Iterator[str]:
-    objects = FolderStore(folder / layout.OBJECTS_FOLDER)
-
+def _in_objects(engine: Engine, objects: ObjectStore) -> Iterator[str]:
     def listed() -> list[inventory.Listed]:
         with engine.connect() as connection:
             return inventory.listed(Reader(connection), objects)

@@ -3,6 +3,7 @@
 import shutil
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 from prometheus_client import Metric
@@ -10,9 +11,12 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
+from fleetward import times
 from fleetward.alarms import AlarmFilter, Alarms, Status
+from fleetward.errors import Unavailable
 from fleetward.fleet import Fleet
 from fleetward.monitoring import Monitoring
+from fleetward.operations import backup
 from fleetward.operations.health import Health, Trouble
 from fleetward.rollouts.tables import counts, rollouts
 from fleetward.storage import Storage
@@ -41,8 +45,12 @@ class Gauges(Collector):
         self._alarms = alarms
 
     def collect(self) -> Iterator[Metric]:
-        for area in (self._server, self._history, self._models, self._notices, self._rollouts):
-            yield from area()
+        yield from self._server()
+        # The rest needs a cluster's engines, and the scrape that reports their outage must not wait for them.
+        if not self._storage.outages():
+            for area in (self._fleet_wide, self._history, self._models, self._notices, self._rollouts):
+                with suppress(Unavailable):
+                    yield from area()
 
     def _server(self) -> Iterator[Metric]:
         storage, troubles = self._storage, self._health.troubles()
@@ -52,6 +60,16 @@ class Gauges(Collector):
         yield _gauge("work_failing", "1 for background work whose last step failed", ["work"], failing)
         free = shutil.disk_usage(storage.folder).free
         yield _gauge("disk_free_bytes", "Free space on the data folder's disk", [], [(free,)])
+        yield _gauge("node", "This server's number, which is new at each start", [], [(storage.node,)])
+        held = [(name, 1) for name in self._health.leases()]
+        yield _gauge("lease", "1 for each lease whose work this node is doing", ["lease"], held)
+
+    def _fleet_wide(self) -> Iterator[Metric]:
+        with self._storage.state.read() as db:
+            nodes, backed_up = self._storage.nodes.alive(db), backup.last_taken_at(db) or 0
+        yield _gauge("nodes", "Servers that share the work", [], [(len(nodes),)])
+        moment = [(backed_up / times.SECOND,)]
+        yield _gauge("last_backup_timestamp_seconds", "The moment of the last whole backup", [], moment)
         yield _gauge("devices", "Registered devices", [], [(len(self._fleet.names.all()),)])
 
     def _history(self) -> Iterator[Metric]:
@@ -64,7 +82,7 @@ class Gauges(Collector):
         yield _gauge(
             "log_backlog", "Log entries that a consumer has yet to commit", ["consumer"], behind.items()
         )
-        tiers = self._telemetry.usage().tiers
+        tiers = self._telemetry.stored()
         for field in ("bytes", "rows", "segments"):
             rows = [(tier.tier, getattr(tier, field)) for tier in tiers]
             yield _gauge(f"history_{field}", f"Stored {field}", ["tier"], rows)

@@ -10,7 +10,8 @@ import httpx
 
 from fleetward.errors import Unavailable
 from fleetward.settings import Settings
-from fleetward.storage import Service, Storage
+from fleetward.storage import PARTITIONS, Service, Storage
+from fleetward.storage.leases import lease_name
 
 logger = logging.getLogger(__name__)
 
@@ -28,10 +29,16 @@ class Trouble(StrEnum):
     LOG = "readings_not_accepted"
     WORK = "background_work_failing"
     DISK = "disk_nearly_full"
+    DAMAGE = "log_damaged"
+    # The engines of a cluster, by their names in `Storage.outages`.
+    NO_DATABASE = "database_unreachable"
+    NO_LOG = "log_unreachable"
+    NO_BUS = "bus_unreachable"
+    NO_OBJECTS = "objects_unreachable"
 
 
 #: With these the server cannot acknowledge what it is sent.
-FATAL = frozenset({Trouble.STATE, Trouble.LOG})
+FATAL = frozenset(Trouble) - {Trouble.WORK, Trouble.DISK, Trouble.DAMAGE}
 
 
 class Health(Service):
@@ -42,17 +49,18 @@ class Health(Service):
         self._appended_at: float | None = None  # None until the listeners are up, and ticks begin
         self._free_bytes = LOW_DISK_BYTES
         self._reported: list[Trouble] = []
+        self._troubles_of = storage.remote("troubles", self.troubles)
 
     def start(self) -> None:
         self._committed_at = time.monotonic()
         self._storage.feed.listen(self._note_append)
-        self._storage.worker("health", self._probe, PROBE_INTERVAL)
+        self._storage.local_worker("health", self._probe, PROBE_INTERVAL)
 
     def begin_heartbeat(self) -> None:
         """Call it once the listeners are up."""
         self._note_append()
         if self._settings.heartbeat_url:
-            self._storage.worker("heartbeat", self.beat, self._settings.heartbeat_interval)
+            self._storage.local_worker("heartbeat", self.beat, self._settings.heartbeat_interval)
 
     def troubles(self) -> list[Trouble]:
         """Never blocks, so it answers even while the disk does not."""
@@ -62,8 +70,14 @@ class Health(Service):
             Trouble.LOG: self._appended_at is not None and self._appended_at < long_ago,
             Trouble.WORK: any(since < long_ago for since in list(self._storage.failing_since.values())),
             Trouble.DISK: self._free_bytes < LOW_DISK_BYTES,
+            Trouble.DAMAGE: bool(self._storage.feed.damaged),
         }
-        return [trouble for trouble, present in found.items() if present]
+        down = [Trouble(f"{engine}_unreachable") for engine in sorted(self._storage.outages())]
+        return down + [trouble for trouble, present in found.items() if present]
+
+    def leases(self) -> list[str]:
+        """Those whose work this node is doing."""
+        return [lease_name(each) for each in (None, *range(PARTITIONS)) if self._storage.leads(each)]
 
     def _note_append(self) -> None:
         self._appended_at = time.monotonic()
@@ -78,7 +92,9 @@ class Health(Service):
             logger.warning("health: %s", ", ".join(troubles) or "ok again")
 
     def beat(self) -> None:
-        if self.troubles() or not (url := self._settings.heartbeat_url):
+        """Nodes may share one URL, so each stays silent while any other has trouble."""
+        url = self._settings.heartbeat_url
+        if not url or self.troubles() or any(self._troubles_of.everywhere()):
             return
         # The URL is a secret, and httpx's messages repeat it.
         try:

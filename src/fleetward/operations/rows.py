@@ -1,14 +1,15 @@
-"""Rows of a table or of the log as compressed pieces, which SQLite and PostgreSQL read alike."""
+"""The content of tables, the log and objects, in pieces that SQLite and PostgreSQL read alike."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import msgspec
 import pyarrow as pa
 from sqlalchemy import JSON, Table, Text, cast, column, select
 
-from fleetward.storage import Reader
-from fleetward.storage.log import Log
+from fleetward.storage import ObjectStore, Reader
+from fleetward.storage.log import Log, Records, up_to
 
 PIECE_BYTES = 4 << 20
 
@@ -27,6 +28,15 @@ def of_log(log: Log, partition: int, head: int) -> Iterator[tuple[int, bytes]]:
     while after < head and (records := log.read(partition, after, PIECE_BYTES)):
         yield from (record for record in records if record[0] <= head)
         after = records[-1][0]
+
+
+def of_object(objects: ObjectStore, key: str) -> Iterator[bytes]:
+    with objects.open(key) as file:
+        yield from iter(partial(file.read, PIECE_BYTES), b"")
+
+
+def in_batches(records: Iterator[tuple[int, bytes]]) -> Iterator[Records]:
+    return iter(partial(up_to, PIECE_BYTES, records), [])
 
 
 def pack(rows: Iterable[Sequence[Any]]) -> Iterator[bytes]:
