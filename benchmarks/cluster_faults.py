@@ -1,4 +1,4 @@
-"""`python -m benchmarks.cluster_faults`: breaks each part of a busy cluster, and checks all that it acknowledged."""
+"""`python -m benchmarks.cluster_faults`: breaks each part of a busy cluster, and checks its ledger."""
 
 import argparse
 import random
@@ -19,15 +19,16 @@ FAULTS = (
     "fail_postgres_over",
 )
 METHOD = """
-`python -m benchmarks.cluster_faults`. Three node processes with default leases run behind a load balancer, on
-PostgreSQL with a synchronous standby, NATS, MinIO and two Dask workers, all on this one machine. A paused or
-cut-off node stays so until the others have taken over. Work has resumed once every sender has been served, a new
-rollout has ended, and a model has evaluated a new reading in each partition; after the Dask worker's death, once
-its backtest is done. The times count from the fault, and include the engine's own restart or promotion.
+`python -m benchmarks.cluster_faults`. Three node processes with default leases run behind a load balancer,
+on PostgreSQL with a synchronous standby, NATS, MinIO and two Dask workers, all on this one machine. A
+paused or cut-off node stays so until the others have taken over. Work has resumed once every sender has
+been served, a new rollout has ended, and a model has evaluated a new reading in each partition; after the
+Dask worker's death, once its backtest is done. The times count from the fault, and include the engine's own
+restart or promotion.
 
-The senders were acknowledged {counts}. Each node then gave all of it back, with no alarm or execution doubled,
-and no excluded device was offered the update. The model's {outputs:,} outputs and {alarms:,} alarms, and the
-results of every backtest, equal those of a single node that was given the same readings.
+The senders were acknowledged {counts}. Each node then gave all of it back, with no alarm or execution
+doubled, and no excluded device was offered the update. The model's {outputs:,} outputs and {alarms:,}
+alarms, and the results of every backtest, equal those of a single node that was given the same readings.
 """
 
 

@@ -33,7 +33,7 @@ def fuzz_parser(name, options):
         command += [f"-seed={options.seed}", f"-max_total_time={options.seconds * 12}"]
         command += ["-timeout=60", "-max_len=2048", "-len_control=20"]
         command += ["-print_final_stats=1", f"-artifact_prefix={tempfile.gettempdir()}/fleetward-{name}-"]
-        # atheris keeps the result of every comparison of NumPy arrays, so only single allocations are held low.
+        # atheris keeps the result of every comparison of NumPy arrays, so its own memory grows.
         command += ["-rss_limit_mb=6144", "-malloc_limit_mb=512"]
         done = subprocess.run(
             command,

@@ -17,8 +17,8 @@ from tests.cluster.engines import Nats
 from tests.cluster.rig import SECRET_KEY, Rig, settle
 from tests.faults.ledger import Ledger
 from tests.faults.relay import Balancer
+from tests.operations.monitor import monitoring
 from tests.operations.test_backups import frames_of
-from tests.operations.test_running import monitor  # noqa: F401
 from tests.support import ServerThread, new_database, until
 
 
@@ -155,11 +155,12 @@ def test_nodes_restart_one_at_a_time_under_load(cluster):
         ledger.check(balancer)
 
 
-def test_an_engine_that_is_down_is_reported_and_silences_every_heartbeat(
-    tmp_path, postgres_url, minio, monitor
-):
-    heartbeat = {"heartbeat_url": f"http://127.0.0.1:{monitor.server_port}/ping", "heartbeat_interval": "1h"}
-    with Nats() as nats, Rig(tmp_path, postgres_url, nats, minio) as rig:
+def test_an_engine_that_is_down_is_reported_and_silences_every_heartbeat(tmp_path, postgres_url, minio):
+    with Nats() as nats, monitoring() as monitor, Rig(tmp_path, postgres_url, nats, minio) as rig:
+        heartbeat = {
+            "heartbeat_url": f"http://127.0.0.1:{monitor.server_port}/ping",
+            "heartbeat_interval": "1h",
+        }
         one, other = rig.thread(**heartbeat), rig.thread()
         settle(one[Storage], other[Storage])
         until(lambda: monitor.paths)

@@ -150,7 +150,7 @@ class ClusterRun(ExitStack):
         until(lambda: (it := health_of(node)).get("status") == "ok" and it["node"] != number, PATIENCE, 0.2)
 
     def _await_work(self, fault, began, losing=None):
-        """Every sender is served, a new rollout ends, and in each partition a model evaluates a new reading."""
+        """Every sender is served, a new rollout ends, and a model evaluates new readings everywhere."""
         ledger = self.ledger
         rollouts = ledger.senders["execution reports"]
         before, first_rollout, first_step = ledger.counts(), rollouts.rollouts, ledger.fans.acknowledged

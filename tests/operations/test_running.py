@@ -2,8 +2,6 @@ import json
 import logging
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -13,6 +11,7 @@ from fleetward.errors import Invalid
 from fleetward.operations import health, logs
 from fleetward.operations.health import Health
 from fleetward.storage import Storage
+from tests.operations.monitor import monitoring
 from tests.support import ServerThread, until
 
 
@@ -88,17 +87,8 @@ def test_metrics_cover_the_areas(server, client):
 
 @pytest.fixture
 def monitor():
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            listener.paths.append(self.path)
-            self.send_response(200)
-            self.end_headers()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as listener:
-        listener.paths = []
-        threading.Thread(target=listener.serve_forever, daemon=True).start()
+    with monitoring() as listener:
         yield listener
-        listener.shutdown()
 
 
 def test_trouble_shows_in_healthz_and_stops_the_heartbeat(tmp_path, monitor, monkeypatch):

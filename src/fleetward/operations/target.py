@@ -45,7 +45,7 @@ class Target:
         self.objects = open_objects(layout.objects_url)
 
     def write_state(self, format: int, tables: Mapping[str, tuple[list[str], Rows]]) -> None:
-        """Each table has its columns and rows. They stay in `format`, which the server upgrades as it starts."""
+        """Each table has its columns and rows. They stay in `format`, until a server starts."""
         migrations.upgrade(self.engine, self.layout.folder, format)
         with self.engine.begin() as connection:
             schema, tx = MetaData(), Transaction(connection, 0)
@@ -111,7 +111,7 @@ def _explained() -> Iterator[None]:
 
 
 def _claim(layout: Layout, databases: Mapping[str, Engine], stack: ExitStack) -> bool:
-    """Requires all that is outside the folder to be empty, or an earlier try's. Notes that in the database."""
+    """Requires all that is outside the folder to be empty, or an earlier try's. Marks it as ours."""
     earlier: set[str] = set()
     if state := databases.get(layout.database or ""):
         if is_postgres(layout.database):
