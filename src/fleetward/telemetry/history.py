@@ -27,7 +27,7 @@ from fleetward.times import MINUTE
 
 Result = TypeVar("Result")
 
-_WRITERS = 3
+_WRITERS = 4
 
 
 class History:

@@ -23,7 +23,6 @@ ROLL_UPS_IN_A_BLOCK = 1 << 14
 
 _QUERY_BYTES = 384 << 20
 _UPKEEP_BYTES = 48 << 20
-_WRITTEN_BYTES = 192 << 20
 
 
 def new_key(partition: int, tier: Tier, serial: int) -> str:
@@ -35,16 +34,13 @@ class SegmentStore:
 
     def __init__(self, storage: Storage) -> None:
         self._objects, url = storage.objects, storage.objects_url
-        # What was just written is about to be rolled up or merged.
-        self._written = Cache(_WRITTEN_BYTES)
-        self.for_queries = SegmentReader(self._objects, url, self._written, Cache(_QUERY_BYTES))
-        self.for_upkeep = SegmentReader(self._objects, url, self._written, Cache(_UPKEEP_BYTES))
+        self.for_queries = SegmentReader(self._objects, url, Cache(_QUERY_BYTES))
+        self.for_upkeep = SegmentReader(self._objects, url, Cache(_UPKEEP_BYTES))
 
     def write(self, key: str, tier: Tier, run: Run, serial: int, rank: int | None = None) -> Segment:
         """The file is durable on return, but counts only once it is listed."""
         data = segment_file.encode(run, READINGS_IN_A_BLOCK if tier <= Tier.RAW else ROLL_UPS_IN_A_BLOCK)
         self._objects.put(key, [memoryview(data)])
-        self._written.put((key,), run.columns, sum(column.nbytes for column in run.columns.values()))
         time = run.columns["time"]
         start, end = int(time[run.begin].min()), int(time[run.end - 1].max()) + tier.step
         devices, metrics = bitmap(devices_of(run.keys)), bitmap(metrics_of(run.keys))
@@ -55,15 +51,14 @@ class SegmentStore:
     def release(self, keys: Collection[str], replaced: bool) -> None:
         """Frees the memory of segments that upkeep is done with, or that nothing will read again."""
         if keys:
-            self._written.drop(keys)
             self.for_upkeep.decoded.drop(keys)
             if replaced:
                 self.for_queries.decoded.drop(keys)
 
 
 class SegmentReader:
-    def __init__(self, objects: ObjectStore, url: str, written: Cache, decoded: Cache) -> None:
-        self._objects, self._url, self._written, self.decoded = objects, url, written, decoded
+    def __init__(self, objects: ObjectStore, url: str, decoded: Cache) -> None:
+        self._objects, self._url, self.decoded = objects, url, decoded
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _reader_in_a_worker, (self._url,)
@@ -78,9 +73,6 @@ class SegmentReader:
 
     def block(self, segment: Segment, block: int, names: Sequence[str]) -> Columns:
         index = self.index(segment)
-        if whole := self._written.get((segment.key,)):
-            rows = slice(block * index.block_rows, (block + 1) * index.block_rows)
-            return {name: whole[name][rows] for name in names if name in whole}
         names = [name for name in names if name in index.positions]
         columns = {name: self.decoded.get((segment.key, block, name)) for name in names}
         if missing := [name for name in names if columns[name] is None]:
@@ -101,7 +93,7 @@ class SegmentReader:
 
 @lru_cache(4)
 def _reader_in_a_worker(url: str) -> SegmentReader:
-    return SegmentReader(open_objects(url), url, Cache(0), Cache(_QUERY_BYTES))
+    return SegmentReader(open_objects(url), url, Cache(_QUERY_BYTES))
 
 
 class SegmentSource:
