@@ -1,8 +1,58 @@
+import httpx
 import pytest
 
-from fleetward.errors import Forbidden
+from fleetward.errors import Conflict, Forbidden
+from tests.support import until
 
 REBOOT = {"operation": "reboot"}
+
+
+def test_a_release_goes_in_waves_past_an_exclusion_and_is_rolled_back(any_server, tmp_path):
+    def install(name):
+        """Plays each device once, and gives what each one downloaded."""
+        got = {}
+        for device in devices:
+            if offer := client.rollouts.next_update(device):
+                client.rollouts.report(device, name, "in_progress")
+                got[device] = httpx.get(offer["document"]["artifact"]["url"]).text
+                client.rollouts.report(device, name, "succeeded")
+        return got
+
+    with any_server.client() as client:
+        devices = [f"d{number}" for number in range(6)]
+        client.devices.seed("d", 5)
+        for version in ("1.0", "2.0"):
+            (tmp_path / version).write_text(version)
+            client.artifacts.upload(tmp_path / version, version)
+        client.rollouts.set_baseline("firmware:1.0", "*")
+        selection, waves = {"query": "*", "exclude": ["d0", "d5"]}, [{"count": 1}, {}]
+        client.rollouts.create("fw", selection, artifact="firmware:2.0", waves=waves, continuous=True)
+        client.devices.add("d5")
+
+        assert install("fw") == {"d1": "2.0"}
+        client.gates.override("fw", "seen on site")
+        until(lambda: client.rollouts.get("fw")["counts"]["queued"] == 3)
+        assert install("fw") == dict.fromkeys(["d2", "d3", "d4"], "2.0")
+
+        client.rollouts.roll_back("fw")
+        until(lambda: client.rollouts.get("fw-rollback")["counts"]["queued"] == 4)
+        assert install("fw-rollback") == dict.fromkeys(devices[1:5], "1.0")
+        assert client.rollouts.get("fw-rollback")["status"] == "completed"
+
+
+def test_an_edit_is_refused_if_someone_else_changed_what_it_read(client, tmp_path):
+    (tmp_path / "fw.bin").write_text("fw")
+    client.artifacts.upload(tmp_path / "fw.bin")
+    client.artifacts.edit("fw.bin", version="1", was={"version": None, "device_types": []})
+    with pytest.raises(Conflict, match="someone else"):
+        client.artifacts.edit("fw.bin", version="2", was={"version": None})
+
+    edit = {"device_type": "pump", "watch": ["heat:higher"], "was": []}
+    client.connection.call("PUT", "/watched-metrics", json=edit)
+    with pytest.raises(Conflict, match="someone else"):
+        client.connection.call("PUT", "/watched-metrics", json=edit)
+    client.connection.call("PUT", "/watched-metrics", json=edit | {"watch": [], "was": ["heat:higher"]})
+    assert client.gates.watched() == []
 
 
 def test_a_device_token_acts_for_its_own_executions_alone(server, client):

@@ -17,7 +17,7 @@ from fleetward.storage import Storage, Transaction
 
 #: AWS lists this many executions at most in a notification.
 LISTED = 10
-#: Requests that wait for the state's writer. When a whole fleet answers at once, other writes still get a turn.
+#: Requests that wait for the state's writer. A whole fleet may answer at once, and others need a turn.
 WRITING_AT_ONCE = 128
 
 
@@ -32,8 +32,8 @@ class _InvalidTopic(Invalid):
 class JobTopics:
     def __init__(self, gateway: Gateway, rollouts: Rollouts, storage: Storage, settings: Settings) -> None:
         # Each node notifies its own sessions. At QoS 0, so that none keeps an offer that may be withdrawn.
-        self._has_subscriber = gateway.has_subscriber
-        self._publish = partial(gateway.publish, qos=0)
+        self._has_subscriber = partial(gateway.has_subscriber, here=True)
+        self._publish = partial(gateway.publish, qos=0, here=True)
         self._rollouts = rollouts
         self._storage = storage
         self._settings = settings

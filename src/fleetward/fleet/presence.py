@@ -63,10 +63,6 @@ class Presence:
             }
         return dict.fromkeys(wanted, Connection(connected=False)) | found
 
-    def is_connected(self, name: str) -> bool:
-        """To this node, and at this instant."""
-        return name in self._connected
-
     def report(self, name: str, connected: bool, reason: str | None = None) -> None:
         """Never blocks. The name need not be registered yet."""
         now = self._storage.clock()

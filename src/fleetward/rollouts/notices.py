@@ -67,7 +67,7 @@ class Notices:
         self._vouched: set[int] = set()
 
     def listen(self, listener: Callable[[list[Notice]], None], hears: Callable[[str], bool]) -> None:
-        """`hears` says whether anyone on this node would get a device's notice, which saves working it out."""
+        """`hears` says whether anyone on this node would get a device's notice. Others are skipped."""
         self._listeners.append(listener)
         self._audiences.append(hears)
 

@@ -5,6 +5,7 @@ import subprocess
 import httpx
 import pytest
 
+from fleetward.api import file_transfer
 from fleetward.errors import Invalid
 from tests.support import ServerThread, until
 
@@ -68,12 +69,18 @@ def test_head_gives_the_size_and_a_tag_to_resume_with(artifact):
     assert resumed.status_code == 206
 
 
-def test_downloads_that_run_together_or_are_abandoned_do_not_disturb_each_other(artifact):
+@pytest.mark.parametrize("by_sendfile", [True, False])
+def test_downloads_that_run_together_or_are_abandoned_do_not_disturb_each_other(
+    artifact, by_sendfile, monkeypatch
+):
+    if not by_sendfile:  # as over TLS
+        monkeypatch.setattr(file_transfer, "SEND_FILE", "absent")
     with httpx.Client(verify=False) as http:
         answers = [http.send(http.build_request("GET", artifact["url"]), stream=True) for _ in range(20)]
         for abandoned in answers[::2]:
             abandoned.close()
         assert all(answer.read() == CONTENT for answer in answers[1::2])
+        assert http.get(artifact["url"]).content == CONTENT  # on a connection that was used before
 
 
 def test_a_link_stops_working_when_its_device_is_excluded_or_its_rollout_paused(client, file):

@@ -118,7 +118,7 @@ def test_a_hot_release_is_halted_and_rolled_back_and_the_next_is_watched_unasked
     pumps.release("hot", watch=["temperature"])
     verdict = pumps.run_until("hot", "failed")
     [finding] = failed(verdict)
-    assert (finding["gate"], finding["wave"], finding["updated"]) == ("higher:temperature", 0, 8)
+    assert (finding["gate"], finding["wave"], finding["updated"]) == ("temperature:higher", 0, 8)
     assert (finding["change"], finding["others_change"]) == pytest.approx((15, 0), abs=1)
     assert verdict["summary"].startswith("temperature rose by 1")
     assert client.rollouts.get("hot")["halted"]
@@ -173,7 +173,7 @@ def test_an_override_of_a_halt_is_recorded_and_waives_that_gate_alone(pumps, cli
     assert cli("gates", "override", "hot", "--reason", "meant to run warmer").code == 0
     [override] = client.gates.get("hot")["overrides"]
     assert (override["reason"], override["verdict"]) == ("meant to run warmer", halted["summary"])
-    assert override["actor"] and override["gates"] == ["higher:temperature"]
+    assert override["actor"] and override["gates"] == ["temperature:higher"]
     pumps.live(HOUR, "hot")
     assert set(pumps.runs) == {"hot"}
     pumps.runs[:] = np.where(np.isin(pumps.ids, first_wave(pumps, "hot")), "hot", "mute")

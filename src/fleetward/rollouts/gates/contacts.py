@@ -79,7 +79,7 @@ class Contacts:
             return Copy(self.since, self._rows.copy(), list(self._connects))
 
     def adopt(self, fetch: Callable[[], Copy]) -> None:
-        """Takes over a longer record. It holds each sign noted before `fetch` began, and none after it ended."""
+        """Takes over a longer record, which holds all signs noted before `fetch` and none noted after."""
         with self._lock:
             copy = fetch()
             if copy.since >= self.since:
@@ -102,9 +102,8 @@ class Contacts:
                 _, firsts = np.unique(device[left], return_index=True)
                 now = left[firsts]
                 rows = self._rows[device[now]]
-                counted[now] &= (rows["cut_off"] == 0) | (
-                    rows["cut_off"] < rows["last"]
-                )  # else it only came back
+                came_back = (rows["cut_off"] > 0) & (rows["cut_off"] == rows["last"])
+                counted[now] &= ~came_back
                 self._apply(device[now], sign[now], time[now])
                 left = np.delete(left, firsts)
             self._remember(device[counted].astype(np.uint32), time[counted])

@@ -39,7 +39,7 @@ def schedule_of(trial: Trial, wave: int) -> Schedule:
 
 
 def metric_test(metric: str, direction: str) -> str:
-    return f"{direction}:{metric}"
+    return f"{metric}:{direction}"
 
 
 def directions(worse: str) -> tuple[str, ...]:

@@ -13,7 +13,7 @@ Kind = Literal["failures", "silence", "reconnects", "alarms", "metric"]
 class Finding(Value):
     """What one gate has found, in the wave and at the age where its evidence is strongest."""
 
-    gate: str = Field(description="The kind, or for a metric `higher:NAME` or `lower:NAME`.")
+    gate: str = Field(description="The kind, or for a metric `NAME:higher` or `NAME:lower`.")
     kind: Kind
     metric: str | None = None
     state: Literal["no_data", "clear", "suspect", "failed", "overridden"]
