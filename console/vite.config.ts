@@ -12,7 +12,16 @@ export default defineConfig({
     chunkSizeWarningLimit: 700,
     license: { fileName: "licenses.md" },
     // Dozens of tiny shared files would compress badly, and load one after another.
-    rolldownOptions: { output: { codeSplitting: { groups: [{ name: "shared", minShareCount: 2 }] } } },
+    rolldownOptions: {
+      output: {
+        codeSplitting: {
+          groups: [
+            { name: "yaml", test: /node_modules\/yaml\/|format\/yaml/, priority: 1 },
+            { name: "shared", minShareCount: 2 },
+          ],
+        },
+      },
+    },
   },
   server: {
     host: "127.0.0.1",

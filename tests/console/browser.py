@@ -75,6 +75,21 @@ def assert_accessible(page):
     assert not faults, "\n".join(faults)
 
 
+def upload(name, content):
+    """A file for `set_input_files`."""
+    return {"name": name, "mimeType": "text/plain", "buffer": content if isinstance(content, bytes) else content.encode()}
+
+
+def button(scope, name):
+    return scope.get_by_role("button", name=name, exact=True)
+
+
+def downloaded(page, control):
+    with page.expect_download() as download:
+        control.click()
+    return download.value.path().read_bytes()
+
+
 def choose(scope, label, option):
     """Picks from a drop-down list."""
     scope.get_by_role("textbox", name=label, exact=True).click()

@@ -6,6 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.console.browser import MARKUP, assert_accessible, choose
+from tests.support import until
 
 SPEED = {"title": "Speed", "traces": [{"metric": "speed"}]}
 FASTEST = {"title": "Fastest", "kind": "value", "traces": [{"metric": "speed", "agg": "max"}]}
@@ -114,3 +115,24 @@ def test_a_lost_connection_is_shown_and_mends_itself(page, server, client, pumps
     send(client, "pump-1", speed=99)
     expect(tile).to_contain_text("99")
     expect(page.get_by_text(re.compile("Connection lost|Stale"))).to_have_count(0)
+
+
+def test_a_socket_that_dies_unannounced_is_noticed_and_replaced(page, client, pumps):
+    sockets = []
+
+    def relay(socket):
+        sockets.append(socket)
+        socket.connect_to_server().on_message(lambda message: socket in dead or socket.send(message))
+
+    dead = []
+    page.route_web_socket("**/series/live", relay)
+    page.clock.install()
+    client.dashboards.save("hall", {"title": "Hall", "panels": [FASTEST]})
+    page.goto("/dashboards/hall")
+    tile = page.get_by_role("region", name="Fastest")
+    expect(tile).to_contain_text("20")
+    dead += sockets
+    send(client, "pump-1", speed=99)
+    page.clock.run_for(30_000)
+    expect(tile).to_contain_text("99")
+    until(lambda: page.wait_for_timeout(50) or len(sockets) > len(dead))

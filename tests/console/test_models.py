@@ -1,9 +1,10 @@
 import json
 import time
+from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from tests.console.browser import MARKUP, PHONE, assert_accessible, choose, settle
+from tests.console.browser import MARKUP, PHONE, assert_accessible, button, choose, settle, upload
 
 #: The first model that runs may have to wait for its blocks to be compiled.
 COMPILING_MS = 180_000
@@ -28,8 +29,6 @@ def send(client, device, *values):
     client.connection.call("POST", "/telemetry", json=readings[::-1])
 
 
-def button(scope, name):
-    return scope.get_by_role("button", name=name, exact=True)
 
 
 def block(page, name):
@@ -201,12 +200,10 @@ def test_import_from_analytics_builder_then_delete(page):
         ],
         "linkDataArray": [],
     }
-    export = json.dumps({"name": "Thaw", "builderModel": graph}).encode()
+    export = json.dumps({"name": "Thaw", "builderModel": graph})
     page.goto("/models")
     button(page, "Import").click()
-    page.locator("input[type=file]").set_input_files(
-        {"name": "thaw.json", "mimeType": "application/json", "buffer": export}
-    )
+    page.locator("input[type=file]").set_input_files(upload("thaw.json", export))
     expect(page.get_by_role("alert")).to_contain_text("Custom")
     button(page, "Import as a draft").click()
     expect(page.get_by_label("Block threshold")).to_contain_text("Input value needs a wire")
@@ -219,3 +216,27 @@ def test_import_from_analytics_builder_then_delete(page):
     page.get_by_role("menuitem", name="Delete model").click()
     button(page, "Delete 1 version").click()
     expect(page.get_by_text("No models yet")).to_be_visible()
+
+
+def test_import_yaml_with_its_comments_and_store_a_chosen_period_as_history(page, client):
+    day = (datetime.now(UTC) - timedelta(days=3)).replace(hour=0, minute=0, second=0, microsecond=0)
+    readings = [{"device": "pump", "ts": (day + timedelta(hours=hour)).isoformat(), "heat": hour} for hour in (1, 5, 9)]
+    client.connection.call("POST", "/telemetry", json=readings)
+    text = HOT + "  # For the report\n  keep: {type: write_measurement, metric: copy, inputs: {value: heat}}\n"
+    page.goto("/models")
+    button(page, "Import").click()
+    page.locator("input[type=file]").set_input_files(upload("hot.yaml", text))
+    page.get_by_label("Name").fill("renamed")
+    button(page, "Import as a draft").click()
+    page.get_by_role("tab", name="Backtests").click()
+    assert client.models.get("renamed")["text"] == text.replace("name: hot", "name: renamed")
+
+    choose(page, "Period", "Custom")
+    page.get_by_label("From", exact=True).fill(f"{day:%F}T04:00")
+    page.get_by_label("To", exact=True).fill(f"{day:%F}T06:00")
+    button(page, "More options").click()
+    button(page, "Run and store the results as history").click()
+    button(page, "Run and store for 1 device").click()
+    expect(page.get_by_text("Readings replayed")).to_be_visible(timeout=COMPILING_MS)
+    expect(page.get_by_text("stored as history")).to_be_visible()
+    assert client.telemetry.series("copy", device="pump", every="raw")[0]["value"] == [5]

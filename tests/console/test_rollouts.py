@@ -4,7 +4,7 @@ from playwright.sync_api import expect
 
 from fleetward.errors import Conflict
 from fleetward.times import HOUR
-from tests.console.browser import MARKUP, PHONE, assert_accessible, choose, settle
+from tests.console.browser import MARKUP, PHONE, assert_accessible, button, choose, settle, upload
 from tests.rollouts.gates.test_service import Pumps
 from tests.support import ServerThread, until
 
@@ -16,8 +16,6 @@ def fleet(client):
     client.connection.call("POST", "/telemetry", json=[{"device": name, "heat": 60} for name in NAMES])
 
 
-def upload(name, text):
-    return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
 
 
 def more(page, action):
@@ -139,6 +137,26 @@ def test_steer_a_rollout_from_a_template(new_page, client, fleet):
         assert phone.evaluate("document.documentElement.scrollWidth <= innerWidth"), path
 
 
+def test_retry_pause_resume_end_a_wave_and_delete(page, client, fleet):
+    client.rollouts.create("reboot", "*", document={"a": 1}, waves=[{"count": 2, "soak": "1h"}, {"count": 3, "soak": "1h"}, {}])
+    unlucky = min(until(lambda: len(found := offered_to(client)) == 2 and found))
+    client.rollouts.report(unlucky, "reboot", "failed")
+    page.goto("/rollouts/view/reboot")
+    button(more(page, "Retry the failed"), "Retry on 1 device").click()
+    until(lambda: unlucky in offered_to(client))
+
+    client.rollouts.pause("reboot")
+    button(page, "Resume").click()
+    expect(button(page, "Pause")).to_be_visible()
+    button(more(page, "End this wave now"), "Go on to 3 more devices").click()
+    until(lambda: len(offered_to(client)) == 5)
+
+    expect(more(page, "Delete")).to_contain_text("31 updates will be dropped")
+    button(page, "Delete for 31 devices").click()
+    expect(page.get_by_text("No rollouts yet")).to_be_visible()
+    assert offered_to(client) == set()
+
+
 def test_keep_a_template_and_watch_a_metric_from_now_on(page, client, fleet):
     page.goto("/rollouts/watched")
     dialog = page.get_by_role("dialog")
@@ -208,3 +226,15 @@ class TestAHaltedRelease:
         page.get_by_role("link", name="hot", exact=True).click()
         expect(page.get_by_text("done on 8 of 8 devices")).to_be_visible()
         expect(page.get_by_role("button", name="Roll back")).to_be_hidden()
+
+    def test_an_override_needs_a_reason_and_keeps_it(self, server, clock, tmp_path, client, page):
+        pumps = Pumps(server, clock, tmp_path)
+        pumps.release("hot", watch=["temperature"], roll_back=False)
+        pumps.run_until("hot", "failed")
+        page.goto("/rollouts/view/hot")
+        go_on = button(more(page, "Override the gates"), "Go on to 72 more devices")
+        expect(go_on).to_be_disabled()
+        page.get_by_label("Why it is safe").fill(MARKUP)
+        go_on.click()
+        expect(page.get_by_text("overrode the gates in wave 1")).to_contain_text(MARKUP)
+        assert client.rollouts.get("hot")["status"] == "running"

@@ -7,12 +7,13 @@ from datetime import UTC, datetime, timedelta
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
+import yaml
 from playwright.sync_api import expect
 
 from fleetward import signatures
 from fleetward.client.artifacts import sha256_of
 from fleetward.telemetry import Telemetry
-from tests.console.browser import MARKUP, assert_accessible, choose
+from tests.console.browser import MARKUP, assert_accessible, button, choose, downloaded, upload
 
 
 def act(page, row, action):
@@ -178,3 +179,31 @@ def test_follow_a_table_after_a_preview_and_add_a_sink(page, client, tmp_path):
     expect(page.get_by_role("row").filter(has_text="by_minute")).to_contain_text("rpm")
     act(page, "report", "Remove").get_by_role("button", name="Remove 1 sink").click()
     expect(page.get_by_text("No sinks yet")).to_be_visible()
+
+
+def test_export_the_configuration_and_apply_a_changed_file_after_its_plan(page, client):
+    call = client.connection.call
+    call("PUT", "/lists/keep", json={"names": ["007"]})
+    call("POST", "/groups", json={"name": "old"})
+    call("POST", "/groups", json={"name": "south", "description": "Before"})
+    page.goto("/settings/configuration")
+    wanted = yaml.safe_load(downloaded(page, button(page, "Export as YAML")))
+    assert wanted == client.configuration.export()
+
+    wanted["lists"]["keep"]["names"].append("008")
+    wanted |= {
+        "groups": {"south": {}, "porto": {"parent": "south"}},
+        "mappings": {"plain": {"topic": "plain/{device}"}},
+        "routes": {"on-call": {"enabled": False}},
+        "models": {"read": {"document": {"blocks": {"heat": {"type": "measurement", "metric": "heat"}}}}},
+        "dashboards": {"hall": {"title": MARKUP}},
+    }
+    page.get_by_label("Configuration file").set_input_files(upload("fleet.yaml", yaml.safe_dump(wanted)))
+    page.get_by_label("Delete what").check()
+    expect(page.get_by_role("row", name="old")).to_contain_text("Delete")
+    assert_accessible(page)
+    button(page, "Apply").click()
+    page.get_by_label("Address of the new route").fill("json://127.0.0.1:1/never")
+    button(page, "Make 8 changes").click()
+    expect(page.get_by_text("Nothing differs")).to_be_visible()
+    assert client.configuration.plan(wanted, prune=True) == []

@@ -114,11 +114,19 @@ export function useAction<Result, Input = void>(
   });
 }
 
+/** Has the browser fetch a file straight to disk, however large, and stay on this page. */
+export function download(href: string, name = "") {
+  Object.assign(document.createElement("a"), { href, download: name }).click();
+}
+
 export function saveFile(name: string, content: Blob) {
-  const link = Object.assign(document.createElement("a"), {
-    href: URL.createObjectURL(content),
-    download: name,
-  });
-  link.click();
-  URL.revokeObjectURL(link.href);
+  const href = URL.createObjectURL(content);
+  download(href, name);
+  URL.revokeObjectURL(href);
+}
+
+/** For the few small things that have no version: call it with a fresh reading just before saving. */
+export function refuseIfChanged(opened: unknown, now: unknown) {
+  if (JSON.stringify(opened) !== JSON.stringify(now))
+    throw new Error("Someone else has changed this since you opened the form. Close it, and look again.");
 }

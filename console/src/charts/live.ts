@@ -5,7 +5,9 @@ import { type Answer, applyUpdate, type SeriesQuery } from "./series";
 const RECONNECT_MS = 2000;
 /** Updates arrive many times a second. They are handed on together, at this pace. */
 const REDRAW_MS = 500;
-const PROBE_MS = 15_000;
+const PROBE_MS = 5000;
+
+const [PROBES_BEFORE_ASKING, PROBES_BEFORE_DROPPING] = [3, 5];
 
 export interface LiveState {
   answer?: Answer;
@@ -78,8 +80,8 @@ setInterval(() => {
   const [first] = subscriptions;
   if (!socket || !first) return;
   silentProbes += 1;
-  if (silentProbes === 2) send(first[0], first[1].query);
-  if (silentProbes > 2) drop();
+  if (silentProbes === PROBES_BEFORE_ASKING) send(first[0], first[1].query);
+  if (silentProbes >= PROBES_BEFORE_DROPPING) drop();
 }, PROBE_MS);
 
 setInterval(() => {

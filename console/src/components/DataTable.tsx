@@ -36,7 +36,6 @@ export function DataTable<Row>({ label, rows, rowKey, columns }: DataTableProps<
       ta: column.right ? "right" : undefined,
       className: column.right ? "numeric" : undefined,
       visibleFrom: column.wide ? "sm" : undefined,
-      px: { base: "xs", sm: "md" },
     }) as const;
   return (
     <Table.ScrollContainer

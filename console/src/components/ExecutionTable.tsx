@@ -1,4 +1,5 @@
 import type { Schemas } from "@/api/client";
+import { asPairs } from "@/format/words";
 import { Ago } from "./Ago";
 import { href } from "./address";
 import { type Column, DataTable } from "./DataTable";
@@ -6,12 +7,6 @@ import { DeviceLink, TextLink } from "./links";
 import { StatusBadge } from "./status";
 
 type Execution = Schemas["Execution"];
-
-const details = (execution: Execution) =>
-  execution.reason ??
-  Object.entries(execution.details)
-    .map(([name, value]) => `${name}: ${value}`)
-    .join(", ");
 
 /** A rollout's executions by device, or a device's by rollout. */
 export function ExecutionTable({
@@ -32,7 +27,7 @@ export function ExecutionTable({
         },
     { title: "Status", cell: (row) => <StatusBadge status={row.status} /> },
     { title: "Wave", wide: true, cell: (row) => row.wave + 1 },
-    { title: "Details", wide: true, cell: details },
+    { title: "Details", wide: true, cell: (row) => row.reason ?? asPairs(row.details) },
     { title: "Changed", right: true, cell: (row) => <Ago time={row.updated_at} /> },
   ];
   return (

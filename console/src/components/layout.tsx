@@ -1,7 +1,8 @@
-import { Anchor, Box, Group, Paper, Tabs, Text, Title } from "@mantine/core";
+import { Anchor, Box, Group, Paper, Tabs, type TabsListProps, Text, Title } from "@mantine/core";
 import { useDocumentTitle } from "@mantine/hooks";
 import { ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
+import { useEffect, useRef } from "react";
 import { Link, useLocation } from "wouter";
 
 interface PageHeaderProps {
@@ -44,19 +45,30 @@ export function PageHeader({ title, parent, badge, description, children }: Page
   );
 }
 
+/** On a phone, tabs scroll sideways. This keeps the chosen one in view. */
+export function TabList({ chosen, ...rest }: TabsListProps & { chosen?: string }) {
+  const list = useRef<HTMLDivElement>(null);
+  useEffect(() => {
+    const tab = chosen && list.current?.querySelector<HTMLElement>("[data-active]");
+    if (tab)
+      list.current?.scrollTo({ left: tab.offsetLeft - (list.current.clientWidth - tab.clientWidth) / 2 });
+  }, [chosen]);
+  return <Tabs.List ref={list} {...rest} />;
+}
+
 /** Tabs that are pages, each with its own address. */
 export function PageTabs({ tabs }: { tabs: { label: string; href: string }[] }) {
   const [path, navigate] = useLocation();
   const current = tabs.findLast((tab) => path.startsWith(tab.href)) ?? tabs[0];
   return (
     <Tabs value={current?.href} onChange={(href) => href && navigate(href)} mb="md">
-      <Tabs.List>
+      <TabList chosen={current?.href}>
         {tabs.map((tab) => (
           <Tabs.Tab key={tab.href} value={tab.href} aria-controls="main">
             {tab.label}
           </Tabs.Tab>
         ))}
-      </Tabs.List>
+      </TabList>
     </Tabs>
   );
 }
@@ -73,7 +85,7 @@ export function Card({ title, actions, flush, children }: CardProps) {
   return (
     <Paper withBorder component="section" aria-label={title} miw={0} style={{ overflow: "clip" }}>
       {title && (
-        <Group justify="space-between" gap="xs" px="md" py={6} mih={44}>
+        <Group justify="space-between" gap="xs" px="md" py={8} mih={46}>
           <Title order={2} style={{ overflowWrap: "anywhere" }}>
             {title}
           </Title>

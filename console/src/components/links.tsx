@@ -1,6 +1,7 @@
 import { Anchor } from "@mantine/core";
 import type { ReactNode } from "react";
 import { Link } from "wouter";
+import { useMay } from "@/api/session";
 import { href } from "./address";
 
 export function TextLink({ to, children }: { to: string; children: ReactNode }) {
@@ -10,5 +11,25 @@ export function TextLink({ to, children }: { to: string; children: ReactNode }) 
     </Anchor>
   );
 }
+
+/** Looks like a link, and opens something on this page. */
+export function TextButton({ onClick, children }: { onClick: () => void; children: ReactNode }) {
+  return (
+    <Anchor
+      component="button"
+      inherit
+      fw={500}
+      ta="left"
+      style={{ overflowWrap: "anywhere" }}
+      onClick={onClick}
+    >
+      {children}
+    </Anchor>
+  );
+}
+
+/** A link to where something is made. For a viewer it is plain text. */
+export const OperatorLink = (props: { to: string; children: ReactNode }) =>
+  useMay("operator") ? <TextLink {...props} /> : props.children;
 
 export const DeviceLink = ({ name }: { name: string }) => <TextLink to={href.device(name)}>{name}</TextLink>;

@@ -29,7 +29,7 @@ export function Empty({ icon: Icon = Inbox, color = "gray", title, children, act
       </ThemeIcon>
       <Text fw={600}>{title}</Text>
       {children && (
-        <Text size="sm" c="dimmed" maw={440} style={{ overflowWrap: "anywhere" }}>
+        <Text size="sm" c="dimmed" maw={440} style={{ overflowWrap: "anywhere", textWrap: "balance" }}>
           {children}
         </Text>
       )}

@@ -14,6 +14,7 @@ const COLORS: Record<string, string> = {
   running: "blue",
   paused: "yellow",
   halted: "red",
+  rolled_back: "orange",
   completed: "green",
   in_progress: "blue",
   succeeded: "green",
@@ -29,8 +30,8 @@ export const StatusBadge = ({ status }: { status: string }) => (
   <Badge color={statusColor(status)}>{humanize(status)}</Badge>
 );
 
-export const RolloutBadge = ({ rollout }: { rollout: { status: string; halted: boolean } }) => (
-  <StatusBadge status={rollout.halted ? "halted" : rollout.status} />
+export const RolloutBadge = ({ rollout }: { rollout: Schemas["Progress"] }) => (
+  <StatusBadge status={rollout.rolled_back_by ? "rolled_back" : rollout.halted ? "halted" : rollout.status} />
 );
 
 const SHOWN = ["succeeded", "failed", "rejected", "timed_out", "in_progress"] as const;

@@ -13,6 +13,12 @@ export const sentence = (message: string) =>
 export const counted = (count: number, noun: string, plural = `${noun}s`) =>
   `${formatNumber(count)} ${count === 1 ? noun : plural}`;
 
+/** An object on one line, as "mode: eco, limit: 5". */
+export const asPairs = (values: object) =>
+  Object.entries(values)
+    .map(([name, value]) => `${name}: ${asText(value)}`)
+    .join(", ");
+
 /** Any JSON value on one line. Text stays as it is. */
 export const asText = (value: unknown) =>
   value == null ? "" : typeof value === "string" ? value : JSON.stringify(value);

@@ -1,11 +1,10 @@
 import { Button, FileButton, Group, MultiSelect, Pill, Stack, TagsInput } from "@mantine/core";
 import { Upload } from "lucide-react";
 import { useState } from "react";
-import { body, http, multipart, useAction } from "@/api/client";
-import { Problem } from "@/components/states";
 import { counted } from "@/format/words";
 import { useDeviceNames, useListNames } from "./pickers";
 import { hasNames, type Names } from "./selection";
+import { useNamesFile } from "./useNamesFile";
 
 /** More names than this are shown as their count. */
 const MOST_SHOWN = 20;
@@ -28,14 +27,7 @@ export function NamesField({ verb, withoutLists, value, onChange }: NamesFieldPr
     const next = { names, lists, ...part };
     onChange(hasNames(next) ? next : null);
   }
-  const upload = useAction(
-    async (file: File) => {
-      const read = await body(http.POST("/imports/names", multipart({ file })));
-      if (!read.names.length) throw new Error(`${file.name} holds no device names.`);
-      change({ names: [...new Set([...names, ...read.names])] });
-    },
-    { inline: true },
-  );
+  const upload = useNamesFile();
 
   const many = names.length > MOST_SHOWN;
   return (
@@ -53,7 +45,7 @@ export function NamesField({ verb, withoutLists, value, onChange }: NamesFieldPr
         />
         {!withoutLists && stored.length + lists.length > 0 && (
           <MultiSelect
-            flex="1 1 140px"
+            flex="1.5 1 160px"
             label={`${verb} lists`}
             placeholder={lists.length ? undefined : "Stored list"}
             searchable
@@ -64,7 +56,13 @@ export function NamesField({ verb, withoutLists, value, onChange }: NamesFieldPr
         )}
         <FileButton
           key={upload.submittedAt}
-          onChange={(file) => file && upload.mutate(file)}
+          onChange={(file) =>
+            file &&
+            upload.mutate({
+              file,
+              use: (found) => change({ names: [...new Set([...names, ...found.names])] }),
+            })
+          }
           inputProps={{ "aria-label": `${verb} file` }}
         >
           {(props) => (
@@ -91,7 +89,7 @@ export function NamesField({ verb, withoutLists, value, onChange }: NamesFieldPr
           {counted(names.length, "name")}: {names.slice(0, 3).join(", ")}…
         </Pill>
       )}
-      <Problem error={upload.error} />
+      {upload.problem}
     </Stack>
   );
 }

@@ -18,6 +18,9 @@ import { signIn } from "@/api/session";
 import { Problem } from "@/components/states";
 import { Logo } from "./Logo";
 
+/** Where the page that was asked for is noted, while the identity provider has the window. */
+export const RETURN_TO = "fleetward.return";
+
 export function SignIn({ problem }: { problem: { message: string } | null }) {
   useDocumentTitle("Sign in · Fleetward");
   const [byKey, setByKey] = useState(false);
@@ -44,7 +47,12 @@ export function SignIn({ problem }: { problem: { message: string } | null }) {
           <Title order={1}>Sign in</Title>
           {methods.data?.openid_connect && (
             <>
-              <Button component="a" href={`${API_ROOT}/auth/oidc`} variant="default">
+              <Button
+                component="a"
+                href={`${API_ROOT}/auth/oidc`}
+                variant="default"
+                onClick={() => sessionStorage.setItem(RETURN_TO, location.pathname + location.search)}
+              >
                 Sign in with your organisation
               </Button>
               <Divider label="or" />

@@ -3,13 +3,14 @@ import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData } from "@tanstack/react-query";
 import { Search } from "lucide-react";
 import { useState } from "react";
-import { api } from "@/api/client";
+import { API_ROOT, api } from "@/api/client";
+import { Ago } from "@/components/Ago";
 import { DataTable } from "@/components/DataTable";
 import { Card } from "@/components/layout";
 import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
 import { formatTime } from "@/format/time";
-import { asText } from "@/format/words";
+import { asPairs } from "@/format/words";
 
 const PAGE_SIZE = 50;
 
@@ -45,23 +46,28 @@ export function Audit() {
                   rows={rows}
                   rowKey={(row) => row.id}
                   columns={[
-                    { title: "Time", width: 180, cell: (row) => formatTime(row.time) },
-                    { title: "Who", cell: (row) => row.actor },
+                    { title: "Time", width: 180, wide: true, cell: (row) => formatTime(row.time) },
+                    {
+                      title: "Who",
+                      cell: (row) => (
+                        <>
+                          {row.actor}
+                          <Text size="xs" c="dimmed" hiddenFrom="sm">
+                            <Ago time={row.time} />
+                          </Text>
+                        </>
+                      ),
+                    },
                     {
                       title: "What",
-                      cell: (row) => {
-                        const details = Object.entries(row.details)
-                          .map(([name, value]) => `${name}: ${asText(value)}`)
-                          .join(", ");
-                        return (
-                          <div style={{ overflowWrap: "anywhere" }}>
-                            {row.action}
-                            <Text size="xs" c="dimmed" lineClamp={2} title={details}>
-                              {details}
-                            </Text>
-                          </div>
-                        );
-                      },
+                      cell: (row) => (
+                        <div style={{ overflowWrap: "anywhere" }}>
+                          {row.action.replace(`${API_ROOT}/`, "")}
+                          <Text size="xs" c="dimmed" lineClamp={2} title={asPairs(row.details)}>
+                            {asPairs(row.details)}
+                          </Text>
+                        </div>
+                      ),
                     },
                     { title: "From", wide: true, cell: (row) => row.address },
                   ]}

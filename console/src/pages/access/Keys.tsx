@@ -88,7 +88,7 @@ export function Keys() {
   return (
     <Card
       flush
-      title="API keys and provisioning tokens"
+      title="Keys and tokens"
       actions={
         <Button size="xs" leftSection={<Plus />} onClick={() => setAdding(true)}>
           New key

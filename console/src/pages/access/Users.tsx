@@ -1,14 +1,14 @@
 import { Button, PasswordInput, TextInput } from "@mantine/core";
 import { Pencil, Plus, Trash2, UsersRound } from "lucide-react";
 import { useState } from "react";
-import { api, http, type Schemas } from "@/api/client";
+import { api, body, http, refuseIfChanged, type Schemas } from "@/api/client";
 import { Ago } from "@/components/Ago";
 import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { IconButton } from "@/components/IconButton";
 import { Card } from "@/components/layout";
 import { Empty, Loaded } from "@/components/states";
-import { counted, humanize } from "@/format/words";
+import { humanize } from "@/format/words";
 import { RoleField } from "./RoleField";
 
 type User = Schemas["User"];
@@ -20,13 +20,17 @@ function UserDialog({ user, onClose }: { user?: User; onClose: () => void }) {
   const [role, setRole] = useState(ROLES.find((each) => each === user?.role) ?? "viewer");
   const [typed, setTyped] = useState("");
   const password = typed || null;
-  const submit = () =>
-    user
-      ? http.PATCH("/users/{name}", {
-          params: { path: { name: user.name } },
-          body: { role: role === user.role ? null : role, password },
-        })
-      : http.POST("/users", { body: { name: name.trim(), role, password } });
+  async function submit() {
+    if (!user) return http.POST("/users", { body: { name: name.trim(), role, password } });
+    refuseIfChanged(
+      user,
+      (await body(http.GET("/users"))).find((each) => each.name === user.name),
+    );
+    return http.PATCH("/users/{name}", {
+      params: { path: { name: user.name } },
+      body: { role: role === user.role ? null : role, password },
+    });
+  }
   return (
     <FormDialog
       title={user ? `Edit ${user.name}` : "Add a user"}
@@ -64,7 +68,7 @@ export function Users() {
   return (
     <Card
       flush
-      title={counted(users.data?.length ?? 0, "user")}
+      title="Users"
       actions={
         <Button size="xs" leftSection={<Plus />} onClick={() => setEditing({})}>
           Add user

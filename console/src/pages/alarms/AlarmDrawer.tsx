@@ -14,7 +14,7 @@ import { DeviceLink, TextLink } from "@/components/links";
 import { Loaded } from "@/components/states";
 import { StatusBadge } from "@/components/status";
 import { formatTime, LOCAL_ZONE, MINUTE } from "@/format/time";
-import { humanize } from "@/format/words";
+import { asPairs, humanize } from "@/format/words";
 import { type Change, ChangeDialog } from "./ChangeDialog";
 import type { Alarm } from "./filter";
 import { MuteDialog, muteOf } from "./MuteDialog";
@@ -52,7 +52,7 @@ function Readings({ alarm }: { alarm: Alarm }) {
         selection={selection}
         range={range}
         marks={marks}
-        height={130}
+        height={150}
       />
     </div>
   ));
@@ -75,7 +75,7 @@ function Details({ alarm }: { alarm: Schemas["AlarmDetails"] }) {
           ["Model", alarm.model && <TextLink to={href.model(alarm.model)}>{alarm.model}</TextLink>],
           ["Raised", formatTime(alarm.raised_at)],
           ["Delayed", alarm.delayed && "It was found afterwards, in late or older readings."],
-          ["Properties", Object.keys(alarm.properties).length > 0 && JSON.stringify(alarm.properties)],
+          ["Properties", asPairs(alarm.properties)],
         ]}
       />
       <Group gap="xs">

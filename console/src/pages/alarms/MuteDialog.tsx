@@ -1,6 +1,6 @@
-import { Select, TagsInput, Text, TextInput } from "@mantine/core";
+import { MultiSelect, Select, TagsInput, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
-import { http } from "@/api/client";
+import { api, http } from "@/api/client";
 import { FormDialog } from "@/components/FormDialog";
 import { SelectionPicker } from "@/selection/SelectionPicker";
 import { isComplete, type Selection } from "@/selection/selection";
@@ -27,7 +27,8 @@ export const muteOf = (alarms: Alarm[]): Scope => ({
 });
 
 export function MuteDialog({ initial, onClose }: { initial: Scope; onClose: () => void }) {
-  const [mute, setMute] = useState({ ...initial, duration: "1h", note: "" });
+  const [mute, setMute] = useState({ ...initial, routes: [] as string[], duration: "1h", note: "" });
+  const routes = api.useQuery("get", "/notifications/routes").data?.map((route) => route.name) ?? [];
   return (
     <FormDialog
       title="Mute notifications"
@@ -47,6 +48,15 @@ export function MuteDialog({ initial, onClose }: { initial: Scope; onClose: () =
         value={mute.alarms}
         onChange={(alarms) => setMute({ ...mute, alarms })}
       />
+      {routes.length > 1 && (
+        <MultiSelect
+          label="Routes"
+          placeholder={mute.routes.length ? undefined : "All routes"}
+          data={routes}
+          value={mute.routes}
+          onChange={(chosen) => setMute({ ...mute, routes: chosen })}
+        />
+      )}
       <Select
         label="For"
         data={DURATIONS}

@@ -43,6 +43,7 @@ export function Mutes() {
                   cell: (mute) => (mute.devices ? describeSelection(mute.devices) : "All devices"),
                 },
                 { title: "Alarms", cell: (mute) => mute.alarms.join(", ") || "All alarms" },
+                { title: "Routes", wide: true, cell: (mute) => mute.routes.join(", ") || "All routes" },
                 { title: "Reason", wide: true, cell: (mute) => mute.note },
                 { title: "By", wide: true, cell: (mute) => mute.by },
                 { title: "Ends", cell: (mute) => <Ago time={mute.until} /> },

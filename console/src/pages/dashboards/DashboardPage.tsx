@@ -83,7 +83,9 @@ function Saved({ dashboard: { design }, edit }: { dashboard: Schemas["Dashboard"
 export function DashboardPage({ name }: { name: string }) {
   const saved = api.useQuery("get", "/dashboards/{name}", { params: { path: { name } } });
   const [draft, setDraft] = useDraft<Draft>(`dashboard.${name}`);
-  if (draft) return <Editor name={name} draft={draft} onChange={setDraft} reload={saved.refetch} />;
+  const mayEdit = useMay("operator");
+  if (draft && mayEdit)
+    return <Editor name={name} draft={draft} onChange={setDraft} reload={saved.refetch} />;
   // Not through `Loaded`, whose greying out would undo the wall's fixed place: each panel marks itself as stale.
   if (!saved.data) return <Loaded query={saved}>{() => null}</Loaded>;
   const { design, version } = saved.data;

@@ -6,13 +6,14 @@ import GridLayout, { type Layout, useContainerWidth } from "react-grid-layout";
 import { IconButton } from "@/components/IconButton";
 import classes from "./Dashboard.module.css";
 import { COLUMNS, nudged, type Panel, packed, withPanel } from "./design";
+import { Grid } from "./Grid";
 import { PanelCard } from "./PanelCard";
 import type { View } from "./panelQuery";
 
 const GRID = { cols: COLUMNS, rowHeight: 46, margin: [12, 12], containerPadding: [0, 0] } as const;
 const DRAG = { handle: `.${classes.heading}`, cancel: "button:not([data-grip])" };
-/** Below this, twelve columns are too narrow to hold a panel's buttons, so the grid scrolls. */
-const LEAST_WIDTH = 760;
+/** Below this, twelve columns are too narrow to hold a panel's buttons, so panels cannot be dragged. */
+const LEAST_WIDTH = 520;
 const ARROWS: Record<string, [number, number]> = {
   ArrowLeft: [-1, 0],
   ArrowRight: [1, 0],
@@ -43,15 +44,23 @@ export function EditGrid({ panels, view, onChange, onEdit }: EditGridProps) {
       event.shiftKey ? packed(panels.with(index, { ...panel, place })) : nudged(panels, index, ...arrow),
     );
   }
+  const actions = (index: number, panel: Panel) => (
+    <>
+      <IconButton icon={Pencil} label="Edit panel" onClick={() => onEdit(index, panel)} />
+      <IconButton icon={Copy} label="Duplicate panel" onClick={() => onChange(withPanel(panels, panel))} />
+      <IconButton
+        icon={Trash2}
+        label="Remove panel"
+        onClick={() => onChange(packed(panels.toSpliced(index, 1)))}
+      />
+    </>
+  );
   return (
-    <div
-      ref={containerRef}
-      className={classes.editing}
-      style={{ overflowX: width < LEAST_WIDTH ? "auto" : undefined }}
-    >
-      {mounted && (
+    <div ref={containerRef} className={classes.editing}>
+      {mounted && width < LEAST_WIDTH && <Grid panels={panels} view={view} actions={actions} />}
+      {mounted && width >= LEAST_WIDTH && (
         <GridLayout
-          width={Math.max(width, LEAST_WIDTH)}
+          width={width}
           gridConfig={GRID}
           dragConfig={DRAG}
           onDragStop={arrange}
@@ -71,21 +80,7 @@ export function EditGrid({ panels, view, onChange, onEdit }: EditGridProps) {
                     onKeyDown={(event) => arrangeByKey(event, index, panel)}
                   />
                 }
-                actions={
-                  <>
-                    <IconButton icon={Pencil} label="Edit panel" onClick={() => onEdit(index, panel)} />
-                    <IconButton
-                      icon={Copy}
-                      label="Duplicate panel"
-                      onClick={() => onChange(withPanel(panels, panel))}
-                    />
-                    <IconButton
-                      icon={Trash2}
-                      label="Remove panel"
-                      onClick={() => onChange(packed(panels.toSpliced(index, 1)))}
-                    />
-                  </>
-                }
+                actions={actions(index, panel)}
               />
             </div>
           ))}

@@ -3,6 +3,7 @@ import { ChartLine, Plus, Settings2, TriangleAlert } from "lucide-react";
 import { useState } from "react";
 import { hasCode, http, useAction } from "@/api/client";
 import { FormDialog } from "@/components/FormDialog";
+import { IconButton } from "@/components/IconButton";
 import { Card, PageHeader } from "@/components/layout";
 import { Empty, Problem } from "@/components/states";
 import { sentence } from "@/format/words";
@@ -68,9 +69,13 @@ export default function Editor({ name, draft, onChange, reload }: EditorProps) {
         <Button variant="default" leftSection={<Plus />} onClick={add}>
           Add panel
         </Button>
-        <Button variant="default" leftSection={<Settings2 />} onClick={() => setDialog("settings")}>
-          Settings
-        </Button>
+        <IconButton
+          icon={Settings2}
+          label="Settings"
+          variant="default"
+          size={36}
+          onClick={() => setDialog("settings")}
+        />
         <Button variant="default" onClick={() => (draft.changed ? setDialog("discard") : onChange(null))}>
           Cancel
         </Button>

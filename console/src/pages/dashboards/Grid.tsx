@@ -1,10 +1,16 @@
-import type { CSSProperties } from "react";
+import type { CSSProperties, ReactNode } from "react";
 import classes from "./Dashboard.module.css";
 import { type Panel, packed, readingOrder } from "./design";
 import { PanelCard } from "./PanelCard";
 import type { View } from "./panelQuery";
 
-export function Grid({ panels, view }: { panels: Panel[]; view: View }) {
+interface GridProps {
+  panels: Panel[];
+  view: View;
+  actions?: (index: number, panel: Panel) => ReactNode;
+}
+
+export function Grid({ panels, view, actions }: GridProps) {
   return (
     <div className={classes.grid}>
       {readingOrder(packed(panels)).map(([index, panel]) => {
@@ -12,7 +18,7 @@ export function Grid({ panels, view }: { panels: Panel[]; view: View }) {
         const place = { "--column": x + 1, "--row": y + 1, "--width": w, "--height": h } as CSSProperties;
         return (
           <div key={index} className={classes.cell} style={place}>
-            <PanelCard panel={panel} view={view} />
+            <PanelCard panel={panel} view={view} actions={actions?.(index, panel)} />
           </div>
         );
       })}

@@ -9,7 +9,7 @@ import { describeTrace, type Trace } from "@/charts/traces";
 import { useSeries } from "@/charts/useSeries";
 import { DataTable } from "@/components/DataTable";
 import { DeviceLink } from "@/components/links";
-import { formatNumber, formatValue } from "@/format/numbers";
+import { columnFormat, formatNumber, formatValue } from "@/format/numbers";
 import { fieldLabel } from "@/selection/fields";
 import classes from "./Dashboard.module.css";
 import type { Panel } from "./design";
@@ -78,12 +78,14 @@ export function ValuePanel({ panel, view }: PanelProps) {
 export function TablePanel({ panel, view }: PanelProps) {
   const state = useSeries(panelQuery(panel, view));
   const info = useMetricInfo();
+  const rows = rankedLabels(state.answer, panel);
   const columns = panel.traces.map((trace) => {
+    const format = columnFormat(rows.map((row) => totalOf(state.answer, trace, row)));
     const { label, unit } = describeTrace(trace, info);
     return {
       title: unit ? `${label} (${unit})` : label,
       right: true,
-      cell: (row: string) => formatValue(totalOf(state.answer, trace, row)),
+      cell: (row: string) => format(totalOf(state.answer, trace, row)),
     };
   });
   return (
@@ -91,7 +93,7 @@ export function TablePanel({ panel, view }: PanelProps) {
       <div className={classes.table}>
         <DataTable
           label={panel.title}
-          rows={rankedLabels(state.answer, panel)}
+          rows={rows}
           rowKey={(row) => row}
           columns={[
             { title: fieldLabel(splitOf(panel) ?? ""), cell: (row) => <RowName panel={panel} label={row} /> },
@@ -111,6 +113,10 @@ export function TopPanel({ panel, view }: PanelProps) {
     label,
     value: totalOf(state.answer, trace, label),
   }));
+  const format = columnFormat(
+    rows.map((row) => row.value),
+    unit,
+  );
   const most = Math.max(...rows.map((row) => Math.abs(row.value ?? 0))) || 1;
   return (
     <SeriesFrame state={state} height="100%">
@@ -131,7 +137,7 @@ export function TopPanel({ panel, view }: PanelProps) {
                 <RowName panel={panel} label={label} />
               </Text>
               <Box flex="none" className="numeric">
-                {formatValue(value, unit)}
+                {format(value)}
               </Box>
             </Group>
             <Progress.Root size={4}>

@@ -8,10 +8,16 @@ import { BULK_DIALOGS, type Target } from "./bulkDialogs";
 
 export function BulkActions({ target, onDone }: { target: Target; onDone: () => void }) {
   const [asked, setAsked] = useState<{ label: keyof typeof BULK_DIALOGS; target: Target } | null>(null);
-  const download = useAction(async () =>
+  const download = useAction(async (format: "csv" | "jsonl") =>
     saveFile(
-      "devices.csv",
-      await body(http.POST("/exports/devices", { body: target.selection, parseAs: "blob" })),
+      `devices.${format}`,
+      await body(
+        http.POST("/exports/devices", {
+          params: { query: { format } },
+          body: target.selection,
+          parseAs: "blob",
+        }),
+      ),
     ),
   );
   const labels = useMay("operator") ? (Object.keys(BULK_DIALOGS) as (keyof typeof BULK_DIALOGS)[]) : [];
@@ -25,7 +31,8 @@ export function BulkActions({ target, onDone }: { target: Target; onDone: () => 
           </Button>
         </Menu.Target>
         <Menu.Dropdown>
-          <Menu.Item onClick={() => download.mutate()}>Export as CSV</Menu.Item>
+          <Menu.Item onClick={() => download.mutate("csv")}>Export as CSV</Menu.Item>
+          <Menu.Item onClick={() => download.mutate("jsonl")}>Export as JSON lines, with shadows</Menu.Item>
           {labels.map((label) => (
             <Menu.Item
               key={label}

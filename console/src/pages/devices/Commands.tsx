@@ -1,4 +1,4 @@
-import { Anchor, Badge, Button, Drawer, Group } from "@mantine/core";
+import { Badge, Button, Drawer, Group, Select, Stack } from "@mantine/core";
 import { SquareTerminal } from "lucide-react";
 import { useState } from "react";
 import { api, http, type Schemas } from "@/api/client";
@@ -6,13 +6,14 @@ import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
-import { Card } from "@/components/layout";
-import { DeviceLink } from "@/components/links";
+import { Card, Facts } from "@/components/layout";
+import { DeviceLink, TextButton, TextLink } from "@/components/links";
 import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
 import { StatusBadge, statusColor } from "@/components/status";
 import { formatNumber } from "@/format/numbers";
-import { asText, counted, humanize } from "@/format/words";
+import { formatTime } from "@/format/time";
+import { asPairs, asText, counted, humanize } from "@/format/words";
 
 type Command = Schemas["Command"];
 
@@ -41,24 +42,55 @@ export function DeliveryTable({
   );
 }
 
-function Deliveries({ command }: { command: number }) {
-  const { cursor, pager } = usePages();
+function Deliveries({ command }: { command: Command }) {
+  const { cursor, pager, rewind } = usePages();
+  const [status, setStatus] = useState<Schemas["CommandStatus"] | null>(null);
   const deliveries = api.useQuery("get", "/commands/{command}/deliveries", {
-    params: { path: { command }, query: { after: cursor, limit: 50 } },
+    params: {
+      path: { command: command.id },
+      query: { status: status ?? undefined, after: cursor, limit: 50 },
+    },
   });
+  const statuses = Object.entries(command.counts)
+    .filter(([value, count]) => count || value === status)
+    .map(([value, count]) => ({ value, label: `${humanize(value)} (${formatNumber(count)})` }));
   return (
-    <Loaded query={deliveries}>
-      {({ items, next }) => (
-        <>
-          <DeliveryTable deliveries={items} by="device" />
-          {pager(next)}
-        </>
-      )}
-    </Loaded>
+    <Stack gap="sm">
+      <Facts
+        facts={[
+          ["Parameters", asPairs(command.parameters)],
+          ["Sent", `${formatTime(command.created_at)} by ${command.sender}`],
+          ["Expires", formatTime(command.expires_at)],
+        ]}
+      />
+      <Select
+        maw={220}
+        aria-label="Status"
+        placeholder="Any status"
+        clearable
+        data={statuses}
+        value={status}
+        onChange={(chosen) => {
+          setStatus(chosen as typeof status);
+          rewind();
+        }}
+      />
+      <Card flush>
+        <Loaded query={deliveries}>
+          {({ items, next }) => (
+            <>
+              <DeliveryTable deliveries={items} by="device" />
+              {pager(next)}
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </Stack>
   );
 }
 
-const unstarted = ({ counts }: Command) => (counts.pending ?? 0) + (counts.sent ?? 0);
+/** A command can only be withdrawn from the devices that have not been sent it. */
+const unsent = ({ counts }: Command) => counts.pending ?? 0;
 
 export function Commands() {
   const { cursor, pager } = usePages();
@@ -67,7 +99,7 @@ export function Commands() {
   const [opened, setOpened] = useState<Command | null>(null);
   const [doomed, setDoomed] = useState<Command | null>(null);
   return (
-    <Card flush>
+    <Card flush title="Commands">
       <Loaded query={commands}>
         {({ items, next }) =>
           items.length ? (
@@ -79,11 +111,7 @@ export function Commands() {
                 columns={[
                   {
                     title: "Command",
-                    cell: (row) => (
-                      <Anchor component="button" inherit fw={500} onClick={() => setOpened(row)}>
-                        {row.name}
-                      </Anchor>
-                    ),
+                    cell: (row) => <TextButton onClick={() => setOpened(row)}>{row.name}</TextButton>,
                   },
                   {
                     title: "Devices",
@@ -112,9 +140,9 @@ export function Commands() {
                   actionsColumn(
                     (row: Command) =>
                       mayAct &&
-                      unstarted(row) > 0 && (
+                      unsent(row) > 0 && (
                         <Button size="compact-xs" variant="default" onClick={() => setDoomed(row)}>
-                          Cancel
+                          Withdraw
                         </Button>
                       ),
                   ),
@@ -124,27 +152,28 @@ export function Commands() {
             </>
           ) : (
             <Empty icon={SquareTerminal} title="No commands yet">
-              Send one from a device's page, or to all the devices of a search.
+              Send one from a device's page, or to all the devices of{" "}
+              <TextLink to="/devices">a search</TextLink>.
             </Empty>
           )
         }
       </Loaded>
       {opened && (
         <Drawer opened size="lg" title={opened.name} onClose={() => setOpened(null)}>
-          <Deliveries command={opened.id} />
+          <Deliveries command={commands.data?.items.find(({ id }) => id === opened.id) ?? opened} />
         </Drawer>
       )}
       {doomed && (
         <FormDialog
-          title={`Cancel ${doomed.name}?`}
-          submit="Cancel the command"
+          title={`Withdraw ${doomed.name}?`}
+          submit={`Withdraw from ${counted(unsent(doomed), "device")}`}
           danger
           onSubmit={() =>
             http.POST("/commands/{command}/cancel", { params: { path: { command: doomed.id } } })
           }
           onClose={() => setDoomed(null)}
         >
-          It is still open on {counted(unstarted(doomed), "device")}.
+          Devices that have been sent it already keep it.
         </FormDialog>
       )}
     </Card>

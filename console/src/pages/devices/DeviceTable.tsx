@@ -8,6 +8,7 @@ import { DeviceLink } from "@/components/links";
 import { StatusBadge } from "@/components/status";
 import { asText } from "@/format/words";
 import { fieldLabel } from "@/selection/fields";
+import type { Selection } from "@/selection/selection";
 import classes from "./Devices.module.css";
 
 const ROW = 36;
@@ -16,7 +17,7 @@ const PAGE = 100;
 const MOST_PIXELS = 8_000_000;
 
 interface DeviceTableProps {
-  query: string;
+  selection: Selection;
   total: number;
   attributes: string[];
   chosen: string[];
@@ -34,7 +35,7 @@ const attributeOf = (attributes: Record<string, unknown>, field: string) => {
 };
 
 /** Draws and fetches only the rows in view, however many match. */
-export function DeviceTable({ query, total, attributes, chosen, onChoose }: DeviceTableProps) {
+export function DeviceTable({ selection, total, attributes, chosen, onChoose }: DeviceTableProps) {
   const { ref, height } = useElementSize();
   const [scrolled, setScrolled] = useState(0);
   const beyond = Math.max(0, (total + 1) * ROW - height);
@@ -50,8 +51,9 @@ export function DeviceTable({ query, total, attributes, chosen, onChoose }: Devi
   const numbers = [middle - 1, middle].filter((number) => number >= 0);
   const pages = useQueries({
     queries: numbers.map((number) =>
-      api.queryOptions("get", "/devices", {
-        params: { query: { query, limit: PAGE, offset: number * PAGE } },
+      api.queryOptions("post", "/selections/devices", {
+        params: { query: { limit: PAGE, offset: number * PAGE } },
+        body: selection,
       }),
     ),
   });
@@ -109,7 +111,7 @@ export function DeviceTable({ query, total, attributes, chosen, onChoose }: Devi
                 );
               return (
                 <Table.Tr key={place} aria-rowindex={place + 2}>
-                  <Table.Td pl="md">
+                  <Table.Td pl="md" pr={0} style={{ textOverflow: "clip" }}>
                     <Checkbox
                       size="xs"
                       aria-label={`Select ${device.name}`}

@@ -1,18 +1,21 @@
-import { NavLink, Paper, Text } from "@mantine/core";
+import { Anchor, NavLink, Paper, Text } from "@mantine/core";
 import { keepPreviousData } from "@tanstack/react-query";
 import { api } from "@/api/client";
 import { formatCompact } from "@/format/numbers";
 import { fieldIs, fieldLabel } from "@/selection/fields";
+import type { Selection } from "@/selection/selection";
 import classes from "./Devices.module.css";
 
 const CONNECTED = "connectivity.connected";
 
 export function Facets({
-  query,
+  selection,
   attributes,
   onNarrow,
+  onMore,
 }: {
-  query: string;
+  selection: Selection;
+  onMore: (field: string) => void;
   attributes: string[];
   onNarrow: (term: string) => void;
 }) {
@@ -20,7 +23,7 @@ export function Facets({
   const { data, error } = api.useQuery(
     "post",
     "/selections/facets",
-    { params: { query: { field: fields, limit: 5 } }, body: { query } },
+    { params: { query: { field: fields, limit: 5 } }, body: selection },
     { placeholderData: keepPreviousData },
   );
   return (
@@ -30,7 +33,7 @@ export function Facets({
       aria-label="Narrow the search"
       px={6}
       pb={6}
-      className={classes.facets}
+      className={`${classes.facets} ${error && data ? "stale" : ""}`}
     >
       {!data && (
         <Text size="sm" c="dimmed" px={10} pt="sm" pb={6}>
@@ -63,9 +66,9 @@ export function Facets({
                 />
               ))}
               {facet.distinct > facet.buckets.length && (
-                <Text size="xs" c="dimmed" px={10}>
+                <Anchor component="button" size="xs" px={10} py={4} onClick={() => onMore(field)}>
                   and {formatCompact(facet.distinct - facet.buckets.length)} more
-                </Text>
+                </Anchor>
               )}
             </div>
           )

@@ -1,4 +1,4 @@
-import { Badge, Box, Button, Group, Select, Text, TextInput } from "@mantine/core";
+import { Badge, Box, Button, Group, Select, Text } from "@mantine/core";
 import { ChevronDown, ChevronRight, FolderTree, Pencil, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
 import { api, http, type Schemas } from "@/api/client";
@@ -7,13 +7,15 @@ import { href } from "@/components/address";
 import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { IconButton } from "@/components/IconButton";
+import { JsonField, parseObject, pretty } from "@/components/JsonField";
 import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
 import { Empty, Loaded } from "@/components/states";
 import { formatNumber } from "@/format/numbers";
-import { counted } from "@/format/words";
+import { asPairs, counted } from "@/format/words";
 import { fieldIs } from "@/selection/fields";
 import { QueryInput } from "@/selection/QueryInput";
+import { NameAndDescription } from "./NameAndDescription";
 
 type Row = Schemas["GroupRow"];
 
@@ -26,40 +28,30 @@ function GroupDialog({ group, all, onClose }: { group?: Row; all: Row[]; onClose
     parent: group?.parent ?? null,
     query: group?.query ?? "",
     description: group?.description ?? "",
+    attributes: asPairs(group?.attributes ?? {}) && pretty(group?.attributes),
   });
+  const attributes = parseObject(form.attributes);
   const fields = {
     description: form.description,
+    attributes: attributes ?? {},
     ...(form.query.trim() ? { query: form.query } : { parent: form.parent }),
   };
   const submit = () =>
     group
       ? http.PATCH("/groups/{name}", {
           params: { path: { name: group.name } },
-          body: { ...fields, version: group.version },
+          body: { ...fields, merge: false, version: group.version },
         })
       : http.POST("/groups", { body: { ...fields, name: form.name.trim() } });
   return (
     <FormDialog
       title={group ? `Edit ${group.name}` : "New group"}
       submit={group ? "Save" : "Create"}
-      disabled={group ? !!group.query && !form.query.trim() : !form.name.trim()}
+      disabled={!attributes || (group ? !!group.query && !form.query.trim() : !form.name.trim())}
       onSubmit={submit}
       onClose={onClose}
     >
-      {!group && (
-        <TextInput
-          label="Name"
-          data-autofocus
-          value={form.name}
-          onChange={(event) => setForm({ ...form, name: event.target.value })}
-        />
-      )}
-      <TextInput
-        label="Description"
-        placeholder="Optional"
-        value={form.description}
-        onChange={(event) => setForm({ ...form, description: event.target.value })}
-      />
+      <NameAndDescription isNew={!group} form={form} onChange={setForm} />
       {(!group || group.query) && (
         <QueryInput
           label="Query"
@@ -80,6 +72,13 @@ function GroupDialog({ group, all, onClose }: { group?: Row; all: Row[]; onClose
           onChange={(parent) => setForm({ ...form, parent })}
         />
       )}
+      <JsonField
+        label="Attributes"
+        placeholder="Optional"
+        minRows={1}
+        value={form.attributes}
+        onChange={(text) => setForm({ ...form, attributes: text })}
+      />
     </FormDialog>
   );
 }
@@ -125,7 +124,7 @@ export function Groups() {
   return (
     <Card
       flush
-      title={counted(all.length, "group")}
+      title={all.length ? counted(all.length, "group") : "Groups"}
       actions={
         mayEdit && (
           <Button size="xs" variant="default" leftSection={<Plus />} onClick={() => setEditing({})}>
@@ -150,7 +149,7 @@ export function Groups() {
                     <>
                       {row.description}
                       <Text size="xs" c="dimmed">
-                        {row.query}
+                        {[row.query, asPairs(row.attributes)].filter(Boolean).join(" · ")}
                       </Text>
                     </>
                   ),

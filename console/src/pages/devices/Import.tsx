@@ -1,26 +1,28 @@
 import {
   Alert,
+  Box,
   Button,
-  FileInput,
-  Group,
   SegmentedControl,
   Select,
+  SimpleGrid,
   Stack,
   Text,
   TextInput,
 } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
-import { FileUp } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { type ApiError, body, http, multipart, useAction } from "@/api/client";
 import { DataTable } from "@/components/DataTable";
+import { EncodingSelect, needs } from "@/components/EncodingSelect";
+import { FileDrop } from "@/components/FileDrop";
 import { Card, PageHeader } from "@/components/layout";
 import { ReadingTable } from "@/components/ReadingTable";
 import { Loading, Problem } from "@/components/states";
 import { formatNumber } from "@/format/numbers";
 import { formatTime, zoneNames } from "@/format/time";
 import { asText, counted } from "@/format/words";
+import { SeedDialog } from "./SeedDialog";
 
 type Fields = Record<string, File | string | null>;
 
@@ -70,10 +72,11 @@ export function Import() {
   const [kind, setKind] = useState<keyof typeof HELP>("Devices");
   const [upload, setUpload] = useState<{ file: File; id: number } | null>(null);
   const [options, setOptions] = useState<Record<string, string | null>>({});
+  const [seeding, setSeeding] = useState(false);
   const [, navigate] = useLocation();
   const send = (more: Fields) =>
     kind === "Devices"
-      ? importDevices({ file: upload?.file ?? null, ...more })
+      ? importDevices({ file: upload?.file ?? null, encoding: options.encoding ?? null, ...more })
       : importReadings({ file: upload?.file ?? null, ...options, ...more });
   const preview = useQuery({
     queryKey: ["import", kind, upload?.id, options],
@@ -89,11 +92,19 @@ export function Import() {
     inline: true,
     onSuccess: () => navigate("/devices"),
   });
-  const needs = (option: string) =>
-    (preview.error as ApiError | null)?.details?.needs === option && "This file needs it.";
+  const doubtful =
+    needs(preview.error, "device_column") && String((preview.error as ApiError).details.column);
+  const fault = (option: string) => needs(preview.error, option) && "This file needs it.";
   return (
     <Stack gap="sm" maw={900}>
-      <PageHeader title="Import" parent={{ label: "Devices", href: "/devices" }} />
+      <Box mb={-12}>
+        <PageHeader title="Import" parent={{ label: "Devices", href: "/devices" }}>
+          <Button variant="default" onClick={() => setSeeding(true)}>
+            Make demo devices
+          </Button>
+        </PageHeader>
+      </Box>
+      {seeding && <SeedDialog onClose={() => setSeeding(false)} />}
       <Card>
         <Stack gap="sm">
           <SegmentedControl
@@ -103,27 +114,28 @@ export function Import() {
             value={kind}
             onChange={(chosen) => setKind(chosen as typeof kind)}
           />
-          <FileInput
+          <FileDrop
             label="File"
-            description={HELP[kind]}
-            placeholder="Choose a file"
-            leftSection={<FileUp />}
-            value={upload?.file ?? null}
-            onChange={(file) => setUpload(file && { file, id: Date.now() })}
+            help={HELP[kind]}
+            file={upload?.file}
+            onChange={(file) => {
+              setUpload({ file, id: Date.now() });
+              setOptions({ ...options, encoding: null, device_column: null });
+            }}
           />
           {kind === "Readings" && (
-            <Group gap="xs" align="flex-start" grow>
+            <SimpleGrid cols={{ base: 1, xs: 3 }} spacing="xs">
               <TextInput
                 label="Device"
                 placeholder="As in the file"
-                error={needs("device")}
+                error={fault("device") || !!doubtful}
                 defaultValue={options.device ?? ""}
                 onBlur={(event) => setOptions({ ...options, device: event.target.value.trim() || null })}
               />
               <Select
                 label="Time zone"
                 placeholder="As in the file"
-                error={needs("timezone")}
+                error={fault("timezone")}
                 searchable
                 clearable
                 limit={40}
@@ -134,15 +146,31 @@ export function Import() {
               <Select
                 label="Dates"
                 placeholder="As in the file"
-                error={needs("dates")}
+                error={fault("dates")}
                 clearable
                 data={DATE_ORDERS}
                 value={options.dates ?? null}
                 onChange={(dates) => setOptions({ ...options, dates })}
               />
-            </Group>
+            </SimpleGrid>
           )}
           <Problem error={preview.error ?? store.error} />
+          {(options.encoding || fault("encoding")) && (
+            <EncodingSelect
+              maw={320}
+              value={options.encoding ?? null}
+              onChange={(encoding) => setOptions({ ...options, encoding })}
+            />
+          )}
+          {doubtful && (
+            <Button
+              variant="default"
+              w="fit-content"
+              onClick={() => setOptions({ ...options, device_column: doubtful })}
+            >
+              The column {doubtful} names the devices
+            </Button>
+          )}
         </Stack>
       </Card>
       {preview.isLoading && <Loading />}

@@ -1,88 +1,21 @@
-import { Button, FileInput, Text, Textarea, TextInput } from "@mantine/core";
-import { List, Pencil, Plus, Trash2 } from "lucide-react";
+import { Button } from "@mantine/core";
+import { Download, List, Pencil, Plus, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { api, body, http, multipart, type Schemas, useAction } from "@/api/client";
+import { api, body, http, type Schemas, saveFile, useAction } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { IconButton } from "@/components/IconButton";
 import { Card } from "@/components/layout";
+import { TextLink } from "@/components/links";
 import { Empty, Loaded } from "@/components/states";
+import { useDraft } from "@/components/useDraft";
 import { formatNumber } from "@/format/numbers";
 import { counted } from "@/format/words";
-import { NameReport } from "@/selection/NameReport";
+import { ListDialog, NEW_LIST, type OpenedList } from "./ListDialog";
 
-/** A longer list is replaced from a file, not edited as text. */
-const MOST_EDITED = 5000;
-
-interface Opened {
-  name: string;
-  description: string;
-  version: number;
-  names: string[];
-  report?: Schemas["ListReport"];
-  used_by?: string[];
-}
-
-const NEW_LIST: Opened = { name: "", description: "", version: 0, names: [] };
-
-function ListDialog({ list, onClose }: { list: Opened; onClose: () => void }) {
-  const [form, setForm] = useState(list);
-  const read = useAction((file: File) => body(http.POST("/imports/names", multipart({ file }))), {
-    onSuccess: (found) => setForm({ ...form, ...found }),
-  });
-  const names = [...new Set(form.names.map((name) => name.trim()).filter(Boolean))];
-  const save = () =>
-    http.PUT("/lists/{name}", {
-      params: { path: { name: form.name.trim() } },
-      body: { names, description: form.description, version: list.version },
-    });
-  return (
-    <FormDialog
-      title={list.name || "New list"}
-      submit={`Save ${counted(names.length, "name")}`}
-      disabled={!useMay("operator") || !form.name.trim()}
-      onSubmit={save}
-      onClose={onClose}
-    >
-      {!list.name && (
-        <TextInput
-          label="Name"
-          data-autofocus
-          value={form.name}
-          onChange={(event) => setForm({ ...form, name: event.target.value })}
-        />
-      )}
-      <TextInput
-        label="Description"
-        placeholder="Optional"
-        value={form.description}
-        onChange={(event) => setForm({ ...form, description: event.target.value })}
-      />
-      {form.names.length <= MOST_EDITED && (
-        <Textarea
-          label="Device names, one a line"
-          rows={8}
-          spellCheck={false}
-          value={form.names.join("\n")}
-          onChange={(event) => setForm({ ...form, names: event.target.value.split("\n"), report: undefined })}
-        />
-      )}
-      <FileInput
-        label="Replace them with those in a file"
-        placeholder="Text, CSV or Excel"
-        onChange={(file) => file && read.mutate(file)}
-      />
-      {form.report && <NameReport report={form.report} />}
-      {!!list.used_by?.length && (
-        <Text size="sm">A change takes effect at once in {list.used_by.join(", ")}.</Text>
-      )}
-    </FormDialog>
-  );
-}
-
-async function openList(name: string): Promise<Opened> {
+async function openList(name: string): Promise<OpenedList> {
   const details = await body(http.GET("/lists/{name}", { params: { path: { name } } }));
   const { items } = await body(
     http.GET("/lists/{name}/names", {
@@ -95,14 +28,17 @@ async function openList(name: string): Promise<Opened> {
 export function Lists() {
   const lists = api.useQuery("get", "/lists", { params: { query: { limit: 10_000 } } });
   const mayEdit = useMay("operator");
-  const [opened, setOpened] = useState<Opened | null>(null);
+  const [opened, setOpened, close] = useDraft<OpenedList>("list");
   const [doomed, setDoomed] = useState<Schemas["DeviceList"] | null>(null);
   const open = useAction(openList, { onSuccess: setOpened });
+  const save = useAction(async (name: string) =>
+    saveFile(`${name}.txt`, new Blob((await openList(name)).names.map((each) => `${each}\n`))),
+  );
   const rows = lists.data?.items.filter((list) => !list.owner) ?? [];
   return (
     <Card
       flush
-      title={counted(rows.length, "list")}
+      title={rows.length ? counted(rows.length, "list") : "Lists"}
       actions={
         mayEdit && (
           <Button size="xs" variant="default" leftSection={<Plus />} onClick={() => setOpened(NEW_LIST)}>
@@ -122,9 +58,7 @@ export function Lists() {
                 {
                   title: "List",
                   cell: (row) => (
-                    <Text inherit fw={500}>
-                      {row.name}
-                    </Text>
+                    <TextLink to={`/devices?${new URLSearchParams({ list: row.name })}`}>{row.name}</TextLink>
                   ),
                 },
                 { title: "Description", wide: true, cell: (row) => row.description },
@@ -133,10 +67,17 @@ export function Lists() {
                 actionsColumn((row: Schemas["DeviceList"]) => (
                   <>
                     <IconButton
-                      icon={Pencil}
-                      label={`Open ${row.name}`}
-                      onClick={() => open.mutate(row.name)}
+                      icon={Download}
+                      label={`Download ${row.name}`}
+                      onClick={() => save.mutate(row.name)}
                     />
+                    {mayEdit && (
+                      <IconButton
+                        icon={Pencil}
+                        label={`Edit ${row.name}`}
+                        onClick={() => open.mutate(row.name)}
+                      />
+                    )}
                     {mayEdit && (
                       <IconButton icon={Trash2} label={`Delete ${row.name}`} onClick={() => setDoomed(row)} />
                     )}
@@ -152,7 +93,7 @@ export function Lists() {
           )
         }
       </Loaded>
-      {opened && <ListDialog list={opened} onClose={() => setOpened(null)} />}
+      {mayEdit && opened && <ListDialog form={opened} onChange={setOpened} onClose={close} />}
       {doomed && (
         <FormDialog
           title={`Delete ${doomed.name}?`}

@@ -1,23 +1,23 @@
-import { Group, Text, TextInput } from "@mantine/core";
-import { useDebouncedValue } from "@mantine/hooks";
+import { Button, Drawer, SegmentedControl, TextInput } from "@mantine/core";
 import { keepPreviousData } from "@tanstack/react-query";
 import { ChartLine, Download, Pencil, Search, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { API_ROOT, api, http, type Schemas } from "@/api/client";
+import { api, body, http, refuseIfChanged, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
-import { RangePicker } from "@/charts/RangePicker";
-import type { Range } from "@/charts/range";
+import { Ago } from "@/components/Ago";
 import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { IconButton } from "@/components/IconButton";
 import { Card } from "@/components/layout";
+import { DeviceLink, TextButton } from "@/components/links";
 import { usePages } from "@/components/Pager";
-import { Empty, Loaded, Problem } from "@/components/states";
-import { LOCAL_ZONE } from "@/format/time";
-import { counted } from "@/format/words";
-import { QueryInput } from "@/selection/QueryInput";
+import { Empty, Loaded } from "@/components/states";
+import { formatValue } from "@/format/numbers";
+import { ReadingsDialog } from "./ReadingsDialog";
 
 type Metric = Schemas["Metric"];
+
+const PAGE = 50;
 
 interface Props {
   metric: Metric;
@@ -26,13 +26,16 @@ interface Props {
 
 function Describe({ metric: { name, label, unit }, onClose }: Props) {
   const [changes, setChanges] = useState<Schemas["MetricEdit"]>({});
+  async function save() {
+    const { metrics } = await body(
+      http.GET("/metrics", { params: { query: { search: name, limit: 1000 } } }),
+    );
+    const now = metrics.find((each) => each.name === name);
+    if (now) refuseIfChanged([label, unit], [now.label, now.unit]);
+    await http.PATCH("/metrics/{name}", { params: { path: { name } }, body: changes });
+  }
   return (
-    <FormDialog
-      title={`Describe ${name}`}
-      submit="Save"
-      onSubmit={() => http.PATCH("/metrics/{name}", { params: { path: { name } }, body: changes })}
-      onClose={onClose}
-    >
+    <FormDialog title={`Describe ${name}`} submit="Save" onSubmit={save} onClose={onClose}>
       <TextInput
         label="Label"
         placeholder={name}
@@ -50,52 +53,56 @@ function Describe({ metric: { name, label, unit }, onClose }: Props) {
   );
 }
 
-/** Exports or deletes the readings of some devices in a range, once they are counted. */
-function Readings({ metric: { name }, erase, onClose }: Props & { erase?: boolean }) {
-  const [typed, setTyped] = useState(erase ? "" : "*");
-  const [query] = useDebouncedValue(typed, 300);
-  const [range, setRange] = useState<Range>({ from: "now-24h", tz: LOCAL_ZONE });
-  const counting = api.useQuery(
-    "get",
-    "/series",
-    { params: { query: { metric: [name], query, to: "now", ...range, every: "all", agg: ["count"] } } },
-    { enabled: !!query.trim(), refetchInterval: false },
-  );
-  const answer = query === typed ? counting.data : undefined;
-  const count = answer?.series.reduce((sum, series) => sum + (series.count?.[0] ?? 0), 0) ?? 0;
-
-  async function submit() {
-    // The very span that was counted, although "now" has moved on.
-    const scope = { query, from: String(answer?.from), to: String(answer?.to) };
-    if (erase) await http.DELETE("/history", { params: { query: { ...scope, metric: [name] } } });
-    else
-      location.assign(
-        `${API_ROOT}/history?${new URLSearchParams({ ...scope, metric: name, format: "csv" })}`,
-      );
-  }
-  const verb = erase ? "Delete" : "Export";
+/** The newest reading of each device that has one. */
+function Latest({ metric: { name, label, unit }, onClose }: Props) {
+  const [order, setOrder] = useState("highest");
+  const { cursor, pager } = usePages();
+  const ranking =
+    order === "all" ? { after: cursor, limit: PAGE } : { top: PAGE, order: order as "highest" | "lowest" };
+  const latest = api.useQuery("get", "/latest", {
+    params: { query: { query: "*", metric: [name], ...ranking } },
+  });
   return (
-    <FormDialog
-      title={`${verb} readings of ${name}`}
-      submit={answer ? `${verb} ${counted(count, "reading")}` : verb}
-      danger={erase}
-      done={erase ? "The readings are deleted." : undefined}
-      disabled={!count}
-      onSubmit={submit}
-      onClose={onClose}
-    >
-      <QueryInput
-        label="Devices"
-        description="A query. * means all of them."
-        value={typed}
-        onChange={setTyped}
+    <Drawer opened size={520} title={`Newest readings of ${label ?? name}`} onClose={onClose}>
+      <SegmentedControl
+        mb="sm"
+        aria-label="Which"
+        value={order}
+        onChange={setOrder}
+        data={[
+          { value: "highest", label: "Highest" },
+          { value: "lowest", label: "Lowest" },
+          { value: "all", label: "By device" },
+        ]}
       />
-      <Group>
-        <RangePicker range={range} onChange={setRange} />
-      </Group>
-      <Problem error={counting.error} />
-      {erase && <Text size="sm">This cannot be undone.</Text>}
-    </FormDialog>
+      <Card flush>
+        <Loaded query={latest}>
+          {({ readings, next }) => (
+            <>
+              {readings.length ? (
+                <DataTable
+                  label="Newest readings"
+                  rows={readings}
+                  rowKey={(row) => `${row.device}/${row.metric}`}
+                  columns={[
+                    { title: "Device", cell: (row) => <DeviceLink name={row.device} /> },
+                    {
+                      title: "Value",
+                      right: true,
+                      cell: (row) => row.digits ?? formatValue(row.value, unit),
+                    },
+                    { title: "Time", right: true, cell: (row) => <Ago time={row.time} /> },
+                  ]}
+                />
+              ) : (
+                <Empty title="No readings here">Only numbers are ranked. Text is listed by device.</Empty>
+              )}
+              {order === "all" && pager(next)}
+            </>
+          )}
+        </Loaded>
+      </Card>
+    </Drawer>
   );
 }
 
@@ -105,28 +112,42 @@ export function Metrics() {
   const metrics = api.useQuery(
     "get",
     "/metrics",
-    { params: { query: { search, after: cursor, limit: 50 } } },
+    { params: { query: { search, after: cursor, limit: PAGE } } },
     { placeholderData: keepPreviousData },
   );
   const [mayEdit, mayErase] = [useMay("operator"), useMay("admin")];
-  const [asked, setAsked] = useState<{ metric: Metric; to: "describe" | "export" | "erase" } | null>(null);
+  const [asked, setAsked] = useState<{
+    metric?: Metric;
+    to: "latest" | "describe" | "export" | "erase";
+  } | null>(null);
   const close = () => setAsked(null);
   return (
     <Card
       flush
       title="Metrics"
       actions={
-        <TextInput
-          size="xs"
-          aria-label="Find a metric"
-          placeholder="Find a metric"
-          leftSection={<Search />}
-          value={search}
-          onChange={(event) => {
-            setSearch(event.target.value);
-            rewind();
-          }}
-        />
+        <>
+          <TextInput
+            size="xs"
+            w={150}
+            aria-label="Find a metric"
+            placeholder="Find a metric"
+            leftSection={<Search />}
+            value={search}
+            onChange={(event) => {
+              setSearch(event.target.value);
+              rewind();
+            }}
+          />
+          <Button
+            size="xs"
+            variant="default"
+            leftSection={<Download />}
+            onClick={() => setAsked({ to: "export" })}
+          >
+            Export readings
+          </Button>
+        </>
       }
     >
       <Loaded query={metrics}>
@@ -138,7 +159,14 @@ export function Metrics() {
                 rows={metrics}
                 rowKey={(row) => row.id}
                 columns={[
-                  { title: "Metric", cell: (row) => row.name },
+                  {
+                    title: "Metric",
+                    cell: (metric) => (
+                      <TextButton onClick={() => setAsked({ metric, to: "latest" })}>
+                        {metric.name}
+                      </TextButton>
+                    ),
+                  },
                   { title: "Label", wide: true, cell: (row) => row.label },
                   { title: "Unit", cell: (row) => row.unit },
                   actionsColumn((metric: Metric) => (
@@ -176,12 +204,15 @@ export function Metrics() {
           )
         }
       </Loaded>
-      {asked &&
-        (asked.to === "describe" ? (
-          <Describe metric={asked.metric} onClose={close} />
-        ) : (
-          <Readings metric={asked.metric} erase={asked.to === "erase"} onClose={close} />
-        ))}
+      {asked?.to === "latest" && asked.metric && <Latest metric={asked.metric} onClose={close} />}
+      {asked?.to === "describe" && asked.metric && <Describe metric={asked.metric} onClose={close} />}
+      {(asked?.to === "export" || asked?.to === "erase") && (
+        <ReadingsDialog
+          metrics={asked.metric ? [asked.metric.name] : []}
+          erase={asked.to === "erase"}
+          onClose={close}
+        />
+      )}
     </Card>
   );
 }

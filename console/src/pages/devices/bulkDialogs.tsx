@@ -1,4 +1,4 @@
-import { SegmentedControl, Select, TextInput } from "@mantine/core";
+import { Checkbox, SegmentedControl, Select, TextInput } from "@mantine/core";
 import { useState } from "react";
 import { api, http } from "@/api/client";
 import { FormDialog } from "@/components/FormDialog";
@@ -11,6 +11,8 @@ export interface Target {
   selection: Selection;
   count: number;
 }
+
+export const oneDevice = (name: string): Target => ({ selection: { include: { names: [name] } }, count: 1 });
 
 interface Props {
   target: Target;
@@ -58,11 +60,12 @@ function Membership({ target, onDone, onClose }: Props) {
 function Edit({ target, onDone, onClose }: Props) {
   const [type, setType] = useState("");
   const [text, setText] = useState("");
+  const [untype, setUntype] = useState(false);
   const attributes = parseObject(text);
   const submit = () =>
     http
       .POST("/selections/edit", {
-        body: { ...confirmed(target), edit: { attributes, ...(type && { type }) } },
+        body: { ...confirmed(target), edit: { attributes, ...(untype ? { type: null } : type && { type }) } },
       })
       .then(onDone);
   return (
@@ -70,11 +73,16 @@ function Edit({ target, onDone, onClose }: Props) {
       title="Edit type and attributes"
       submit={`Change ${devices(target)}`}
       done="The devices are changed."
-      disabled={!attributes || !(type || text)}
+      disabled={!attributes || !(type || untype || text)}
       onSubmit={submit}
       onClose={onClose}
     >
-      <TypeInput placeholder="Leave as it is" value={type} onChange={setType} />
+      <TypeInput placeholder="Leave as it is" disabled={untype} value={type} onChange={setType} />
+      <Checkbox
+        label="Take their type away"
+        checked={untype}
+        onChange={(event) => setUntype(event.target.checked)}
+      />
       <JsonField
         label="Attributes"
         description="These are merged in. A null removes one."
@@ -86,26 +94,44 @@ function Edit({ target, onDone, onClose }: Props) {
   );
 }
 
-function Desire({ target, onDone, onClose }: Props) {
+export function ChangeShadows({ target, onDone, onClose }: Props) {
+  const [part, setPart] = useState("Desired");
+  const [name, setName] = useState("");
   const [text, setText] = useState("");
-  const desired = parseObject(text);
+  const values = parseObject(text);
   const submit = () =>
-    http.POST("/selections/shadow", { body: { ...confirmed(target), state: { desired } } }).then(onDone);
+    http
+      .POST("/selections/shadow", {
+        body: { ...confirmed(target), name: name.trim(), state: { [part.toLowerCase()]: values } },
+      })
+      .then(onDone);
   return (
     <FormDialog
-      title="Set desired state"
+      title="Write to shadows"
       submit={`Change ${devices(target)}`}
       done="The shadows are changed."
-      disabled={!desired || !text}
+      disabled={!values || !text}
       onSubmit={submit}
       onClose={onClose}
     >
+      <SegmentedControl
+        aria-label="Part of the shadow"
+        data={["Desired", "Reported"]}
+        value={part}
+        onChange={setPart}
+      />
       <JsonField
-        label="Desired state"
+        label={`${part} state`}
         description="This is merged into each shadow. A null removes a value."
         placeholder='{"mode": "eco"}'
         value={text}
         onChange={setText}
+      />
+      <TextInput
+        label="Named shadow"
+        placeholder="None: the classic one"
+        value={name}
+        onChange={(event) => setName(event.target.value)}
       />
     </FormDialog>
   );
@@ -166,7 +192,7 @@ export function Delete({ target, onDone, onClose }: Props) {
 export const BULK_DIALOGS = {
   "Change groups": Membership,
   "Edit type and attributes": Edit,
-  "Set desired state": Desire,
+  "Write to shadows": ChangeShadows,
   "Send a command": SendCommand,
   Delete,
 };

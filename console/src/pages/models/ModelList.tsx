@@ -81,7 +81,7 @@ function Table({ models }: { models: Summary[] }) {
           aria-label="Find a model"
           placeholder="Find a model"
           leftSection={<Search />}
-          flex="0 1 320px"
+          w={{ base: "100%", xs: 320 }}
           value={search}
           onChange={(event) => setParameters({ search: event.target.value })}
         />

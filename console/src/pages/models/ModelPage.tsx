@@ -2,6 +2,7 @@ import { Badge, Button, Tabs } from "@mantine/core";
 import { Trash2 } from "lucide-react";
 import { Link } from "wouter";
 import { api, hasCode, useAction } from "@/api/client";
+import { useMay } from "@/api/session";
 import { href, useNameInPath, useParameters } from "@/components/address";
 import { PageHeader } from "@/components/layout";
 import { TextLink } from "@/components/links";
@@ -90,6 +91,7 @@ function Workspace({ stored }: { stored: Stored }) {
 
 function Missing({ name }: { name: string }) {
   const [draft, , discard] = useModelDraft(name);
+  const may = useMay("operator");
   const restore = useAction(() => createModel(name, { ...draft?.work, note: "Restored" }), {
     onSuccess: discard,
   });
@@ -98,7 +100,7 @@ function Missing({ name }: { name: string }) {
       icon={Trash2}
       title="There is no such model"
       action={
-        draft ? (
+        draft && may ? (
           <Button loading={restore.isPending} onClick={() => restore.mutate()}>
             Save them as a new draft
           </Button>

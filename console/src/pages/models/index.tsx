@@ -1,5 +1,6 @@
 import { lazy } from "react";
 import { Route, Switch } from "wouter";
+import { ForOperators } from "@/components/ForOperators";
 import { ModelList } from "./ModelList";
 import { NewModel } from "./NewModel";
 
@@ -10,7 +11,9 @@ export default function Models() {
     <Switch>
       <Route path="/models/edit/:name">{({ name }) => <ModelPage key={name} />}</Route>
       <Route path="/models/new">
-        <NewModel />
+        <ForOperators title="New model">
+          <NewModel />
+        </ForOperators>
       </Route>
       <Route>
         <ModelList />

@@ -163,3 +163,12 @@ test("typing is undone in one step, and a new edit ends redo", () => {
   expect(redo(record(back, state), "x")).toBeNull();
   expect(undo(NO_HISTORY, "")).toBeNull();
 });
+
+test("comments stay on a written-out default and in a list that changes, and 007 stays text", () => {
+  const text =
+    'name: m\ndescription: "" # to come\ndevices:\n  include:\n    - a # in the cellar\n    - 007\n';
+  const document = { ...model, name: "m", description: "", blocks: {}, parameters: {}, layout: {} };
+  const written = (include: string[]) => toYaml({ document: { ...document, devices: { include } }, text });
+  expect(written(["a", "007"])).toBe(text);
+  expect(written(["b", "a"])).toBe(text.replace("- a", "- b\n    - a").replace("    - 007\n", ""));
+});

@@ -7,6 +7,7 @@ import { EVERY_DEVICE, isComplete } from "@/selection/selection";
 import { selectionOf } from "./devices";
 import { type Fault, type Stored, same, sameWork, type Work, workOf } from "./document";
 import { type History, NO_HISTORY, record, redo, undo } from "./history";
+import { toYaml } from "./yaml";
 
 interface Draft {
   /** The saved version that the work began from. */
@@ -70,7 +71,7 @@ export function useEditing(stored: Stored) {
     });
 
   function editOf({ document, ...rest }: Work): Schemas["ModelEdit"] {
-    if (!stored.template) return { document, ...rest };
+    if (!stored.template) return { document, ...rest, text: rest.text && toYaml({ document, ...rest }) };
     const moved = !same(document.devices, stored.document.devices);
     const devices = moved ? (document.devices ?? EVERY_DEVICE) : null;
     return { template: stored.template, arguments: rest.arguments, devices };

@@ -1,10 +1,10 @@
 import { Box, Group, Stack, Text } from "@mantine/core";
 import { CircleCheck, Rocket } from "lucide-react";
-import { api } from "@/api/client";
+import { api, type Schemas } from "@/api/client";
 import { AlarmTable } from "@/components/AlarmTable";
 import { href } from "@/components/address";
 import { Card } from "@/components/layout";
-import { TextLink } from "@/components/links";
+import { OperatorLink, TextLink } from "@/components/links";
 import { Empty, Loaded } from "@/components/states";
 import { RolloutBadge, RolloutBar } from "@/components/status";
 import { formatNumber } from "@/format/numbers";
@@ -38,6 +38,8 @@ export function OpenAlarms() {
   );
 }
 
+const isSettled = (rollout: Schemas["Progress"]) => !!(rollout.finished_at || rollout.rolled_back_by);
+
 export function Rollouts() {
   const rollouts = api.useQuery("get", "/rollouts", {}, { refetchInterval: 2000 });
   return (
@@ -47,7 +49,7 @@ export function Rollouts() {
           items.length ? (
             <Stack gap="md" pt={4}>
               {items
-                .toSorted((a, b) => Number(!!a.finished_at) - Number(!!b.finished_at))
+                .toSorted((a, b) => Number(isSettled(a)) - Number(isSettled(b)))
                 .slice(0, ROWS)
                 .map((rollout) => (
                   <div key={rollout.name}>
@@ -69,7 +71,7 @@ export function Rollouts() {
             </Stack>
           ) : (
             <Empty icon={Rocket} title="No rollouts yet">
-              <TextLink to="/rollouts/new">Start a rollout</TextLink> to update devices in waves.
+              <OperatorLink to="/rollouts/new">Start a rollout</OperatorLink> to update devices in waves.
             </Empty>
           )
         }

@@ -4,7 +4,7 @@ import { MetricChart } from "@/charts/MetricChart";
 import { describeRange } from "@/charts/range";
 import { href } from "@/components/address";
 import { Card } from "@/components/layout";
-import { TextLink } from "@/components/links";
+import { OperatorLink, TextLink } from "@/components/links";
 import { Empty, Loaded, Loading } from "@/components/states";
 import { LOCAL_ZONE } from "@/format/time";
 import { ChartPanel } from "@/pages/dashboards/ChartPanel";
@@ -20,7 +20,7 @@ function FirstMetrics() {
       title="All devices, per minute"
       actions={
         <Box fz="sm">
-          <TextLink to="/dashboards">Make a dashboard</TextLink>
+          <OperatorLink to="/dashboards">Make a dashboard</OperatorLink>
         </Box>
       }
     >
@@ -37,7 +37,7 @@ function FirstMetrics() {
             />
           ) : (
             <Empty title="No readings yet">
-              <TextLink to="/?connect=1">Connect a device</TextLink> to see its readings here.
+              <OperatorLink to="/?connect=1">Connect a device</OperatorLink> to see its readings here.
             </Empty>
           )
         }

@@ -57,7 +57,9 @@ export function Figures({ devices }: { devices: number }) {
   const alarmCount = (status?: string) =>
     alarms?.reduce((sum, each) => sum + (!status || each.status === status ? each.count : 0), 0);
   const running = rollouts?.filter((rollout) => rollout.status === "running").length;
-  const stopped = (rollouts?.length ?? 0) - (running ?? 0);
+  const stopped = rollouts?.filter(
+    (rollout) => rollout.status === "paused" && !rollout.rolled_back_by,
+  ).length;
   return (
     <SimpleGrid cols={{ base: 2, md: 4 }} spacing="sm" className={lostSince.useValue() ? "stale" : undefined}>
       <Stat

@@ -135,8 +135,8 @@ export function FirstReading() {
         </Stack>
       </Paper>
       <Text size="sm" c="dimmed" mt="md">
-        Have many devices? <TextLink to="/devices/import">Import them from a file</TextLink>. To look around
-        with a simulated fleet, run <Code>fleetward demo</Code>.
+        Have many devices? <TextLink to="/devices/import">Import them from a file</TextLink>. The command{" "}
+        <Code>fleetward demo</Code> runs a simulated fleet to look around in.
       </Text>
     </Stack>
   );

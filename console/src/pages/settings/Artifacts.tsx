@@ -1,4 +1,4 @@
-import { Anchor, Button, Menu, Stack, Text } from "@mantine/core";
+import { Button, Menu, Stack, Text } from "@mantine/core";
 import { Package, Upload } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
@@ -8,6 +8,7 @@ import { Ago } from "@/components/Ago";
 import { ArtifactUpload } from "@/components/ArtifactUpload";
 import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { Card } from "@/components/layout";
+import { TextButton } from "@/components/links";
 import { RowMenu } from "@/components/RowMenu";
 import { Empty, Loaded } from "@/components/states";
 import { formatBytes } from "@/format/numbers";
@@ -42,18 +43,7 @@ export function Artifacts() {
   const columns: Column<Artifact>[] = [
     {
       title: "File",
-      cell: (row) => (
-        <Anchor
-          component="button"
-          inherit
-          fw={500}
-          ta="left"
-          style={{ overflowWrap: "anywhere" }}
-          onClick={ask("details", row)}
-        >
-          {row.filename}
-        </Anchor>
-      ),
+      cell: (row) => <TextButton onClick={ask("details", row)}>{row.filename}</TextButton>,
     },
     { title: "Release", cell: (row) => `${row.part} ${row.version ?? ""}` },
     { title: "Fits", wide: true, cell: (row) => row.device_types.join(", ") || "Any type" },

@@ -165,7 +165,7 @@ function Editor({ stored }: { stored?: Schemas["Mapping"] }) {
   return (
     <>
       <PageHeader title={stored?.name ?? "New mapping"} parent={PARENT}>
-        {edit.isChanged && (
+        {mayAct && edit.isChanged && (
           <Button variant="default" onClick={leave}>
             Discard
           </Button>
@@ -182,7 +182,7 @@ function Editor({ stored }: { stored?: Schemas["Mapping"] }) {
       </PageHeader>
       <Grid gutter="sm">
         <Grid.Col span={{ base: 12, md: 6.5 }}>
-          <Stack gap="sm">
+          <Stack gap="sm" component="fieldset" m={0} p={0} bd={0} miw={0} {...{ disabled: !mayAct }}>
             <Overtaken edit={edit} />
             {!edit.isOvertaken && <Problem error={save.error} />}
             <RuleFields rule={rule} change={edit.change} name={nameFields} />

@@ -1,10 +1,11 @@
 import { Select, Stack, Text, TextInput } from "@mantine/core";
 import { useDebouncedValue } from "@mantine/hooks";
 import { keepPreviousData } from "@tanstack/react-query";
-import { api, body, http, useAction } from "@/api/client";
+import { api, useAction } from "@/api/client";
 import { JsonField } from "@/components/JsonField";
 import { Card } from "@/components/layout";
 import { ReadingTable } from "@/components/ReadingTable";
+import { wholeMessage } from "@/components/RefusedMessages";
 import { Problem } from "@/components/states";
 import { counted } from "@/format/words";
 import { exampleTopic, type Rule } from "./mapping";
@@ -27,9 +28,8 @@ function RefusedSamples({ onChange }: Pick<Props, "onChange">) {
   const newest = new Map(refused.toReversed().map((message) => [message.topic, message.id]));
   // The list holds only the start of each payload.
   const take = useAction(async (message_id: number) => {
-    const whole = await body(http.GET("/refused/{message_id}", { params: { path: { message_id } } }));
-    const bytes = Uint8Array.from(atob(whole.payload_base64 ?? ""), (byte) => byte.charCodeAt(0));
-    onChange({ topic: whole.topic, payload: new TextDecoder().decode(bytes) });
+    const { topic, bytes } = await wholeMessage(message_id);
+    onChange({ topic, payload: new TextDecoder().decode(bytes) });
   });
   if (!newest.size) return null;
   return (

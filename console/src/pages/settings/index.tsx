@@ -1,6 +1,7 @@
 import { Route, Switch } from "wouter";
 import { PageHeader, PageTabs } from "@/components/layout";
 import { Artifacts } from "./Artifacts";
+import { Configuration } from "./Configuration";
 import { Databases } from "./Databases";
 import { MappingPage } from "./MappingPage";
 import { Mappings } from "./Mappings";
@@ -14,6 +15,7 @@ const TABS = [
   { label: "Databases", href: "/settings/databases" },
   { label: "Notifications", href: "/settings/notifications" },
   { label: "Retention", href: "/settings/retention" },
+  { label: "Configuration", href: "/settings/configuration" },
 ];
 
 export default function Settings() {
@@ -29,6 +31,7 @@ export default function Settings() {
           <Route path="/settings/databases" component={Databases} />
           <Route path="/settings/notifications" component={Routes} />
           <Route path="/settings/retention" component={Retention} />
+          <Route path="/settings/configuration" component={Configuration} />
           <Route component={Artifacts} />
         </Switch>
       </Route>

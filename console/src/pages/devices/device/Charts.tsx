@@ -76,8 +76,8 @@ function MetricCards({ device, readings }: { device: string; readings: Schemas["
     .filter(({ metric }) => metric.toLowerCase().includes(search.toLowerCase()))
     .sort((a, b) => a.metric.localeCompare(b.metric));
   return (
-    <Stack gap="sm">
-      <Group gap="xs" justify="flex-end">
+    <Stack gap="sm" pos="relative">
+      <Group gap="xs" justify="flex-end" pos={{ base: "static", lg: "absolute" }} top={-52} right={0}>
         {readings.length > AT_FIRST && (
           <TextInput
             aria-label="Find a metric"

@@ -7,6 +7,7 @@ import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { Empty, Loaded } from "@/components/states";
+import { counted } from "@/format/words";
 import { DeviceToken } from "../DeviceDialog";
 
 function CertificateFiles({ bundle, onClose }: { bundle: Schemas["Bundle"]; onClose: () => void }) {
@@ -24,7 +25,9 @@ function CertificateFiles({ bundle, onClose }: { bundle: Schemas["Bundle"]; onCl
       closeOnClickOutside={false}
     >
       <Text size="sm">
-        Save these files now: the private key is never shown again.{" "}
+        {bundle.private_key
+          ? "Save these files now: the private key is never shown again."
+          : "Put these files on the device."}{" "}
         {bundle.mqtts_port && `The device connects to ${bundle.host}:${bundle.mqtts_port}.`}
       </Text>
       <Group gap="xs" mt="md">
@@ -41,41 +44,88 @@ function CertificateFiles({ bundle, onClose }: { bundle: Schemas["Bundle"]; onCl
               </Button>
             ),
         )}
+        <Button ml="auto" onClick={onClose}>
+          Done
+        </Button>
       </Group>
     </Modal>
+  );
+}
+
+interface PemDialogProps {
+  title: string;
+  submit: string;
+  label: string;
+  description: string;
+  optional?: boolean;
+  onSubmit: (pem: string) => Promise<unknown>;
+  onClose: () => void;
+}
+
+function PemDialog({ label, description, optional, onSubmit, ...rest }: PemDialogProps) {
+  const [pem, setPem] = useState("");
+  const isPrivate = pem.includes("PRIVATE KEY");
+  return (
+    <FormDialog
+      {...rest}
+      size="lg"
+      disabled={isPrivate || !(optional || pem.trim())}
+      onSubmit={() => onSubmit(pem.trim())}
+    >
+      <Textarea
+        label={label}
+        description={description}
+        rows={6}
+        spellCheck={false}
+        data-autofocus
+        error={isPrivate && "This holds a private key, which must stay on the device."}
+        value={pem}
+        onChange={(event) => setPem(event.target.value)}
+      />
+    </FormDialog>
   );
 }
 
 export function Credentials({ device }: { device: string }) {
   const path = { device };
   const credentials = api.useQuery("get", "/devices/{device}/credentials", { params: { path } });
-  const issue = useAction((kind: "token" | "certificate") =>
-    body(http.POST("/devices/{device}/credentials", { params: { path }, body: { kind } })),
-  );
-  const [pem, setPem] = useState<string | null>(null);
-  const [doomed, setDoomed] = useState<string | null>(null);
+  const [issued, setIssued] = useState<Schemas["Bundle"] | null>(null);
+  const issue = async (wanted: Schemas["Wanted"]) =>
+    setIssued(await body(http.POST("/devices/{device}/credentials", { params: { path }, body: wanted })));
+  const token = useAction(() => issue({ kind: "token" }));
+  const [dialog, setDialog] = useState<"issue" | "register" | null>(null);
+  const [doomed, setDoomed] = useState<{ id?: string; count: number } | null>(null);
+  const held = credentials.data;
+  const valid = held
+    ? held.tokens.length + held.certificates.filter(({ status }) => status !== "revoked").length
+    : 0;
   return (
     <Card
       flush
       title="Credentials"
       actions={
         <>
-          <Button size="xs" variant="default" onClick={() => issue.mutate("token")}>
+          <Button size="xs" variant="default" loading={token.isPending} onClick={() => token.mutate()}>
             New token
           </Button>
-          <Button size="xs" variant="default" onClick={() => issue.mutate("certificate")}>
+          <Button size="xs" variant="default" onClick={() => setDialog("issue")}>
             New certificate
           </Button>
-          <Button size="xs" variant="default" onClick={() => setPem("")}>
+          <Button size="xs" variant="default" onClick={() => setDialog("register")}>
             Register a certificate
           </Button>
+          {valid > 1 && (
+            <Button size="xs" variant="default" onClick={() => setDoomed({ count: valid })}>
+              Revoke all
+            </Button>
+          )}
         </>
       }
     >
       <Loaded query={credentials}>
         {({ tokens, certificates }) => {
           const rows = [
-            ...tokens.map((each) => ({ ...each, kind: "Token" })),
+            ...tokens.map((each) => ({ ...each, kind: "Token", status: "active" })),
             ...certificates.map((each) => ({ ...each, kind: `Certificate, ${each.status}` })),
           ];
           return rows.length ? (
@@ -92,11 +142,18 @@ export function Credentials({ device }: { device: string }) {
                   wide: true,
                   cell: (row) => (row.expires_at ? <Ago time={row.expires_at} /> : "Never"),
                 },
-                actionsColumn((row: { id: string }) => (
-                  <Button size="compact-xs" variant="default" onClick={() => setDoomed(row.id)}>
-                    Revoke
-                  </Button>
-                )),
+                actionsColumn(
+                  (row: { id: string; status: string }) =>
+                    row.status !== "revoked" && (
+                      <Button
+                        size="compact-xs"
+                        variant="default"
+                        onClick={() => setDoomed({ id: row.id, count: 1 })}
+                      >
+                        Revoke
+                      </Button>
+                    ),
+                ),
               ]}
             />
           ) : (
@@ -106,37 +163,40 @@ export function Credentials({ device }: { device: string }) {
           );
         }}
       </Loaded>
-      {issue.data?.token && <DeviceToken device={device} token={issue.data.token} onClose={issue.reset} />}
-      {issue.data?.certificate && <CertificateFiles bundle={issue.data} onClose={issue.reset} />}
-      {pem !== null && (
-        <FormDialog
+      {issued?.token && <DeviceToken device={device} token={issued.token} onClose={() => setIssued(null)} />}
+      {issued?.certificate && <CertificateFiles bundle={issued} onClose={() => setIssued(null)} />}
+      {dialog === "issue" && (
+        <PemDialog
+          title="New certificate"
+          submit="Issue"
+          label="Signing request"
+          description="With one, in PEM, the private key stays on the device. Without one, the server makes a key too."
+          optional
+          onSubmit={(request) => issue({ kind: "certificate", request: request || null })}
+          onClose={() => setDialog(null)}
+        />
+      )}
+      {dialog === "register" && (
+        <PemDialog
           title="Register a certificate"
           submit="Register"
-          size="lg"
-          onSubmit={() => http.POST("/devices/{device}/certificates", { params: { path }, body: { pem } })}
-          onClose={() => setPem(null)}
-        >
-          <Textarea
-            label="Certificate"
-            description="One that the device has already, from any issuer, in PEM."
-            rows={8}
-            data-autofocus
-            value={pem}
-            onChange={(event) => setPem(event.target.value)}
-          />
-        </FormDialog>
+          label="Certificate"
+          description="One that the device has already, from any issuer, in PEM."
+          onSubmit={(pem) => http.POST("/devices/{device}/certificates", { params: { path }, body: { pem } })}
+          onClose={() => setDialog(null)}
+        />
       )}
       {doomed && (
         <FormDialog
-          title="Revoke this credential?"
-          submit="Revoke 1 credential"
+          title={doomed.id ? "Revoke this credential?" : "Revoke all its credentials?"}
+          submit={`Revoke ${counted(doomed.count, "credential")}`}
           danger
           onSubmit={() =>
-            http.DELETE("/devices/{device}/credentials", { params: { path, query: { id: doomed } } })
+            http.DELETE("/devices/{device}/credentials", { params: { path, query: { id: doomed.id } } })
           }
           onClose={() => setDoomed(null)}
         >
-          If {device} uses it, it is disconnected at once.
+          A connection that uses a revoked credential is closed at once.
         </FormDialog>
       )}
     </Card>

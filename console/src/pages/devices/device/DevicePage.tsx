@@ -7,18 +7,19 @@ import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { href, useNameInPath, useParameters } from "@/components/address";
 import { IconButton } from "@/components/IconButton";
-import { Card, PageHeader } from "@/components/layout";
+import { Card, PageHeader, TabList } from "@/components/layout";
 import { TextLink } from "@/components/links";
 import { RefusedMessages } from "@/components/RefusedMessages";
 import { Loaded } from "@/components/states";
 import { StatusBadge } from "@/components/status";
 import { asText, humanize } from "@/format/words";
 import { fieldIs } from "@/selection/fields";
-import { Delete, SendCommand } from "../bulkDialogs";
+import { Delete, oneDevice, SendCommand } from "../bulkDialogs";
 import { DeviceDialog } from "../DeviceDialog";
+import { Events } from "../Events";
 import { Charts } from "./Charts";
 import { Credentials } from "./Credentials";
-import { Alarms, Commands, Events, Updates } from "./records";
+import { Alarms, Commands, Updates } from "./records";
 import { Shadow } from "./Shadow";
 
 type Device = Schemas["DeviceDetails"];
@@ -38,7 +39,7 @@ function Actions({ device }: { device: Device }) {
   const [, navigate] = useLocation();
   const { name } = device;
   const shared = {
-    target: { selection: { include: { names: [name] } }, count: 1 },
+    target: oneDevice(name),
     onClose: () => setDialog(null),
   };
 
@@ -79,7 +80,7 @@ function Summary({ device: { type, attributes, groups, connection } }: { device:
         </Group>
       ),
     ],
-    ...Object.entries(attributes).map(([name, value]) => [name, asText(value)] as const),
+    ...Object.entries(attributes).map(([name, value]) => [humanize(name), asText(value)] as const),
     [
       connection.connected ? "Connected" : "Disconnected",
       connection.at ? (
@@ -136,15 +137,15 @@ export function DevicePage() {
               value={tab}
               onChange={(chosen) => setParameters({ tab: chosen })}
               keepMounted={false}
-              mt="xs"
+              mt="md"
             >
-              <Tabs.List mb="sm">
+              <TabList chosen={tab} mb="sm">
                 {Object.keys(tabs).map((key) => (
                   <Tabs.Tab key={key} value={key}>
                     {humanize(key)}
                   </Tabs.Tab>
                 ))}
-              </Tabs.List>
+              </TabList>
               {Object.entries(tabs).map(([key, Tab]) => (
                 <Tabs.Panel key={key} value={key}>
                   <Tab device={name} shadows={device.shadows} />

@@ -7,6 +7,7 @@ import { JsonField, parseObject, pretty } from "@/components/JsonField";
 import { Card } from "@/components/layout";
 import { Loaded, Problem } from "@/components/states";
 import { useDraft } from "@/components/useDraft";
+import { ChangeShadows, oneDevice } from "../bulkDialogs";
 import { mergePatch } from "../mergePatch";
 
 const NO_SHADOW = { desired: {}, reported: {}, delta: {}, version: undefined };
@@ -47,6 +48,7 @@ export function Shadow({ device, shadows }: { device: string; shadows: string[] 
   }
   const saving = useAction(save, { done: "Desired state saved.", inline: true, onSuccess: discard });
   const [deleting, setDeleting] = useState(false);
+  const [merging, setMerging] = useState(false);
   const named = shadows.filter(Boolean);
   return (
     <Stack gap="sm">
@@ -100,11 +102,19 @@ export function Shadow({ device, shadows }: { device: string; shadows: string[] 
           </SimpleGrid>
         )}
       </Loaded>
-      {mayEdit && found.isSuccess && (
-        <Button size="xs" variant="default" w="fit-content" onClick={() => setDeleting(true)}>
-          Delete the shadow
-        </Button>
+      {mayEdit && (
+        <Group gap="xs">
+          <Button size="xs" variant="default" onClick={() => setMerging(true)}>
+            Write to any shadow
+          </Button>
+          {found.isSuccess && (
+            <Button size="xs" variant="default" onClick={() => setDeleting(true)}>
+              Delete the shadow
+            </Button>
+          )}
+        </Group>
       )}
+      {merging && <ChangeShadows target={oneDevice(device)} onClose={() => setMerging(false)} />}
       {deleting && (
         <FormDialog
           title="Delete this shadow?"

@@ -1,19 +1,16 @@
 /** The tabs of a device's page that list what has happened to it. */
 
 import { Box } from "@mantine/core";
-import { Bell, Rocket, SquareTerminal, Zap } from "lucide-react";
+import { Bell, Rocket, SquareTerminal } from "lucide-react";
 import { api } from "@/api/client";
 import { useMay } from "@/api/session";
-import { Ago } from "@/components/Ago";
 import { AlarmTable } from "@/components/AlarmTable";
 import { href } from "@/components/address";
-import { DataTable } from "@/components/DataTable";
 import { ExecutionTable } from "@/components/ExecutionTable";
 import { Card } from "@/components/layout";
-import { TextLink } from "@/components/links";
+import { OperatorLink, TextLink } from "@/components/links";
 import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
-import { asText } from "@/format/words";
 import { DeliveryTable } from "../Commands";
 import { RaiseAlarm } from "./RaiseAlarm";
 
@@ -71,7 +68,7 @@ export function Updates({ device }: { device: string }) {
             </>
           ) : (
             <Empty icon={Rocket} title="No rollout has reached it">
-              <TextLink to="/rollouts/new">Start one</TextLink> to update it.
+              <OperatorLink to="/rollouts/new">Start one</OperatorLink> to update it.
             </Empty>
           )
         }
@@ -100,40 +97,6 @@ export function Commands({ device }: { device: string }) {
           ) : (
             <Empty icon={SquareTerminal} title="No commands yet">
               Send one, and its answer shows here.
-            </Empty>
-          )
-        }
-      </Loaded>
-    </Card>
-  );
-}
-
-export function Events({ device }: { device: string }) {
-  const { cursor, pager } = usePages<string>();
-  const events = api.useQuery("get", "/events", {
-    params: { query: { device: [device], to: cursor, limit: LIMIT } },
-  });
-  return (
-    <Card flush>
-      <Loaded query={events}>
-        {({ events, next }) =>
-          events.length ? (
-            <>
-              <DataTable
-                label="Events"
-                rows={events}
-                rowKey={(row) => `${row.type} ${row.time}`}
-                columns={[
-                  { title: "Event", cell: (row) => row.type },
-                  { title: "Data", cell: (row) => asText(row.data) },
-                  { title: "Time", right: true, cell: (row) => <Ago time={row.time} /> },
-                ]}
-              />
-              {pager(next)}
-            </>
-          ) : (
-            <Empty icon={Zap} title="No events yet">
-              The device sends them to devices/{device}/events.
             </Empty>
           )
         }

@@ -61,7 +61,7 @@ function Result({ id }: { id: number }) {
         ) : (
           <Card>
             {run.status === "canceled" ? (
-              <Empty icon={Ban} title="This backtest was cancelled">
+              <Empty icon={Ban} title="This backtest was canceled">
                 Run it again, perhaps over a shorter period or fewer devices.
               </Empty>
             ) : (

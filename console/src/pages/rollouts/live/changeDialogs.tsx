@@ -1,3 +1,4 @@
+import { TextInput } from "@mantine/core";
 import { useState } from "react";
 import { body, hasCode, http } from "@/api/client";
 import { FormDialog } from "@/components/FormDialog";
@@ -12,7 +13,11 @@ export function Limits({ rollout: { name, plan: stored, version }, onClose }: Di
   const [changes, setChanges] = useState<Plan>({});
   const plan = { ...stored, ...changes };
   async function save() {
-    const changed = Object.fromEntries(Object.entries(limitsOf(plan)).filter(([field]) => field in changes));
+    const changed = Object.fromEntries(
+      Object.entries({ ...limitsOf(plan), description: plan.description }).filter(
+        ([field]) => field in changes,
+      ),
+    );
     await http.PATCH("/rollouts/{name}", { ...at(name), body: { ...changed, version } }).catch((error) => {
       throw hasCode(error, "version_conflict")
         ? new Error("The rollout has changed since you opened this form. Close it, and look again.")
@@ -29,6 +34,12 @@ export function Limits({ rollout: { name, plan: stored, version }, onClose }: Di
       onSubmit={save}
       onClose={onClose}
     >
+      <TextInput
+        label="Description"
+        placeholder="Optional"
+        value={plan.description}
+        onChange={(event) => setChanges({ ...changes, description: event.target.value })}
+      />
       <LimitFields plan={plan} change={(part) => setChanges({ ...changes, ...part })} />
     </FormDialog>
   );

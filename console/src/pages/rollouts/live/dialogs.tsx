@@ -121,6 +121,7 @@ function Approve({ rollout, onClose }: DialogProps) {
 
 function Force({ rollout, onClose }: DialogProps) {
   const { name, plan, wave, halted, waiting } = rollout;
+  const reach = halted ? waiting : nextWave(rollout)?.size;
   const [reason, setReason] = useState("");
   const submit = () =>
     plan.gates
@@ -132,7 +133,7 @@ function Force({ rollout, onClose }: DialogProps) {
   return (
     <FormDialog
       title={plan.gates ? "Override the gates?" : "End this wave now?"}
-      submit={waiting ? `Go on to ${counted(waiting, "more device")}` : "Go on"}
+      submit={reach ? `Go on to ${counted(reach, "more device")}` : "Go on"}
       danger
       disabled={!!plan.gates && !reason.trim()}
       onSubmit={submit}
