@@ -59,7 +59,7 @@ def test_a_new_key_works_until_it_is_revoked(page, server):
 
 #: The words of every control that changes something.
 CHANGES = re.compile(
-    r"^(New|Add|Edit|Delete|Import|Upload|Save|Send|Connect|Start|Make|Raise|Acknowledge|Clear|Mute|Unmute|Pause|Cancel"
+    r"^(New|Add|Edit|Delete|Import|Upload|Save|Send|Connect|Start|Make|Raise|Acknowledge|Clear|Mute$|Unmute|Pause|Cancel"
     r"|Withdraw|Write|Describe|Copy|Activate|Backtest$|Run$|Revert|Test|Trust|Review|Revoke)"
 )
 
@@ -93,6 +93,8 @@ def test_a_viewer_is_offered_no_change_and_is_refused_nothing(new_page, client):
         settle(page)
         for role in ("button", "link"):
             assert page.get_by_role(role, name=CHANGES).all_inner_texts() == [], path
+    page.get_by_role("tab", name="Server").click()
+    expect(page.get_by_role("region", name="1 node")).to_contain_text("Coordinator")
     assert refused == []
 
 

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
+from fleetward.monitoring.backtests.job import Job, Stopped
 from tests.console.browser import MARKUP, PHONE, assert_accessible, button, choose, settle, upload
 
 #: The first model that runs may have to wait for its blocks to be compiled.
@@ -218,7 +219,7 @@ def test_import_from_analytics_builder_then_delete(page):
     expect(page.get_by_text("No models yet")).to_be_visible()
 
 
-def test_import_yaml_with_its_comments_and_store_a_chosen_period_as_history(page, client):
+def test_import_yaml_with_its_comments_and_store_a_chosen_period_as_history(page, client, monkeypatch):
     day = (datetime.now(UTC) - timedelta(days=3)).replace(hour=0, minute=0, second=0, microsecond=0)
     readings = [{"device": "pump", "ts": (day + timedelta(hours=hour)).isoformat(), "heat": hour} for hour in (1, 5, 9)]
     client.connection.call("POST", "/telemetry", json=readings)
@@ -240,3 +241,12 @@ def test_import_yaml_with_its_comments_and_store_a_chosen_period_as_history(page
     expect(page.get_by_text("Readings replayed")).to_be_visible(timeout=COMPILING_MS)
     expect(page.get_by_text("stored as history")).to_be_visible()
     assert client.telemetry.series("copy", device="pump", every="raw")[0]["value"] == [5]
+
+    def run_until_stopped(job):
+        job.stop.wait(120)
+        raise Stopped
+
+    monkeypatch.setattr(Job, "run", run_until_stopped)
+    button(page, "Run").click()
+    button(page, "Cancel").click()
+    expect(page.get_by_text("This backtest was canceled")).to_be_visible()

@@ -200,7 +200,7 @@ def test_export_the_configuration_and_apply_a_changed_file_after_its_plan(page, 
     }
     page.get_by_label("Configuration file").set_input_files(upload("fleet.yaml", yaml.safe_dump(wanted)))
     page.get_by_label("Delete what").check()
-    expect(page.get_by_role("row", name="old")).to_contain_text("Delete")
+    expect(page.get_by_role("row", name="Delete")).to_contain_text("old")
     assert_accessible(page)
     button(page, "Apply").click()
     page.get_by_label("Address of the new route").fill("json://127.0.0.1:1/never")

@@ -8,6 +8,7 @@ import { Mappings } from "./Mappings";
 import { Retention } from "./Retention";
 import { RoutePage } from "./RoutePage";
 import { Routes } from "./Routes";
+import { Server } from "./Server";
 
 const TABS = [
   { label: "Artifacts", href: "/settings" },
@@ -16,6 +17,7 @@ const TABS = [
   { label: "Notifications", href: "/settings/notifications" },
   { label: "Retention", href: "/settings/retention" },
   { label: "Configuration", href: "/settings/configuration" },
+  { label: "Server", href: "/settings/server" },
 ];
 
 export default function Settings() {
@@ -32,6 +34,7 @@ export default function Settings() {
           <Route path="/settings/notifications" component={Routes} />
           <Route path="/settings/retention" component={Retention} />
           <Route path="/settings/configuration" component={Configuration} />
+          <Route path="/settings/server" component={Server} />
           <Route component={Artifacts} />
         </Switch>
       </Route>
