@@ -1,9 +1,11 @@
 import json
+import random
 import socket
 import ssl
 import subprocess
 import threading
 from concurrent.futures import Future
+from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 
 import pytest
@@ -17,6 +19,7 @@ from fleetward import Client
 from fleetward.access.authority import certificate_pem, new_key, private_pem
 from fleetward.errors import Unavailable
 from fleetward.settings import Settings
+from tests.mqtt import peers
 from tests.support import ServerThread, until
 
 
@@ -158,3 +161,47 @@ def test_a_port_in_use_is_named(tmp_path):
         pytest.raises(Unavailable, match=r"in use.*--mqtts-port"),
     ):
         ServerThread(tmp_path, mqtts_port=taken.getsockname()[1]).start()
+
+
+@contextmanager
+def secure(server, version=None):
+    context = ssl.create_default_context(cafile=server.folder / "authority.pem")
+    if version:
+        context.maximum_version = version
+    with (
+        socket.create_connection((server.host, server.settings.mqtts_port), 60) as plain,
+        context.wrap_socket(plain, server_hostname="localhost") as connection,
+    ):
+        yield peers.Bare(connection)
+
+
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_tls_carries_packets_of_any_size_both_ways(server, version):
+    payload = random.Random(1).randbytes(900_000)
+    with secure(server, version) as peer:
+        wanted = peers.packet(0x82, b"\0\1" + peers.field("echo") + b"\0")
+        peer.send(peers.connect("big", server.key) + wanted + peers.publish("echo", payload, 0) * 3)
+        assert [peer.read()[0] for _ in range(2)] == [0x20, 0x90]
+        assert all(peer.read()[1].endswith(payload) for _ in range(3))
+
+
+def test_a_device_that_hangs_up_at_once_still_has_its_reading_stored(server, client):
+    with secure(server) as peer:
+        peer.send(peers.connect("brief", server.key) + peers.publish("devices/brief/telemetry", '{"v":7}', 0))
+        socket.socket.shutdown(peer.socket, socket.SHUT_WR)
+        assert until(lambda: peers.values(server, "brief", "v")) == [7]
+
+
+def test_a_handshake_that_fails_or_stalls_ends_only_its_own_connection(server, monkeypatch, caplog):
+    address = server.host, server.settings.mqtts_port
+    with socket.create_connection(address, 60) as plain:
+        plain.sendall(peers.connect("mistaken", server.key))
+        peers.Bare(plain).rest()
+    assert "the TLS handshake with 127.0.0.1 failed" in caplog.text
+    with monkeypatch.context() as patch:
+        patch.setattr("fleetward.mqtt.tls.CONNECT_SECONDS", 0.1)
+        with socket.create_connection(address, 60) as silent:
+            assert peers.Bare(silent).rest() == []
+    with secure(server) as peer:
+        peer.send(peers.connect("sound", server.key))
+        assert peer.read() == (0x20, b"\0\0")

@@ -108,6 +108,7 @@ class Tls(Service):
     def _context_for_devices(self) -> ssl.SSLContext:
         # The handshake proves only that the client has the key. Its rights come from the fingerprint.
         context = self._context("x-amzn-mqtt-ca", "mqtt")
+        context.num_tickets = 1  # each costs a fifth of a handshake, and a device has one connection
         context.verify_mode = ssl.CERT_OPTIONAL
         context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
         context.load_verify_locations(

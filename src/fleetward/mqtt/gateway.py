@@ -9,6 +9,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 
 from fleetward import times
 from fleetward.access import Access, Principal
@@ -16,19 +17,20 @@ from fleetward.errors import FleetwardError
 from fleetward.fleet import Fleet
 from fleetward.ingest import Intake, Sender, Unread
 from fleetward.mqtt.cluster import LastWill
-from fleetward.mqtt.connection import CONNECT_SECONDS, Connection
+from fleetward.mqtt.connection import Connection
 from fleetward.mqtt.hub import Hub
 from fleetward.mqtt.packets import PACKET_SIZE, Message
 from fleetward.mqtt.requests import Departure, Handler, Peer, Request
 from fleetward.mqtt.rules import TIME_ANSWER, TIME_REQUEST
 from fleetward.mqtt.streams import StreamTransport
+from fleetward.mqtt.tls import Handshakes, TlsLayer
 from fleetward.mqtt.topics import check_topic, wildcard_parts
 from fleetward.mqtt.wire import V5, Reason
 from fleetward.storage import Service, Storage
 
 log = logging.getLogger(__name__)
 
-_BACKLOG = 4_096
+_BACKLOG = 16_384
 _SWEEP_SECONDS = 60
 _DELETION_SECONDS = 3_600
 _PUBLISHES_AT_A_STRETCH = 200
@@ -41,6 +43,7 @@ class Gateway(Service):
     def __init__(self, storage: Storage, access: Access, fleet: Fleet, intake: Intake) -> None:
         self._storage, self._access = storage, access
         self._hub = Hub(storage, access, fleet, intake, self._execute)
+        self._handshakes = Handshakes(self._hub.complaints)
         self._loop: asyncio.AbstractEventLoop | None = None
         self._servers: list[asyncio.Server] = []
         self._outbox = deque[tuple[Message, bool]]()
@@ -131,15 +134,10 @@ class Gateway(Service):
             self._erase_sessions()
         # For clients that ask for no keep-alive of MQTT's own. Accepted sockets inherit it.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
-        patience = CONNECT_SECONDS if context else None
-        server = await loop.create_server(
-            lambda: Connection(self._hub),
-            sock=sock,
-            ssl=context,
-            ssl_handshake_timeout=patience,
-            backlog=_BACKLOG,
-        )
-        self._servers.append(server)
+        protocol: Callable[[], asyncio.Protocol] = partial(Connection, self._hub)
+        if context:
+            protocol = partial(TlsLayer, context, self._handshakes, protocol)
+        self._servers.append(await loop.create_server(protocol, sock=sock, backlog=_BACKLOG))
 
     async def serve_stream(
         self,
@@ -158,6 +156,7 @@ class Gateway(Service):
     async def shutdown(self) -> None:
         for server in self._servers:
             server.close()
+        self._handshakes.close()
         for connection in list(self._hub.connections):
             self._hub.dismiss(connection, Departure.SHUTDOWN, Reason.SHUTTING_DOWN, "the server is stopping")
         if ending := [connection.ended for connection in self._hub.connections if connection.conversation]:
