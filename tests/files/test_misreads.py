@@ -36,7 +36,10 @@ def table(heading, cells, rows_at_once=1):
 
 @pytest.mark.parametrize("others", [1.5, "#REF!"])
 def test_a_failed_formula_is_an_error_in_a_workbook_and_in_its_csv(read, others):
-    for content in workbook(["time", "a"], [START, "#DIV/0!"], [START, others]), f"time,a\n{START},#DIV/0!\n{START},{others}":
+    for content in (
+        workbook(["time", "a"], [START, "#DIV/0!"], [START, others]),
+        f"time,a\n{START},#DIV/0!\n{START},{others}",
+    ):
         with pytest.raises(Invalid, match=r"(row|line) 2: '#DIV/0!' for 'a' is not a number"):
             read(content)
 
@@ -64,7 +67,9 @@ def test_columns_of_a_sheet_read_as_their_cells_do():
     ]
     content = workbook(*([pick(kind) for kind in kinds] if n % 50 else [] for n in range(1, 450)))
     (grid,) = sheet_grids(Workbook(Source(content)))
-    rows = enumerate(([cell_text(cell).strip() for cell in row] for row in Workbook(Source(content)).cells()), 1)
+    rows = enumerate(
+        ([cell_text(cell).strip() for cell in row] for row in Workbook(Source(content)).cells()), 1
+    )
     assert [(grid.lines[n], grid.row(n)) for n in range(len(grid))] == [row for row in rows if any(row[1])]
 
 
@@ -87,10 +92,34 @@ def test_a_column_that_could_name_devices_is_asked_about(read, content, devices)
 
 @pytest.mark.parametrize(
     "content",
-    [table("Pump", ["idle"] * 6 + ["running"] * 6), table("Error code", ["E1", "E2"] * 4), table("Gear", [1, 2] * 4)],
+    [
+        table("Pump", ["idle"] * 6 + ["running"] * 6),
+        table("Error code", ["E1", "E2"] * 4),
+        table("Gear", [1, 2] * 4),
+    ],
 )
 def test_a_column_that_describes_one_device_is_a_metric(read, content):
     assert {row[0] for row in read(content)} == {"pump"}
+
+
+def test_rows_that_would_replace_each_other_are_asked_about(read):
+    content = table("state", ["idle", "running"] * 4, rows_at_once=2)
+    with pytest.raises(Invalid, match="many rows share their time"):
+        read(content)
+    assert {row[0] for row in read(content, device="one")} == {"one"}
+
+
+def test_a_code_among_words_is_text(read):
+    assert [row[3] for row in read(workbook(["time", "state"], [START, "0123"], [START, "running"]))] == [
+        "0123",
+        "running",
+    ]
+
+
+def test_devices_are_not_named_after_their_site():
+    for content in b"type,site\npump,Lyon\nfan,Oslo\n", b'{"site": "Lyon"}\n':
+        with pytest.raises(Invalid, match=r"no column names the devices|name is missing"):
+            list(files.read_records(content))
 
 
 def test_a_device_column_that_is_not_there_is_refused(read):

@@ -155,8 +155,9 @@ class Cells:
 
             present = np.bincount(codes, minlength=len(names)) - count(MISSING)
             # Whole numbers that start with 0 are codes, such as 007.
-            is_code = (count(r"^0\d+$") > 0) & (count(r"^\d+$") == present)
-            is_text = is_code | (2 * count(_NOT_TEXT) < present)
+            padded = count(r"^0\d+$")
+            is_code = (padded > 0) & (count(r"^\d+$") == present)
+            is_text = is_code | (2 * (count(_NOT_TEXT) - padded) < present - padded)
             self._is_text.update((names[code], bool(is_text[code])) for code in np.flatnonzero(present))
         return np.array([self._is_text.get(name, False) for name in names])
 

@@ -23,8 +23,8 @@ _TIME = re.compile(
 )
 _METRIC = re.compile("(metric|field|variable|parameter|key|signal|channel|tag|measurement|measure)(name)?")
 _STATE = re.compile(
-    "state|status|mode|alarm|error|fault|code|event|message|note|comment|text|quality|flag|version|firmware|"
-    "direction|condition|weather|type|units?$"
+    "state|status|mode|alarm|error|fault|event|message|note|comment|text|quality|flag|version|firmware|"
+    "direction|condition|weather|type"
 )
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from fleetward.files import headings
 from fleetward.files.blocks import Blocks
-from fleetward.files.columns import Block, Column
+from fleetward.files.columns import Block, Column, mask
 from fleetward.files.source import Source, shown
 from fleetward.files.stamps import ABSOLUTE, NUMBER, parse_stamps
 from fleetward.files.tables import NO_TIMES, time_forms
@@ -84,16 +84,12 @@ def find_layout(blocks: Blocks, block: Block, device_given: bool, device_column:
     values = (value, *(heading for heading in _OTHER_VALUES if heading in rest)) if value and metric else ()
     rest = [heading for heading in rest if heading != metric and heading not in values]
     keys = [heading for heading in (time, time_of_day, metric) if heading]
+    rest = [heading for heading in rest if headings.is_name_header(heading) or not headings.is_state(heading)]
     words = [heading for heading in words if heading in rest]
     device = device_column or _find_device(block, rest, words, keys, device_given)
     device = device or next((heading for heading in words if _starts_over(blocks, heading, time)), None)
-    if not (device or device_given) and (doubtful := _may_name_devices(block, samples, rest, words, keys)):
-        raise source.invalid(
-            f"{shown(doubtful)} could name devices or hold readings; pass --device-column {shown(doubtful)}, "
-            "or --device NAME if the file is about one device",
-            needs="device_column",
-            column=doubtful,
-        )
+    if not (device or device_given):
+        _require_one_device(source, block, samples, rest, words, keys)
     return Layout(time, time_of_day, device, metric, values)
 
 
@@ -148,29 +144,45 @@ def _find_device(block: Block, rest: list[str], words: list[str], keys: list[str
     return None
 
 
-def _may_name_devices(
-    block: Block, samples: dict[str, pa.StringArray], rest: list[str], words: list[str], keys: list[str]
-) -> str | None:
-    """A column that nothing marks as the device, though to take it for a metric could merge devices."""
-    if len(rest) == 1 and len(keys) == 1:
-        return None
+def _require_one_device(
+    source: Source,
+    block: Block,
+    samples: dict[str, pa.StringArray],
+    rest: list[str],
+    words: list[str],
+    keys: list[str],
+) -> None:
+    """No column is known to name devices. If the file holds several even so, they would be merged."""
     moments = _moments(block, keys)
-    for heading in rest:
-        if headings.is_state(heading) or not (heading in words or _mostly(samples[heading], r"^\d+$")):
-            continue
+
+    def clashes(heading: str) -> bool:
+        """Whether its rows of one time mostly differ. Rows that only repeat each other lose nothing."""
+        filled = mask(block[heading].cells.is_valid())
+        distinct = len(np.unique((moments * len(block) + _codes(block[heading]))[filled]))
+        return distinct > _SHORTEST_RUN and distinct >= 1.8 * len(np.unique(moments[filled]))
+
+    others = [heading for heading in samples if heading not in keys]
+    crowded = len(block) >= 1.8 * (moments.max() + 1) and any(map(clashes, others))
+
+    def may_name_devices(heading: str) -> bool:
         codes = _codes(block[heading])
         recurs = 2 * (codes.max() + 1) <= len(block)
         if heading not in words:
-            # Numbered devices report at the same times.
-            apart = len(np.unique(moments * len(block) + codes))
-            if recurs and apart >= 1.8 * (moments.max() + 1) and apart >= 0.95 * len(block):
-                return heading
+            apart = len(np.unique(moments * len(block) + codes)) >= 0.95 * len(block)
+            return crowded and recurs and apart and _mostly(samples[heading], r"^\d+$")
         # A state lasts for some rows, where devices take turns.
-        elif _mostly(samples[heading], _NAME_WITH_NUMBER) or (
-            recurs and 3 * np.count_nonzero(np.diff(codes)) > len(block) > _SHORTEST_RUN
-        ):
-            return heading
-    return None
+        take_turns = recurs and 3 * np.count_nonzero(np.diff(codes)) > len(block) > _SHORTEST_RUN
+        return bool(take_turns) or _mostly(samples[heading], _NAME_WITH_NUMBER)
+
+    otherwise = "or --device NAME if the file is about one device"
+    if len(others) > 1 and (column := next(filter(may_name_devices, rest), None)):
+        problem = f"{shown(column)} could name devices or hold readings; pass --device-column {shown(column)}"
+        raise source.invalid(f"{problem}, {otherwise}", needs="device_column", column=column)
+    if crowded:
+        problem = (
+            "many rows share their time, so only the last of each would be kept, and no column names devices"
+        )
+        raise source.invalid(f"{problem}; pass --device-column HEADING, {otherwise}", needs="device_column")
 
 
 def _moments(block: Block, keys: list[str]) -> NDArray[np.int64]:

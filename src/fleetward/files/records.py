@@ -66,7 +66,15 @@ def json_records(file: Source) -> Iterator[Record]:
 
 @lru_cache(maxsize=64)
 def _name_key(keys: tuple[str, ...]) -> str | None:
-    return next((keys[position] for position in headings.device_columns(list(keys))), None)
+    return next(
+        (keys[position] for position in headings.device_columns(list(keys)) if _names_device(keys[position])),
+        None,
+    )
+
+
+def _names_device(heading: str) -> bool:
+    """Readings may come from a site, but in a table of devices it is an attribute."""
+    return heading.lower() != "site"
 
 
 def _table_records(file: Source) -> Iterator[Record]:
@@ -74,7 +82,7 @@ def _table_records(file: Source) -> Iterator[Record]:
     head = head_of(rows)
     if not head:
         return
-    if found := find_device_header(head):
+    if (found := find_device_header(head)) and _names_device(head[found[0]][1][found[1]]):
         index, column = found
         header_line, header = head[index]
         del head[: index + 1]
