@@ -1,6 +1,6 @@
 from typing import Annotated
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
 from pyroaring import AbstractBitMap
 
@@ -57,12 +57,14 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
     routes.include_router(device_files.router(fleet))
     routes.include_router(device_types.router(storage, fleet))
 
-    @routes.get("/devices")
+    @routes.get("/devices", response_model=DevicePage)
     def search_devices(
         _: Viewer, query: str = "*", limit: PageSize = 100, offset: Offset = 0, after: Offset = 0
-    ) -> DevicePage:
+    ) -> Response:
         """With `limit=0`, only counts."""
-        return device_page(storage, fleet, fleet.search.match(query), limit, offset, after)
+        found = device_page(storage, fleet, fleet.search.match(query), limit, offset, after)
+        # FastAPI would check the page again on a second thread, which takes longer than a narrow search.
+        return Response(found.model_dump_json(), media_type="application/json")
 
     @routes.post("/devices", status_code=201)
     def add_device(_: Operator, new: NewDevice, token: bool = True) -> AddedDevice:

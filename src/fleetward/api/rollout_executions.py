@@ -5,8 +5,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query, Request
 from pydantic import Field
 
-from fleetward.api.auth import Operator, Viewer
-from fleetward.api.device_rules import DeviceOrOperator
+from fleetward.api.auth import DeviceOrOperator, Operator, Viewer
 from fleetward.fleet import Selection
 from fleetward.rollouts import Execution, Report, Rollouts, Status
 from fleetward.rollouts.artifacts import Artifact

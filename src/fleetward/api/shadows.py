@@ -3,7 +3,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from pydantic import Field
 
-from fleetward.api.device_rules import DeviceOrOperator, DeviceOrViewer
+from fleetward.api.auth import DeviceOrOperator, DeviceOrViewer
 from fleetward.fleet import Fleet, Shadow
 from fleetward.storage import Storage, Transaction
 from fleetward.values import Instant, Value

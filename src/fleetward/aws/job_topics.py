@@ -41,7 +41,7 @@ class JobTopics:
         self._places = asyncio.Semaphore(WRITING_AT_ONCE)
         self._peer_of: dict[str, Peer] = {}
         gateway.route("$aws/things/+/jobs/#", self._answer)
-        gateway.on_connect(self._connected)
+        gateway.on_resume(self._resumed)
         gateway.on_subscribe(self._subscribed)
         gateway.on_disconnect(self._disconnected)
         rollouts.on_notices(self._notify, self._is_heard)
@@ -81,11 +81,13 @@ class JobTopics:
             message = self._described(next(iter(pending()), None), peer)
             self._publish(topic, self._stamped(message))
 
-    def _connected(self, peer: Peer) -> None:
+    def _resumed(self, peer: Peer, filters: list[str]) -> None:
         """A device that resumes a session hears what is pending now, in place of what it missed."""
-        if (thing := peer.device) and self._is_heard(thing):
-            self._listen(peer, thing)
-            self._storage.state.submit(lambda tx: self._catch_up(tx, thing))
+        self._subscribed(peer, filters)
+        if peer.device and self._is_heard(peer.device):
+            self._listen(peer, peer.device)
+        for thing in self._things_of.get(peer.connection_id, set()) - {"+"}:
+            self._storage.state.submit(partial(self._catch_up, thing=thing))
 
     def _catch_up(self, tx: Transaction, thing: str) -> None:
         if pending := self._rollouts.pending(tx, thing):
@@ -138,7 +140,8 @@ class JobTopics:
         if not (peer and (host := peer.local_address)):
             return self._rollouts.document(execution)
         host = f"[{host}]" if ":" in host else host
-        return self._rollouts.document(execution, f"http://{host}:{self._settings.http_port}")
+        scheme = "https" if self._settings.serves_https else "http"
+        return self._rollouts.document(execution, f"{scheme}://{host}:{self._settings.http_port}")
 
     def _stamped(self, message: Json) -> bytes:
         return msgspec.json.encode({**message, "timestamp": shapes.seconds(self._storage.clock())})

@@ -94,8 +94,8 @@ class PresenceEvent(NamedTuple):
 
     @property
     def is_cut_off(self) -> bool:
-        """The connection ended because its server stopped or died, through no fault of the device."""
-        return self.reason in (SERVER_GONE, "shutdown")
+        """The connection ended because its server stopped, failed or died, through no fault of the device."""
+        return self.reason in (SERVER_GONE, "shutdown", "server_error")
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ class Targets:
         self._fleet = fleet
         self._artifacts = artifacts
         self._cache: dict[int, list[tuple[int, BitMap]]] = {}
-        self._outdated = storage.channel("rollout-targets", lambda id: self._cache.pop(id, None))
+        self._outdated = storage.channel("rollout-targets", self._drop)
 
     def eligible(self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap) -> BitMap:
         devices = BitMap(devices) if rollout.plan.continuous else CHOSEN.among(tx, rollout.id, devices)
@@ -70,6 +70,9 @@ class Targets:
 
     def forget(self, tx: Transaction, rollout: Rollout) -> None:
         self._outdated.announce(tx, rollout.id)
+
+    def _drop(self, rollout: int) -> None:
+        self._cache.pop(rollout, None)
 
     def _types(self, rollout: Rollout) -> tuple[str, ...]:
         if rollout.plan.artifact is None or rollout.rolls_back:

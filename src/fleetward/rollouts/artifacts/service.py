@@ -38,7 +38,7 @@ class Artifacts(Service):
         self._frozen: dict[str, Artifact] = {}
         self._to_copy: set[str] = set()
         self._copier: Worker | None = None
-        self._deleted = storage.channel("artifact-deleted", lambda sha256: self._frozen.pop(sha256, None))
+        self._deleted = storage.channel("artifact-deleted", self._forget)
 
     def start(self) -> None:
         self._storage.worker("artifacts", self.sweep, 3600)
@@ -202,6 +202,9 @@ class Artifacts(Service):
             for artifact in catalog.where(db, artifacts.c.number == link.artifact):
                 return artifact
         raise NotFound("the artifact has been deleted")
+
+    def _forget(self, sha256: str) -> None:
+        self._frozen.pop(sha256, None)
 
     def _copy(self) -> None:
         """Until a copy is here, downloads read the bucket by ranges, so that none waits for it."""

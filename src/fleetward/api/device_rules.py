@@ -1,3 +1,0 @@
-from fleetward.api.auth import DeviceOrOperator, DeviceOrViewer
-
-__all__ = ["DeviceOrOperator", "DeviceOrViewer"]
