@@ -85,9 +85,10 @@ def main():
     ready, first, fresh, used = map(statistics.median, zip(*lives, strict=True))
     publish(
         "Start-up",
-        """`python -m benchmarks.start_up`. Medians of 15 commands and of 3 new servers, without pandas and SciPy,
-as in a plain install. Memory is resident. Light use is a reading, a query, a model and a rollout. The first
-reading loads Numba and LLVM, which are most of the difference. The demo runs once, with no kernel compiled.""",
+        """`python -m benchmarks.start_up`. Medians of 15 commands and of 3 new servers, without pandas and
+SciPy, as in a plain install. Memory is resident. Light use is a reading, a query, a model and a rollout. The
+first reading loads Numba and LLVM, which are most of the difference. The demo runs once, with no kernel
+compiled.""",
         ["What", "Measured", "Goal"],
         [
             [

@@ -1,5 +1,6 @@
 """`python -m benchmarks.sweep [NAME…]`, where a name is an area, or a scenario."""
 
+import gc
 import sys
 import tempfile
 import time
@@ -27,6 +28,7 @@ AREAS = (
 
 
 def main(names):
+    gc.disable()  # a collection would land in some case's time, or in its floor
     cases, failed, reached, routes = [], [], set(), {}
     for area in AREAS:
         import_module(f"benchmarks.sweep.areas.{area}")
@@ -34,6 +36,7 @@ def main(names):
         if not chosen:
             continue
         with tempfile.TemporaryDirectory() as folder, Rig(Path(folder), reached) as rig:
+            gc.freeze()
             for function, interface, sizes in chosen:
                 stopwatch, started = Stopwatch(rig, interface), time.monotonic()
                 try:

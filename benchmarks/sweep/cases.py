@@ -1,5 +1,6 @@
 """A scenario is a function of a rig, a `step` that times one case, and a size."""
 
+import gc
 import time
 from collections import defaultdict
 from dataclasses import dataclass
@@ -10,7 +11,7 @@ from benchmarks.sweep import floors
 SCENARIOS = defaultdict(list)
 ROUNDS = 5
 #: A scenario is not repeated at a size on which it has spent this long.
-PATIENCE_SECONDS = 0.6
+PATIENCE_SECONDS = 0.5
 
 
 def scenario(interface, tiny=1, usual=None):
@@ -71,10 +72,11 @@ class Stopwatch:
 
     def play(self, function, sizes):
         for self._size in sizes:
-            if self._size == sizes[0]:
+            if self._size == sizes[0] and self._interface != "cli":
                 function(self._rig, self.step, self._size)  # loads whatever the first call loads
             deadline = time.monotonic() + PATIENCE_SECONDS
-            for _ in range(0 if self._interface == "cli" and len(sizes) == 1 else ROUNDS):
+            for _ in range(ROUNDS):
+                gc.collect()
                 function(self._rig, self.step, self._size)
                 if time.monotonic() > deadline:
                     break
@@ -86,6 +88,7 @@ class Stopwatch:
         of `writes` rows, a scan of `reads` rows, and the processor time of `plain`. Or else it is `peer`.
         """
         rig = self._rig
+        round_trip = 0 if peer else rig.round_trip(self._interface)
         with rig.listening() as bodies:
             server, started = rig.server_seconds(), time.perf_counter()
             answer = action()
@@ -93,7 +96,7 @@ class Stopwatch:
         if peer:
             floor = seconds(peer)
         else:
-            floor = calls * rig.round_trip(self._interface) + sum(map(floors.carrying, bodies))
+            floor = calls * round_trip + sum(map(floors.carrying, bodies))
             floor += calls * rig.table.writing(max(writes // calls, 1)) if writes else 0
             floor += rig.table.reading(reads) if reads else 0
             floor += floors.processor_seconds(plain) if plain else 0

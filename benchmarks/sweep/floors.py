@@ -20,10 +20,6 @@ def processor_seconds(work):
     return time.process_time() - started
 
 
-def usual_seconds(work, rounds):
-    return statistics.median(seconds(work) for _ in range(rounds))
-
-
 class Table:
     """An indexed SQLite table, as durable as the server's."""
 

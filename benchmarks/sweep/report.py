@@ -11,6 +11,7 @@ from fleetward.cli import application
 
 GOAL = 3
 SHOWN = 10
+CAUSES = ""
 
 
 def _ranked(cases):
@@ -61,19 +62,22 @@ def unreached(routes, reached):
 def summarise(cases, missed):
     reach = ", ".join(f"{count - len(names)} of {count} {kind}" for kind, (count, names) in missed.items())
     distances = [case.worst.distance for case in cases]
+    over = [case for case in cases if case.worst.distance > GOAL]
+    far = [case for case in over if any(t.seconds - GOAL * t.floor > 0.02 for t in case.timings.values())]
     growing = "; ".join(case.name for case in cases if case.outgrows_its_job) or "none"
     publish(
         "Sweep of all features",
-        f"""`make sweep` prints the whole ranking. It times {len(cases)} cases through the client, the API, boto3,
-MQTT, hawkBit's API, the command line and the console, and checks their answers. They reach {reach}.
+        f"""`make sweep` prints the whole ranking. It times {len(cases)} cases through the client, the API,
+boto3, MQTT, hawkBit's API, the command line and the console, and checks their answers. They reach {reach}.
 Inputs are ragged, shuffled and at full precision, in three sizes: tiny, usual, and ten times that. Each time
 is the best of up to five. A case's floor is measured in the same run: the interface's empty round trip, plus
-writing and parsing the same JSON with Python's `json`, plus a synced insert or a scan of as many rows in
-SQLite, or the same work in Arrow, NumPy or plain Python; or else Mosquitto. A case's distance is its time over
-its floor, at its worst size.
+the same JSON through Python's `json`, plus one synced insert or a scan of as many rows in SQLite, or the same
+work in Arrow or plain Python; or else Mosquitto. Its distance is time over floor, at its worst size.
 
-The median distance is {statistics.median(distances):.1f}x, and {sum(each > GOAL for each in distances)} cases
-are over the goal of {GOAL}x. Cases whose time grows over twice as fast as their job: {growing}. The worst:""",
+The median distance is {statistics.median(distances):.1f}x. {len(over)} cases are over the goal of {GOAL}x,
+{len(far)} of them by more than 20 ms. {CAUSES}
+
+Cases whose time grows over twice as fast as their job: {growing}. The farthest from their floors:""",
         ["Case", "n", "Time", "Server's processor", "Floor", "Distance"],
         [
             [

@@ -1,6 +1,7 @@
 """A server, a way into it by each interface, and a record of what they reached."""
 
 import itertools
+import statistics
 import subprocess
 import sys
 import time
@@ -10,13 +11,14 @@ from functools import cache, cached_property
 import boto3
 from botocore.config import Config
 
+from benchmarks.harness import seconds
 from benchmarks.sweep import floors
 from benchmarks.sweep.device import Device
 from tests.console.browser import chromium, open_page, settle
 from tests.support import ServerProcess
 
 #: The least that a command built on Typer and httpx can do.
-_BARE_COMMAND = "import httpx, sys, typer; typer.run(lambda: httpx.get(sys.argv[0], verify=False))"
+_BARE_COMMAND = "import httpx, typer; typer.run(lambda: httpx.get({!r}, verify=False))"
 
 
 class Rig(ExitStack):
@@ -27,7 +29,7 @@ class Rig(ExitStack):
         self.client, self.http = map(self.enter_context, (self.server.client(), self.server.http()))
         for each in (self.http, self.client.connection._http):
             each.event_hooks = {"response": [self._hear]}
-        self.round_trip, self.aws = cache(self._round_trip), cache(self._aws)
+        self._slow_round_trip, self.aws = cache(self._least_round_trip), cache(self._aws)
         self._numbers, self._bodies, self._answers = itertools.count(), [], []
 
     def name(self, stem="n"):
@@ -105,15 +107,19 @@ class Rig(ExitStack):
     def server_seconds(self):
         return time.clock_gettime(~self.server.process.pid << 3 | 2)  # Linux's clock_getcpuclockid
 
-    def _round_trip(self, interface):
-        if interface == "cli":
-            code = _BARE_COMMAND.replace("sys.argv[0]", repr(f"{self.server.url}/healthz"))
-            return floors.usual_seconds(lambda: subprocess.run([sys.executable, "-c", code], check=True), 3)
-        if interface == "console":
-            return floors.usual_seconds(lambda: self.visit("/access"), 3)
+    def round_trip(self, interface):
+        """Quick ones are taken again just before each case, so that both meet the machine in the same state."""
+        if interface in ("cli", "console"):
+            return self._slow_round_trip(interface)
         if interface == "aws":
-            return floors.usual_seconds(self.aws("iot").describe_endpoint, 31)
-        if interface == "mqtt":
-            with self.device("idle") as device:
-                return floors.usual_seconds(device.ping, 31)
-        return floors.usual_seconds(lambda: self.api("GET", "time"), 31)
+            return seconds(self.aws("iot").describe_endpoint)
+        return seconds(self._idle_device.ping if interface == "mqtt" else lambda: self.api("GET", "time"))
+
+    @cached_property
+    def _idle_device(self):
+        return self.enter_context(self.device("idle"))
+
+    def _least_round_trip(self, interface):
+        command = [sys.executable, "-c", _BARE_COMMAND.format(f"{self.server.url}/healthz")]
+        empty = {"cli": lambda: subprocess.run(command, check=True), "console": lambda: self.visit("/access")}
+        return statistics.median(seconds(empty[interface]) for _ in range(3))

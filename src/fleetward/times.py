@@ -4,6 +4,7 @@ import re
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta, timezone, tzinfo
+from functools import lru_cache
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fleetward.errors import Invalid
@@ -57,6 +58,7 @@ def parse_instant(text: str, zone: tzinfo | None = None) -> int:
     return from_datetime(moment if moment.tzinfo else moment.replace(tzinfo=zone or UTC))
 
 
+@lru_cache(1024)  # the rows of a page share few instants
 def format_instant(instant: int) -> str:
     return to_datetime(instant).isoformat().replace("+00:00", "Z")
 

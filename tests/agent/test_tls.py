@@ -31,13 +31,19 @@ def test_an_update_and_readings_go_over_tls(secure, device, local_cli, monkeypat
         monkeypatch.setenv("FLEETWARD_KEY", secure.key)
         bundle = device.folder / "bundle"
         assert local_cli("credentials", "issue", device.name, "--bundle", bundle).code == 0
-        settings |= {"token": None, "certificate": bundle / "certificate.pem", "private_key": bundle / "private.key"}
+        settings |= {
+            "token": None,
+            "certificate": bundle / "certificate.pem",
+            "private_key": bundle / "private.key",
+        }
     device.hook("install", 'cp "$1" installed')
     device.offer(content := credential.encode() * 10_000)
     with device.running(**settings), closing(socket.socket(socket.AF_UNIX)) as local:
         assert device.outcome() == ("succeeded", None)
         local.connect(str(device.folder / "state/telemetry.sock"))
-        local.sendall(b"\n".join(json.dumps(line).encode() for line in ({"now": 1}, {"then": 2, "age": 600})) + b"\n")
+        local.sendall(
+            b"\n".join(json.dumps(line).encode() for line in ({"now": 1}, {"then": 2, "age": 600})) + b"\n"
+        )
         until(lambda: len(device.client.telemetry.latest(device=device.name)) == 2, every=0.2)
     times = {each["metric"]: each["time"] for each in device.client.telemetry.latest(device=device.name)}
     assert times["now"] - times["then"] == pytest.approx(600_000, abs=60_000)

@@ -96,7 +96,9 @@ def test_a_device_that_has_moved_keeps_what_it_reported(aws, server, client, bri
     aws.client.shadows.update("a", {"desired": {"rate": 1}, "reported": {"version": 1}})
     bring()
     login = {"username": server.key_id, "password": server.key_secret}
-    publish.single("devices/a/telemetry", '{"on": true}', 1, False, server.host, server.mqtt_port, "a", auth=login)
+    publish.single(
+        "devices/a/telemetry", '{"on": true}', 1, False, server.host, server.mqtt_port, "a", auth=login
+    )
     until(lambda: client.devices.get("a")["connection"]["at"])
     client.shadows.update("a", {"reported": {"version": 2}})
     aws.client.shadows.update("a", {"desired": {"rate": 5}})

@@ -47,7 +47,9 @@ def test_a_dashboard_goes_to_a_file_and_back(cli, client, tmp_path):
 
 def test_each_file_can_be_in_the_code_page_of_windows(cli, client, tmp_path):
     (devices := tmp_path / "devices.csv").write_text("name;site\nKühler-1;Köln\n", "cp1252")
-    (readings := tmp_path / "readings.csv").write_text("time;device;T °C\n2026-03-02 08:00Z;Kühler-1;1,5\n", "cp1252")
+    (readings := tmp_path / "readings.csv").write_text(
+        "time;device;T °C\n2026-03-02 08:00Z;Kühler-1;1,5\n", "cp1252"
+    )
     (job := tmp_path / "job.json").write_text("{}")
     for command in (
         ("devices", "import", devices),
@@ -67,7 +69,10 @@ def test_each_file_can_be_in_the_code_page_of_windows(cli, client, tmp_path):
 def test_the_client_and_the_simulator_use_tls_with_a_server_that_does(tmp_path, local_cli, monkeypatch):
     with ServerThread(tmp_path, https=True) as server:
         monkeypatch.setenv("FLEETWARD_DATA", str(tmp_path / "elsewhere"))
-        with pytest.raises(Unavailable, match="set FLEETWARD_CA"), Client(server.settings.local_url, server.key) as client:
+        with (
+            pytest.raises(Unavailable, match="set FLEETWARD_CA"),
+            Client(server.settings.local_url, server.key) as client,
+        ):
             client.devices.types()
         monkeypatch.setenv("FLEETWARD_DATA", str(tmp_path))
         with Client(server.settings.local_url) as client:

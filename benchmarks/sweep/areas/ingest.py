@@ -83,7 +83,7 @@ def mqtt_readings(rig, step, n):
         "messages of 30 values": [(f"devices/{name}/telemetry", fields(30)) for name, _ in sent],
         "events": [(f"devices/{name}/events", {"type": "door", "ts": at}) for name, at in sent],
         "mapped local times": [
-            (f"{root}/{name}", {"t": datetime.fromtimestamp(at / 1e3).isoformat(), "a": 1})
+            (f"{root}/{name}", {"t": f"{datetime.fromtimestamp(at / 1e3, UTC):%FT%T.%f}", "a": 1})
             for name, at in sent
         ],
         "bare values on new topics": [(f"{root}/{name}/v{at % 20}", random.random()) for name, at in sent],

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from copy import copy
 from dataclasses import fields
 from operator import attrgetter
 from typing import Any
@@ -31,6 +30,7 @@ FACTS = "alarms"
 _DEVICES_IN_A_STATEMENT = 2_000
 _COLUMNS = [field.name for field in fields(Record)]
 _CHANGING = _COLUMNS[3:]
+_NEW = [f"new_{column}" for column in _COLUMNS]
 _row = attrgetter(*_COLUMNS)
 _OPEN = select(alarms).where(
     alarms.c.cleared_at.is_(None), alarms.c.device.in_(bindparam("devices", expanding=True))
@@ -69,7 +69,7 @@ def apply(tx: Transaction, fleet: Fleet, requests: Sequence[Request]) -> list[Ch
             alarm = current[key] = opened(tx.next_id("alarms"), request)
             step = Step.RAISED
         if alarm and step:
-            changes.append(Change(step, request, copy(alarm)))
+            changes.append(Change(step, request, Record(*_row(alarm))))
     _write(tx, changes, stored)
     _publish(tx, fleet, (change.alarm for change in changes if change.step != Step.REPEATED))
     return changes
@@ -78,7 +78,7 @@ def apply(tx: Transaction, fleet: Fleet, requests: Sequence[Request]) -> list[Ch
 def add_past(tx: Transaction, raised: Raise, cleared: Clear) -> list[Change]:
     """Records an alarm that is already over, whatever is open now."""
     alarm = opened(tx.next_id("alarms"), raised)
-    changes = [Change(Step.RAISED, raised, copy(alarm)), Change(Step.CLEARED, cleared, alarm)]
+    changes = [Change(Step.RAISED, raised, Record(*_row(alarm))), Change(Step.CLEARED, cleared, alarm)]
     advance(alarm, cleared)
     _write(tx, changes, set())
     return changes
@@ -103,9 +103,8 @@ def forget(tx: Transaction, devices: AbstractBitMap) -> None:
 def _write(tx: Transaction, changes: Sequence[Change], stored: set[int]) -> None:
     last = {change.alarm.id: change.alarm for change in changes}
     # Updates go first: an alarm must be cleared before its successor takes the one open place.
-    for alarm in last.values():
-        if alarm.id in stored:
-            tx.execute(_UPDATE, {f"new_{column}": getattr(alarm, column) for column in ("id", *_CHANGING)})
+    if changed := [alarm for alarm in last.values() if alarm.id in stored]:
+        tx.execute(_UPDATE, [dict(zip(_NEW, _row(alarm), strict=True)) for alarm in changed])
     tx.insert_rows(alarms, [_row(alarm) for alarm in last.values() if alarm.id not in stored])
     # Repeats only count, so that an alarm raised every second has a short history.
     if lines := [change for change in changes if change.step != Step.REPEATED]:

@@ -38,7 +38,7 @@ def router(storage: Storage, fleet: Fleet) -> APIRouter:
     routes = APIRouter(prefix="/lists")
 
     def details(stored: DeviceList) -> ListDetails:
-        report = fleet.selections.report(fleet.lists.names(stored.name))
+        report = fleet.selections.report_on_list(stored.name)
         return ListDetails(**vars(stored), report=report, used_by=fleet.lists.users(stored.name))
 
     @routes.get("")

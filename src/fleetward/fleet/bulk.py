@@ -37,14 +37,9 @@ class Bulk:
         self, selection: Selection, state: Json | None, name: str = "", expected: int | None = None
     ) -> int:
         check_patch(state)
-
-        def update(tx: Transaction, ids: BitMap) -> int:
-            devices = self._devices.read(ids, tx)
-            for device in devices:
-                self._shadows.update(tx, device.name, state, name)
-            return len(devices)
-
-        return self._each_slice(selection, expected, update)
+        return self._each_slice(
+            selection, expected, partial(self._shadows.update_many, state=state, name=name)
+        )
 
     def _each_slice(
         self, selection: Selection, expected: int | None, act: Callable[[Transaction, BitMap], int]

@@ -1,10 +1,10 @@
 """Records each change in its own transaction, so that caches can catch up and others can react."""
 
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from pyroaring import BitMap
+from pyroaring import AbstractBitMap, BitMap
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from fleetward.fleet.changes import OF_DEVICES, Announced, Change, Part
@@ -32,17 +32,18 @@ class Journal:
 
     def record(self, tx: Transaction, change: Change) -> None:
         """Call this once the rows are written."""
-        if change.devices and change.parts & OF_DEVICES:
-            row = {
-                "parts": int(change.parts),
-                "devices": change.devices.serialize(),
-                "mark": secrets.randbits(63),
-            }
+        self.record_alike(tx, [change], change.devices)
+
+    def record_alike(self, tx: Transaction, alike: Sequence[Change], devices: AbstractBitMap) -> None:
+        """Changes of one kind, to these devices in all, take one revision."""
+        if devices and alike[0].parts & OF_DEVICES:
+            row = {"parts": int(alike[0].parts), "devices": devices.serialize(), "mark": secrets.randbits(63)}
             tx.execute(_INSERT, row | {"revision": tx.next_id("fleet_revision")})
-        if isinstance(change, Announced):
-            self.announce(tx, change)
-        for hook in self.hooks:
-            hook(tx, change)
+        for change in alike:
+            if isinstance(change, Announced):
+                self.announce(tx, change)
+            for hook in self.hooks:
+                hook(tx, change)
 
     def _tell(self, change: Announced) -> None:
         for listener in self.listeners:

@@ -7,6 +7,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any
 
 from pyroaring import AbstractBitMap, BitMap
@@ -104,10 +105,37 @@ class Lists:
                 f"{name[:140]!r} cannot name a list: use up to 128 letters, digits, spaces, ., _ and -"
             )
         check_version(f"the list {name!r}", old.version if old else 0, version)
-        before = self.content(tx, name) if old else None
         content = NameSet(list(dict.fromkeys(names)))
         LIST_SIZE.check(len(content.names))
         check_device_names(content.names)
+        # No selection can refer to a list that did not exist.
+        moved = self.content(tx, name).members ^ content.members if old else frozenset()
+        return self._write(tx, name, old, content, moved, description, owner)
+
+    def add(self, tx: Transaction, name: str, names: Iterable[str]) -> DeviceList:
+        before, new = self.content(tx, name).names, dict.fromkeys(names)
+        for listed in new.keys() & before:
+            del new[listed]
+        LIST_SIZE.check(len(before) + len(new))
+        check_device_names(list(new))
+        return self._write(tx, name, self.get(name, tx), NameSet([*before, *new]), frozenset(new))
+
+    def remove(self, tx: Transaction, name: str, names: Iterable[str]) -> DeviceList:
+        before = self.content(tx, name).names
+        gone = frozenset(names).intersection(before)
+        kept = NameSet(list(filterfalse(gone.__contains__, before)))
+        return self._write(tx, name, self.get(name, tx), kept, gone)
+
+    def _write(
+        self,
+        tx: Transaction,
+        name: str,
+        old: DeviceList | None,
+        content: NameSet,
+        moved: frozenset[str],
+        description: str | None = None,
+        owner: str | None = None,
+    ) -> DeviceList:
         saved = DeviceList(
             name=name,
             description=description if description is not None else old.description if old else "",
@@ -122,17 +150,8 @@ class Lists:
         tx.execute(delete(lists).where(lists.c.name == name))
         tx.insert_rows(lists, [(*saved.model_dump().values(), digest, text)])
         self._remember(digest, content)
-        # No selection can refer to a list that did not exist.
-        moved = self._ids(tx, before.members ^ content.members) if before else BitMap()
-        self._journal.record(tx, ListChanged(moved, name))
+        self._journal.record(tx, ListChanged(self._ids(tx, moved) if moved else BitMap(), name))
         return saved
-
-    def add(self, tx: Transaction, name: str, names: Iterable[str]) -> DeviceList:
-        return self.save(tx, name, [*self.content(tx, name).names, *names])
-
-    def remove(self, tx: Transaction, name: str, names: Iterable[str]) -> DeviceList:
-        unwanted = set(names)
-        return self.save(tx, name, [kept for kept in self.content(tx, name).names if kept not in unwanted])
 
     def delete(self, tx: Transaction, name: str) -> None:
         self.get(name, tx)

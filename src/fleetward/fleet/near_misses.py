@@ -14,7 +14,7 @@ from fleetward.fleet.sets import id_array
 _NAMES_AT_A_TIME = 65_536
 
 
-def loosen(names: Sequence[str | None]) -> pa.Array:
+def loosen(names: Sequence[str | None] | pa.Array) -> pa.Array:
     """Drops what spreadsheets and typing change: case, leading zeros, a final `.0`, and kinds of dash."""
     keys = pc.utf8_lower(pc.utf8_normalize(pa.array(names, pa.string()), "NFKC"))
     for pattern, replacement in (
@@ -34,6 +34,8 @@ class NearMisses:
         # An id never changes its name, so its key is worked out once. Position n holds that of id n.
         self._chunks: list[pa.Array] = []
         self._size = 0
+        # A list is checked again after each small edit, so the last one's names and keys are kept.
+        self._last: tuple[pa.Array, pa.Array] | None = None
 
     def keys(self) -> pa.ChunkedArray:
         with self._lock:
@@ -47,13 +49,23 @@ class NearMisses:
                 self._size = ids.stop
             return pa.chunked_array(self._chunks, pa.string())
 
+    def _loosen(self, unknown: Sequence[str]) -> pa.Array:
+        names = pa.array(unknown, pa.string())
+        if (last := self._last) is None or len(last[0]) > 4 * len(names):
+            keys = loosen(names)
+        else:
+            keys = last[1].take(pc.index_in(names, last[0]))
+            keys = pc.replace_with_mask(keys, new := keys.is_null(), loosen(names.filter(new)))
+        self._last = names, keys
+        return keys
+
     def find(self, unknown: Sequence[str], among: AbstractBitMap) -> list[tuple[str, int]]:
         """Pairs each device of `among` with an unknown name that it nearly has."""
         if not unknown or not among:
             return []
         keys, ids = self.keys(), id_array(among)
         ids = ids[ids < len(keys)]
-        places = pc.index_in(keys, loosen(unknown)).fill_null(-1).to_numpy()[ids]
+        places = pc.index_in(keys, self._loosen(unknown)).fill_null(-1).to_numpy()[ids]
         hits = np.flatnonzero(places >= 0)
         return [
             (unknown[place], device)

@@ -26,6 +26,7 @@ class Selections:
         self._storage = storage
         self._views = views
         self._lists = views.lists
+        self._last_report: tuple[object, object, ListReport] | None = None
         self.previewer = Previewer(views.directory)
 
     def resolve(self, selection: Selection) -> BitMap:
@@ -129,6 +130,14 @@ class Selections:
             report = self.previewer.report(list(names), before - self._views.directory.set_of(names))
             if found := problems(report, "the new list"):
                 raise Invalid(f"{found[0]}. It is used by {users[0]}; to take names off it, remove them")
+
+    def report_on_list(self, name: str) -> ListReport:
+        with self._storage.state.read() as db:
+            content = self._lists.content(db, name)
+        everyone, last = self._views.directory.all(), self._last_report
+        if last is None or last[0] is not content or last[1] is not everyone:
+            last = self._last_report = content, everyone, self.report(content.names)
+        return last[2]
 
     def report(self, names: Sequence[str]) -> ListReport:
         """Which of these names are unknown, and which devices they probably mean."""

@@ -11,9 +11,9 @@ from fleetward.errors import Invalid, NotFound
 from fleetward.fleet.attributes import check_version
 from fleetward.fleet.changes import ShadowDeleted, ShadowUpdated
 from fleetward.fleet.journal import Journal
-from fleetward.fleet.names import check_device_name, is_device_name, pairs_by_name
+from fleetward.fleet.names import check_device_name, is_device_name, pairs_by_id, pairs_by_name
 from fleetward.fleet.rows import Lookup, dump, load, reading
-from fleetward.fleet.sets import id_set
+from fleetward.fleet.sets import id_set, union
 from fleetward.fleet.shadow_rules import Json, Shadow, apply, check_patch, restamp
 from fleetward.fleet.tables import devices, shadows
 from fleetward.limits import Limit
@@ -81,6 +81,15 @@ class Shadows:
         change = ShadowUpdated(_registered(tx, device), device, name, previous, current, state)
         self._journal.record(tx, change)
         return change
+
+    def update_many(self, tx: Transaction, ids: BitMap, state: Json | None, name: str = "") -> int:
+        """Returns how many of the devices still exist."""
+        changes = [
+            ShadowUpdated(BitMap([number]), device, name, *self._patch(tx, device, name, state, None), state)
+            for number, device in list(pairs_by_id(tx, ids))
+        ]
+        self._journal.record_alike(tx, changes, union(change.devices for change in changes))
+        return len(changes)
 
     def delete(self, tx: Transaction, device: str, name: str = "") -> ShadowDeleted:
         version = self.get(device, name, tx).version

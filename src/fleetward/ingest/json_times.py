@@ -1,10 +1,12 @@
 """The time of each JSON record: its timestamp, its age, or else its arrival."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from fleetward import times
 from fleetward.compiled import kernel
@@ -45,8 +47,8 @@ def read_times(
                 exact = texts.cast(pa.string()).cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
                 instant[spelled] = exact.to_numpy() // 1_000
             except pa.ArrowInvalid:
-                for item, text in zip(spelled.tolist(), texts.to_pylist(), strict=True):
-                    instant[item] = _read_iso(text, layout_of(record[item]).timezone, int(arrived[item]))
+                zones = [layout_of(each).timezone for each in record[spelled].tolist()]
+                instant[spelled] = _read_local(texts, zones, arrived[spelled])
 
     def explain(item: int) -> FleetwardError:
         layout, sent = layout_of(record[item]), excerpt(scan.values.item(nodes[item]))
@@ -80,6 +82,19 @@ def _to_instants(number: Floats, is_age: Mask, arrived: Instants, unit: Floats, 
             instant[item] = np.rint(arrived[item] - number[item] * 1e6)
         else:
             instant[item] = np.nan
+
+
+def _read_local(texts: pa.Array, zones: list[str], arrivals: Instants) -> Floats:
+    """All at once, if they are alike: in one zone, without offsets, and none in a skipped hour."""
+    if len(set(zones)) == 1:
+        with suppress(pa.ArrowInvalid):
+            local, zone = texts.cast(pa.string()).cast(pa.timestamp("us")), str(times.parse_zone(zones[0]))
+            early, late = (
+                pc.assume_timezone(local, zone, ambiguous=fold).cast(pa.int64()).to_numpy()
+                for fold in ("earliest", "latest")
+            )
+            return np.where(abs(early - arrivals) <= abs(late - arrivals), early, late).astype(np.float64)
+    return np.array(list(map(_read_iso, texts.to_pylist(), zones, arrivals.tolist())), np.float64)
 
 
 def _read_iso(text: bytes, zone: str, arrival: int) -> float:

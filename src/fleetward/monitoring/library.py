@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from functools import wraps
+from functools import lru_cache, wraps
 from typing import Any, Concatenate, NamedTuple, ParamSpec, TypeVar
 
 from sqlalchemy import delete, func, select
@@ -36,6 +36,9 @@ _CURRENT = (
 )
 _CONTENT = {"document", "arguments", "template", "devices", "text"}
 
+# Every route of a model reads it, and a wide one takes tens of milliseconds to parse.
+_parse = lru_cache(64)(ModelVersion.model_validate_json)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -49,8 +52,11 @@ class Entry:
     def name(self) -> str:
         return self.current.document.name
 
-    def shown(self) -> StoredModel:
-        faults = check(self.current.document, self.current.arguments)
+    def shown(self, broken: bool = False) -> StoredModel:
+        """One that runs has passed its checks."""
+        faults = (
+            check(self.current.document, self.current.arguments) if self.mode == Mode.DRAFT or broken else []
+        )
         return StoredModel(**dict(self.current), name=self.name, mode=self.mode, faults=faults)
 
     def running(self) -> Running | None:
@@ -203,7 +209,7 @@ class Library:
         query = select(versions.c.content).where(versions.c.name == name, condition)
         with self._storage.state.read() as db:
             rows = list(db.execute(query.order_by(versions.c.version.desc())))
-        return [ModelVersion.model_validate_json(content) for (content,) in rows]
+        return [_parse(content) for (content,) in rows]
 
     def _template(self, name: str, template: str) -> Document:
         found = self.entry(template).current
@@ -313,7 +319,7 @@ class Library:
 
 def _entries(db: Reader, *conditions: Any) -> list[Entry]:
     rows: list[Any] = list(db.execute(_CURRENT.where(*conditions)))
-    return [Entry(ModelVersion.model_validate_json(content), Mode(mode), run) for mode, run, content in rows]
+    return [Entry(_parse(content), Mode(mode), run) for mode, run, content in rows]
 
 
 def _instance(name: str, template: Document, devices: Any) -> Document:

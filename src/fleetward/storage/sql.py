@@ -1,6 +1,7 @@
 """Reading and writing inside one transaction of the state database."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cache
 from itertools import chain, islice
 from typing import Any, cast, overload
 
@@ -119,8 +120,13 @@ class Transaction(Reader):
     def upsert(self, table: Table, rows: Parameters) -> None:
         """Inserts rows, or sets the given columns of those whose primary key is there already."""
         rows = [rows] if isinstance(rows, Mapping) else rows
-        if not rows:
-            return
-        statement = (sqlite.insert if self.dialect == "sqlite" else postgresql.insert)(table)
-        changes = {name: statement.excluded[name] for name in rows[0]}
-        self.execute(statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes), rows)
+        if rows:
+            self.execute(_upsert(self.dialect, table, *rows[0]), rows)
+
+
+@cache
+def _upsert(dialect: str, table: Table, *columns: str) -> Executable:
+    """Building it takes several times as long as running it."""
+    statement = (sqlite.insert if dialect == "sqlite" else postgresql.insert)(table)
+    changes = {name: statement.excluded[name] for name in columns}
+    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
