@@ -108,7 +108,7 @@ class Rig(ExitStack):
         return time.clock_gettime(~self.server.process.pid << 3 | 2)  # Linux's clock_getcpuclockid
 
     def round_trip(self, interface):
-        """Quick ones are taken again just before each case, so that both meet the machine in the same state."""
+        """A quick one is taken just before each case, so that both meet the machine in the same state."""
         if interface in ("cli", "console"):
             return self._slow_round_trip(interface)
         if interface == "aws":

@@ -8,7 +8,7 @@ restarts too.
 import hashlib
 import math
 import zlib
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from typing import Any
 
 import numpy as np
@@ -116,11 +116,13 @@ class Mirror:
         with self._storage.state.read() as db:
             written = dict(db.execute(select(sink_days.c.day, sink_days.c.whole).where(mine)).all())
         blocks = np.arange(first, end + BLOCK, BLOCK)
-        for block, digest in zip(blocks.tolist(), self._digests(metric, blocks * DAY), strict=False):
+        of_blocks = yield from self._digests(metric, blocks * DAY)
+        for block, digest in zip(blocks.tolist(), of_blocks, strict=False):
             days = np.arange(block, block + BLOCK + 1)
             if digest == _EMPTY and written.keys().isdisjoint(days[:-1].tolist()):
                 continue
-            for day, whole in zip(days.tolist(), self._digests(metric, days * DAY), strict=False):
+            of_days = yield from self._digests(metric, days * DAY)
+            for day, whole in zip(days.tolist(), of_days, strict=False):
                 if whole != written.get(day, _EMPTY):
                     yield from self._rewrite_day(engine, metric, day, whole)
 
@@ -129,7 +131,7 @@ class Mirror:
         with self._storage.state.read() as db:
             stored = db.execute(select(sink_days.c.slots).filter_by(**key)).scalar() or _EMPTY * (DAY // SLOT)
         edges = np.arange(day * DAY, (day + 1) * DAY + 1, SLOT)
-        digests = self._digests(metric, edges)
+        digests = yield from self._digests(metric, edges)
         for slot, digest in enumerate(digests):
             if digest != stored[slot * DIGEST_SIZE : (slot + 1) * DIGEST_SIZE]:
                 self._rewrite_slot(engine, metric, int(edges[slot]))
@@ -145,7 +147,8 @@ class Mirror:
             found = self._telemetry.aggregate(devices, ids, edges, _AGGREGATES)
             yield id_array(devices).tolist(), np.stack([found[name] for name in _AGGREGATES], axis=-1)
 
-    def _digests(self, metric: str, edges: Any) -> list[bytes]:
+    def _digests(self, metric: str, edges: Any) -> Generator[None, None, list[bytes]]:
+        """Pauses after each slice of devices, so that removing the sink need not wait for them all."""
         hashes = [hashlib.blake2b(digest_size=DIGEST_SIZE) for _ in edges[1:]]
         for devices, cells in self._cells(metric, edges):
             labels = np.array(
@@ -154,6 +157,7 @@ class Mirror:
             for bucket in np.flatnonzero(cells[:, :, 0].any(axis=0)):
                 present = cells[:, bucket, 0] > 0
                 hashes[bucket].update(np.column_stack([labels[present], cells[present, bucket]]).tobytes())
+            yield
         return [each.digest() for each in hashes]
 
     def _rewrite_slot(self, engine: Engine, metric: str, start: int) -> None:
