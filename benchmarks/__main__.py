@@ -22,6 +22,7 @@ AREAS = (
     "cluster",
     "soak",
     "faults",
+    "cluster_faults",
     "fuzz",
 )
 

@@ -73,9 +73,9 @@ def main(seconds=20):
     harness.publish(
         "Cluster: ingest",
         f"`python -m benchmarks.cluster`. The load of the MQTT benchmark, for {seconds} seconds, with its "
-        f"{CONNECTIONS} connections spread over the nodes. Afterwards one node is asked for each device's count "
-        "and sum. All nodes and engines share the same cores, so more nodes cannot be faster here: the figure "
-        "that carries over to more machines is the CPU time, in microseconds for each reading.",
+        f"{CONNECTIONS} connections spread over the nodes. Afterwards one node is asked for each "
+        "device's count and sum. All nodes and engines share the same cores, so more nodes cannot be faster "
+        "here: the figure that carries over is the CPU time, in microseconds for each reading.",
         ["Server", "Messages/s", "Of embedded", "Nodes' CPU", *pids, "All CPU"],
         [
             [

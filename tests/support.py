@@ -24,6 +24,7 @@ from fleetward.settings import Settings
 
 KEY_ID, KEY_SECRET = "TESTADMIN", "test-secret-0123456789"
 KEY = f"{KEY_ID}:{KEY_SECRET}"
+POSTGRES_USER = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
 
 
 def until(condition, timeout=60, every=0.02):
@@ -163,19 +164,22 @@ def new_database(postgres):
     return f"{postgres}/{name}"
 
 
+def postgres_program(name):
+    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
+    assert found, "the tests need PostgreSQL's server programs; .ci/run lists the packages"
+    return Path(found).resolve().parent / name
+
+
 @contextmanager
 def postgres_server(*options):
     """Runs a PostgreSQL of its own on loopback, and gives its URL without a database name."""
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    assert found, "the tests need PostgreSQL's server programs; .ci/run lists the packages"
-    programs, port = Path(found).resolve().parent, free_port()
-    user = "postgres" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    port, user = free_port(), POSTGRES_USER
     with tempfile.TemporaryDirectory() as folder:
         if user:
             shutil.chown(folder, user)
 
         def run(program, *arguments):
-            command = [programs / program, "-D", f"{folder}/data", *arguments]
+            command = [postgres_program(program), "-D", f"{folder}/data", *arguments]
             subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
 
         run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")

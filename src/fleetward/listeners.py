@@ -13,6 +13,7 @@ import uvicorn
 from starlette.types import ASGIApp
 
 from fleetward import defaults
+from fleetward.api.sendfile import SendfileProtocol
 from fleetward.errors import Unavailable
 from fleetward.settings import Settings
 from fleetward.storage.secrets import write_private
@@ -78,6 +79,7 @@ async def serving_http(
 ) -> AsyncIterator[None]:
     config = uvicorn.Config(
         app,
+        http=SendfileProtocol,
         lifespan="off",
         log_config=None,
         access_log=False,

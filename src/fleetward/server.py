@@ -28,7 +28,7 @@ from fleetward.fleet import Fleet
 from fleetward.ingest import Intake
 from fleetward.monitoring import Monitoring
 from fleetward.mqtt import Gateway
-from fleetward.mqtt import commands as command_topics
+from fleetward.mqtt.commands import CommandTopics
 from fleetward.operations.gauges import Gauges
 from fleetward.operations.health import Health
 from fleetward.rollouts import Rollouts
@@ -56,7 +56,6 @@ SERVICES: tuple[type[Service], ...] = (
     Gateway,
     Health,
 )
-TOPICS: tuple[Callable[..., object], ...] = (command_topics.attach,)
 
 #: Seconds for which a busy thread keeps the GIL from the event loop. Python's own 5 ms show in every PUBACK.
 SWITCH_INTERVAL = 0.0005
@@ -104,10 +103,8 @@ class Server:
 
     def _start_parts(self, parts: ExitStack) -> ASGIApp:
         storage = self[Storage]
-        for kind in (*SERVICES, *HANDLERS, Gauges):
+        for kind in (*SERVICES, *HANDLERS, CommandTopics, Gauges):
             self._parts[kind] = self.build(kind)
-        for attach in TOPICS:
-            self.build(attach)
         app = create_app(storage, self.settings, self[Access], self.build)
         app.include_router(self.build(hawkbit.router), include_in_schema=False)
         app.include_router(self.build(registration_tasks.router), include_in_schema=False)

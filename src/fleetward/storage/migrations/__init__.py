@@ -22,28 +22,37 @@ def format_of(connection: Connection) -> int:
 
 
 def upgrade(engine: Engine, folder: Path, to: int = FORMAT) -> None:
-    """All of an upgrade is one transaction. An older SQLite file is first copied into `folder`."""
-    with engine.connect() as connection:
-        found = format_of(connection)
-    if found > FORMAT:
-        raise Conflict(
-            f"the data has format {found}, and this release reads up to {FORMAT}; upgrade Fleetward"
-        )
-    if found == to:
-        return
-    if found and engine.dialect.name == "sqlite":
-        with (
-            engine.connect() as connection,
-            closing(sqlite3.connect(folder / f"state-format-{found}.db")) as copy,
-        ):
-            connection.connection.backup(copy)
-
-    from alembic import command
-    from alembic.config import Config
-
+    """All of an upgrade is one transaction, before which the older state is copied."""
     with engine.begin() as connection:
-        if engine.dialect.name == "postgresql":  # nodes may start together
+        if engine.dialect.name == "postgresql":
+            if format_of(connection) == to:  # without waiting for the running nodes' writes
+                return
             connection.exec_driver_sql(f"SELECT pg_advisory_xact_lock({WRITER_LOCK})")
+        found = format_of(connection)
+        if found > FORMAT:
+            raise Conflict(
+                f"the data has format {found}, and this release reads up to {FORMAT}; upgrade Fleetward"
+            )
+        if found == to:
+            return
+        if found:
+            _keep_copy(connection, folder, found)
+
+        from alembic import command
+        from alembic.config import Config
+
         config = Config(attributes={"connection": connection})
         config.set_main_option("script_location", str(FOLDER).replace("%", "%%"))
         command.upgrade(config, str(to))
+
+
+def _keep_copy(connection: Connection, folder: Path, found: int) -> None:
+    if connection.dialect.name == "sqlite":
+        with closing(sqlite3.connect(folder / f"state-format-{found}.db")) as copy:
+            connection.connection.backup(copy)
+        return
+    schema, quote = f"state_format_{found}", connection.dialect.identifier_preparer.quote
+    connection.exec_driver_sql(f"DROP SCHEMA IF EXISTS {schema} CASCADE; CREATE SCHEMA {schema}")
+    for table in inspect(connection).get_table_names():
+        if table != "log_records":
+            connection.exec_driver_sql(f"CREATE TABLE {schema}.{quote(table)} AS TABLE {quote(table)}")
