@@ -1,6 +1,6 @@
-"""Models in a server: a month's backtest, the cost of many models, and how soon an alarm is raised.
+"""Models in a server: a month's backtest, the cost of many models, and the time to an alarm, a large fleet.
 
-python -m benchmarks.monitoring [month] [cpu] [latency] [--data DIR]
+python -m benchmarks.monitoring [month] [cpu] [latency] [instances] [--data DIR]
 
 BENCH_DAYS shortens the month.
 """
@@ -14,6 +14,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+import msgspec
 import numba
 import numpy as np
 import paho.mqtt.client as paho
@@ -215,12 +216,85 @@ def latency():
     )
 
 
+def instances():
+    count, rounds, batch = 100_000, 30, 5_000
+    pumps, chance = [f"pump-{number}" for number in range(count)], np.random.default_rng(3)
+    hot = set(pumps[::100])
+
+    def report(client, second):
+        values = np.round(chance.normal(70, 1, count), 2).tolist()
+        for start in range(0, count, batch):
+            rows = [
+                {"device": pump, "temperature": 200 if second >= rounds - 12 and pump in hot else value}
+                for pump, value in zip(pumps[start : start + batch], values[start:], strict=False)
+            ]
+            client.connection.call("POST", "/telemetry", content=msgspec.json.encode(rows))
+
+    with tempfile.TemporaryDirectory() as folder, ServerProcess(folder) as server:
+        with server.client() as client:
+            report(client, 0)
+            client.models.save(watcher(0, writes=True) | {"devices": {"device": pumps[0]}}, "test")
+            started = seconds(lambda: client.models.save(watcher(0, writes=True), "production"))
+            process, lags = psutil.Process(server.process.pid), []
+            before, began = sum(process.cpu_times()[:2]), time.monotonic()
+            for second in range(rounds):
+                time.sleep(max(began + second - time.monotonic(), 0))
+                report(client, second)
+                lags.append(client.models.statistics("watcher-0")["lag"])
+            took, used = time.monotonic() - began, sum(process.cpu_times()[:2]) - before
+            counts = until(lambda: (now := client.models.statistics("watcher-0"))["waiting"] == 0 and now)
+            assert (counts["instances"], counts["evaluations"], counts["late"]) == (
+                count,
+                count * rounds,
+                0,
+            ), counts
+            until(lambda: client.alarms.list()["total"] == len(hot))
+        memory = peak_memory(server.process)
+        server.kill()
+        began = time.monotonic()
+        server.start()
+        with server.client() as client:
+            until(lambda: client.models.statistics("watcher-0")["evaluations"] == count * rounds, every=0.1)
+            resumed = time.monotonic() - began
+            assert {each["count"] for each in client.alarms.list(limit=1_000)["items"]} == {1}
+    publish(
+        "Models: 100,000 live instances",
+        f"`python -m benchmarks.monitoring instances`. Each device has a reading a second for {rounds} s, posted over "
+        f"HTTP in batches of {batch:,}. The model stores a windowed average of each, and raises {len(hot):,} "
+        "alarms. Then the server is killed; the last column runs from its start until it has replayed the log. "
+        "The counts of evaluations and alarms are checked before and after.",
+        [
+            "To start the model",
+            "Readings/s",
+            "Whole server, cores",
+            "Longest lag",
+            "Peak memory",
+            "To resume",
+        ],
+        [
+            [
+                f"{started:.2f} s",
+                f"{count * rounds / took:,.0f}",
+                f"{used / took:.2f}",
+                f"{max(lags):.2f} s",
+                f"{memory:,.0f} MB",
+                f"{resumed:.1f} s",
+            ]
+        ],
+    )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser()
-    parser.add_argument("parts", nargs="*", default=["month", "cpu", "latency"])
+    parser.add_argument("parts", nargs="*", default=["month", "cpu", "latency", "instances"])
     parser.add_argument("--data", type=Path, help="keeps the month's readings for the next run")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        parts = {"month": lambda: month(given.data or Path(scratch)), "cpu": cpu, "latency": latency}
+        parts = {
+            "month": lambda: month(given.data or Path(scratch)),
+            "cpu": cpu,
+            "latency": latency,
+            "instances": instances,
+        }
         for part in given.parts:
             parts[part]()

@@ -14,7 +14,7 @@ import pytest
 
 from fleetward import times
 from fleetward.errors import Invalid
-from fleetward.monitoring import Monitoring
+from fleetward.monitoring import Monitoring, replay
 from fleetward.monitoring.backtests import job
 from fleetward.monitoring.backtests.leg import LegResult
 from fleetward.monitoring.live.scopes import FLEET_WIDE
@@ -201,6 +201,7 @@ def test_a_backtest_on_dask_equals_a_local_one_though_its_node_and_a_worker_die(
     written = local.values("d5", "gap")
     assert len(expected[2]) > 100 and len(written) == 199
 
+    monkeypatch.setattr(replay, "FEW_ROWS", 0)
     other = servers.add(dask=dask.scheduler_address)
     local.api.telemetry.delete("gap", device="d5", start=iso(-250), end=iso(0))
     take, workers = job.Job._take, [each.pid for each in dask.workers.values()][:1]

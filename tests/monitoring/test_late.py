@@ -66,3 +66,16 @@ def test_a_backlog_in_order_is_evaluated_but_its_old_commands_are_dropped(rig):
     assert rig.models.statistics("thawed")["dropped"] == 1
     (dropped,) = rig.models.outputs("thawed")
     assert dropped["name"] == "cool" and dropped["dropped"].startswith("it was 40m")
+
+
+def test_an_alarm_that_only_late_readings_raised_is_cleared_by_live_ones(rig):
+    rig.run(too_hot("thawed", 0, quiet=block("missing_data", "t", duration=5)))
+    rig.send("freezer", t=-18)
+    rig.wait(20)
+    backlog(rig, [(3, 9)])
+    recover(rig, 32)
+    assert rig.raised() == [("freezer", "thawed", 3, None)]
+    recover(rig, 32)
+    rig.send("freezer", t=-18)
+    recover(rig, 32)
+    assert rig.raised() == [("freezer", "thawed", 3, 84)]

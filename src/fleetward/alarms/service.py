@@ -11,7 +11,7 @@ from fleetward.alarms.routes import Routes
 from fleetward.alarms.search import Search
 from fleetward.alarms.values import AlarmFilter, Raised
 from fleetward.fleet import Fleet
-from fleetward.storage import Service, Storage, Term, Transaction
+from fleetward.storage import Reader, Service, Storage, Term, Transaction
 
 ALARMS_IN_A_COMMIT = 1_000
 
@@ -45,7 +45,12 @@ class Alarms(Service):
         return changes
 
     def recover(self, tx: Transaction, raised: Raise, cleared: Clear | None) -> bool:
-        """Records and announces an alarm that was found afterwards, unless it overlaps a recorded one."""
+        """Records and announces an alarm that was found afterwards, unless it overlaps a recorded one.
+
+        One that was recorded so, and has ended since, is cleared.
+        """
+        if cleared and self.awaits_recovery(tx, raised):
+            return bool(self.apply(tx, [cleared]))
         if ledger.overlaps(tx, raised.device, raised.name, raised.time, cleared.time if cleared else None):
             return False
         if cleared:
@@ -53,6 +58,15 @@ class Alarms(Service):
         else:
             self.apply(tx, [raised])
         return True
+
+    def awaits_recovery(self, db: Reader, raised: Raise) -> bool:
+        """Whether this alarm is open, and nothing has raised it again that would go on to clear it."""
+        return any(
+            alarm.name == raised.name
+            and alarm.delayed
+            and alarm.raised_at == alarm.last_raised_at == raised.time
+            for alarm in ledger.open_alarms(db, BitMap([raised.device]))
+        )
 
     def acknowledge(self, wanted: AlarmFilter, by: str, note: str = "") -> int:
         """Returns how many alarms changed."""

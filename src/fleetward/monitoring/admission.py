@@ -1,5 +1,7 @@
 """What a model must meet, beyond a sound document, before it runs on this server."""
 
+from collections.abc import Iterable
+
 from fleetward.alarms import Alarms, check_alarm_name
 from fleetward.errors import Invalid, NotFound
 from fleetward.fleet import Fleet
@@ -50,9 +52,9 @@ class Admission:
                 except NotFound as error:
                     raise Invalid(f"the model {model.name}, block {node.name}: {error.message}") from None
 
-    def release(self, tx: Transaction, model: Model) -> None:
-        for key in model.selections:
-            self._fleet.selections.release(tx, _owner(model.name, key))
+    def release(self, tx: Transaction, model: str, keys: Iterable[str]) -> None:
+        for key in keys:
+            self._fleet.selections.release(tx, _owner(model, key))
 
 
 def _owner(model: str, key: str) -> str:

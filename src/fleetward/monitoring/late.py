@@ -34,5 +34,5 @@ class LateRanges:
             key = {"run": run, "device": device}
             before = tx.execute(_RANGE, key).fetchone() or (oldest, newest, tx.now)
             span = {"oldest": min(oldest, before[0]), "newest": max(newest, before[1])}
-            rows.append(key | span | {"first_seen": before[2], "last_seen": tx.now})
+            rows.append(key | span | {"first_seen": min(before[2], tx.now), "last_seen": tx.now})
         tx.upsert(late_ranges, rows)

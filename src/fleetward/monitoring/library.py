@@ -14,6 +14,7 @@ from fleetward.errors import Conflict, FleetwardError, Invalid, NotFound, Versio
 from fleetward.limits import Limit
 from fleetward.models import Document, build, check, check_chains
 from fleetward.models.document import DOCUMENT_SIZE
+from fleetward.models.model import OWN
 from fleetward.monitoring.admission import Admission
 from fleetward.monitoring.lineup import Lineup, Running
 from fleetward.monitoring.signals import Signals
@@ -105,6 +106,7 @@ class Library:
         self._built: dict[str, Running | None] = {}  # for this node's last edit
         #: Why a model that should run does not, as when the package that gave one of its blocks is gone.
         self.broken: dict[str, str] = {}
+        self._broken_keys: dict[str, list[str]] = {}  # any of which may hold a selection
         with storage.state.read() as db:
             self._edits, layout = count_of(db, EDITS), count_of(db, LAYOUTS)
             active = _entries(db, models.c.mode != Mode.DRAFT.value)
@@ -283,7 +285,9 @@ class Library:
     ) -> None:
         for name, running in built.items():
             if old := self.lineup.running.get(name):
-                self._admission.release(tx, old.model)
+                self._admission.release(tx, name, old.model.selections)
+            elif name in self.broken:
+                self._admission.release(tx, name, self._broken_keys[name])
             if running:
                 self._admission.admit(tx, running)
         layout, self._built = self.lineup.layout, built
@@ -314,6 +318,7 @@ class Library:
         except FleetwardError as error:
             log.error("%s", error.message)
             self.broken[entry.name] = error.message
+            self._broken_keys[entry.name] = [OWN, *entry.current.document.blocks]
             return None
 
 

@@ -1,4 +1,8 @@
-"""Backtests the ranges of late readings, and reports the alarms in them that nobody has heard of."""
+"""Backtests the ranges of late readings, and reports the alarms in them that nobody has heard of.
+
+The live instance will not clear an alarm that it never raised. So a range with one that is still open is kept,
+and looked at again.
+"""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -6,7 +10,7 @@ from functools import partial
 from typing import NamedTuple, cast
 
 from pyroaring import BitMap
-from sqlalchemy import bindparam, delete, select
+from sqlalchemy import bindparam, delete, select, update
 
 from fleetward import times
 from fleetward.alarms import Clear, Raise
@@ -24,15 +28,19 @@ LOOK_BACK = 48 * times.HOUR
 #: Blocks without a window remember too, if only their last input.
 _LEAST_WARM_UP = 10 * times.MINUTE
 _RANGES_IN_A_STEP = 5_000
+#: The wait between two looks at a range is its age over this, so that an old one costs no more than a new one.
+_AGE_PER_WAIT = 100
 
 _DUE = Prepared(
     select(ranges.c.run, ranges.c.device, ranges.c.oldest, ranges.c.newest, ranges.c.last_seen)
     .where((ranges.c.last_seen <= bindparam("quiet")) | (ranges.c.first_seen <= bindparam("overdue")))
     .limit(_RANGES_IN_A_STEP)
 )
-# A range that has grown in the meantime stays, for another turn.
-_DONE = Prepared(
-    delete(ranges).where(*(ranges.c[name] == bindparam(name) for name in ("run", "device", "last_seen")))
+# A range that has grown in the meantime stays as it is, for another turn.
+_UNCHANGED = [ranges.c[name] == bindparam(f"old_{name}") for name in ("run", "device", "last_seen")]
+_DONE = Prepared(delete(ranges).where(*_UNCHANGED))
+_AGAIN = Prepared(
+    update(ranges).where(*_UNCHANGED).values(first_seen=bindparam("seen"), last_seen=bindparam("seen"))
 )
 
 
@@ -65,11 +73,11 @@ class Recovery:
         for (run, _), late in groups.items():
             models = lineup.alarming.get(names.get(run, ""))
             found = list(self._missed(models, late, now)) if models else []
+            still_open: set[int] = set()
             for start in range(0, len(found), ACTIONS_IN_A_COMMIT):
-                self._storage.state.run(
-                    partial(self._record, found=found[start : start + ACTIONS_IN_A_COMMIT])
-                )
-            self._storage.state.run(partial(_done, late=late))
+                part = found[start : start + ACTIONS_IN_A_COMMIT]
+                still_open |= self._storage.state.run(partial(self._record, found=part))
+            self._storage.state.run(partial(_put_away, late=late, still_open=still_open))
         return len(rows) == _RANGES_IN_A_STEP
 
     def _missed(self, models: list[Model], late: list[Range], now: int) -> Iterator[Episode]:
@@ -82,7 +90,6 @@ class Recovery:
         if not spans:
             return
         start = min(oldest for oldest, _ in spans.values()) - memory - _LEAST_WARM_UP
-        # It runs on to the present, since the live instance will not clear an alarm that it never raised.
         replay = Replay(self._sources, models, start, now, BitMap(spans))
         for share in replay.shares():
             episodes = Episodes()
@@ -97,12 +104,22 @@ class Recovery:
                 if oldest <= episode.raised.evaluated <= newest:
                     yield episode
 
-    def _record(self, tx: Transaction, found: list[Episode]) -> None:
+    def _record(self, tx: Transaction, found: list[Episode]) -> set[int]:
+        """Returns the devices that need another look."""
+        alarms, still_open = self._sources.alarms, set()
         for episode in found:
             raised = cast(Raise, alarm_request(episode.raised, delayed=True))
             cleared = cast(Clear, alarm_request(episode.cleared, delayed=True)) if episode.cleared else None
-            self._sources.alarms.recover(tx, raised, cleared)
+            alarms.recover(tx, raised, cleared)
+            if not cleared and alarms.awaits_recovery(tx, raised):
+                still_open.add(episode.raised.trigger)
+        return still_open
 
 
-def _done(tx: Transaction, late: list[Range]) -> None:
-    tx.execute(_DONE, [each._asdict() for each in late])
+def _put_away(tx: Transaction, late: list[Range], still_open: set[int]) -> None:
+    for each in late:
+        key = {"old_run": each.run, "old_device": each.device, "old_last_seen": each.last_seen}
+        if each.device in still_open:
+            tx.execute(_AGAIN, key | {"seen": tx.now + (tx.now - each.oldest) // _AGE_PER_WAIT})
+        else:
+            tx.execute(_DONE, key)

@@ -17,6 +17,8 @@ from fleetward.telemetry import Excerpt, Telemetry
 
 #: A larger partition is cut into shares of this size, so that more than eight workers have something to do.
 _DEVICES_IN_A_SHARE = 20_000
+#: So little is done sooner in one share, since each loads the models anew.
+_FEW_DEVICES, FEW_ROWS = 1_000, 100_000
 
 
 @dataclass(frozen=True)
@@ -49,6 +51,7 @@ class Replay:
                 self._members[model.name, key] = (
                     devices if among is None or self._crosses else devices & among
                 )
+        self._names = FixedNames.of(sources.fleet, sources.telemetry, models)
         names = [name for model in models for name in model.named_devices]
         self._named = BitMap(filter(None, sources.fleet.names.ids_of(names)))
 
@@ -63,7 +66,7 @@ class Replay:
         """Sets of devices that can run side by side."""
         everyone = BitMap().union(*self._members.values())
         together = self._crosses or any(model.targets for model in self._models)
-        if together:
+        if together or (len(everyone) <= _FEW_DEVICES and self._rows(everyone) <= FEW_ROWS):
             return [everyone] if everyone else []
         ids = id_array(everyone)
         parts = (ids[ids % PARTITIONS == partition] for partition in range(PARTITIONS))
@@ -78,7 +81,7 @@ class Replay:
         members = {key: each & share for key, each in self._members.items()}
         return Course(
             [Recipe.of(model) for model in self._models],
-            FixedNames.of(self._sources.fleet, self._sources.telemetry, self._models),
+            self._names,
             devices,
             self._start,
             self._end,
@@ -88,17 +91,21 @@ class Replay:
         )
 
     def history(self, course: Course) -> list[Excerpt]:
-        read = (
-            each for model in self._models for each in model.reads if each.kind in ("measurement", "event")
-        )
-        metrics = {course.names.metric_id(each.name, each.kind == "event") for each in read} - {NO_METRIC}
-        if not metrics:
-            return []
-        return self._sources.telemetry.excerpts(course.devices, metrics, course.resumes_at, course.end)
+        return self._excerpts(course.devices, course.resumes_at)
 
     def run(self, share: BitMap) -> Iterator[Stretch]:
         course = self.course(share)
         return course.run(self.history(course))
+
+    def _excerpts(self, devices: BitMap, start: int) -> list[Excerpt]:
+        read = [
+            each for model in self._models for each in model.reads if each.kind in ("measurement", "event")
+        ]
+        metrics = {self._names.metric_id(each.name, each.kind == "event") for each in read} - {NO_METRIC}
+        return self._sources.telemetry.excerpts(devices, metrics, start, self._end) if metrics else []
+
+    def _rows(self, devices: BitMap) -> int:
+        return sum(excerpt.rows for excerpt in self._excerpts(devices, self._start))
 
     def _alarm_signals(self, devices: BitMap) -> list[Signal]:
         names = {channel.name for model in self._models for channel in model.reads if channel.kind == "alarm"}

@@ -116,6 +116,9 @@ def offset(dtype: np.dtype[np.void], field: str) -> int:
     return int(dtype.fields[field][1])
 
 
+_structure_type = functools.cache(np.ctypeslib.as_ctypes_type)
+
+
 def structure(dtype: Any) -> Any:
     """A zeroed record that Python reads and writes quickly."""
-    return np.ctypeslib.as_ctypes_type(dtype)()
+    return _structure_type(dtype)()

@@ -76,10 +76,10 @@ class Job:
 
     def _shares(self) -> list[_Share]:
         plan, shares = self._plan, []
+        if self._write:
+            self._sources.telemetry.check_time(plan.start)
+            self._sources.telemetry.metrics.register(written_metrics(plan.sides[0][0].build()))
         for side, (model, replay) in enumerate(plan.replays(self._sources, plan.end)):
-            if self._write and side == 0:
-                self._sources.telemetry.check_time(plan.start)
-                self._sources.telemetry.metrics.register(written_metrics(model))
             for share in replay.shares():
                 devices = replay.members(model.name) & share | replay.targets(model)
                 tally = Tally(model, devices, plan.start, plan.end, len(plan.sides) > 1)

@@ -75,19 +75,16 @@ class Inbox:
 
         With `in_step`, it goes no further than every partition has come, since each is appended to apart.
         """
-        horizon, unread = self._read_signals(ends.signal), []
+        horizon, unread = self._read_signals(ends.signal), {}
         for partition in self._partitions:
             if (offset := self.offsets[partition]) < (head := ends.heads[partition]):
-                entries = [
-                    each
-                    for each in self._feed.read(partition, offset, _ROWS_IN_A_READ)
-                    if each.offset <= head
-                ]
-                unread += [(entry, partition) for entry in entries]
-                if entries:
-                    self._arrivals[partition] = entries[-1].arrival
+                read = self._feed.read(partition, offset, _ROWS_IN_A_READ)
+                if entries := [entry for entry in read if entry.offset <= head]:
+                    unread[partition] = entries
+                    # Not the last one's, since a damaged entry has none.
+                    self._arrivals[partition] = max(entry.arrival for entry in entries)
                     if entries[-1].offset < head:
-                        horizon = min(horizon, entries[-1].arrival)
+                        horizon = min(horizon, self._arrivals[partition])
         complete = min(ends.until, *self._arrivals.values()) if in_step else ends.until
         self.caught_up = horizon == END_OF_TIME or horizon > complete
         horizon = min(horizon, complete)
@@ -96,8 +93,8 @@ class Inbox:
             taken.append(self._queued.popleft())
         self.signal = self._queued[0].id - 1 if self._queued else self._last_read
         parts = []
-        for entry, partition in unread:
-            if entry.arrival <= horizon:
+        for partition, entries in unread.items():
+            for entry in takewhile(lambda entry: entry.arrival <= horizon, entries):
                 self.offsets[partition] = entry.offset
                 parts.append(((entry.arrival, entry.origin), (partition, entry.readings)))
         for (arrival, origin), same in groupby(sorted(parts, key=itemgetter(0)), itemgetter(0)):
