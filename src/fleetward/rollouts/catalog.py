@@ -23,9 +23,13 @@ class Catalog:
     def __init__(self, storage: Storage) -> None:
         self._parsed: dict[int, tuple[int, Rollout]] = {}
         self._by_name: dict[str, Rollout] = {}
+        #: The writer's latest transaction, and the rollouts that it has read or written, by id.
+        self._current: tuple[Transaction | None, dict[int, Rollout]] = None, {}
         self._removed = storage.channel("rollout-removed", self._forget)
 
     def find(self, db: Reader, name: str) -> Rollout | None:
+        if (seen := self._by_name.get(name)) and (rollout := self._read_in(db).get(seen.id)):
+            return rollout
         found = self._load(db, db.execute(_BY_NAME, {"name": name})) if name.isprintable() else None
         return found[0] if found else None
 
@@ -43,7 +47,7 @@ class Catalog:
             raise AlreadyExists(f"there is a rollout {name!r} already; choose another name, or delete it")
 
     def by_id(self, db: Reader, id: int) -> Rollout:
-        return self._load(db, db.execute(_BY_ID, {"id": id}))[0]
+        return self._read_in(db).get(id) or self._load(db, db.execute(_BY_ID, {"id": id}))[0]
 
     def unfinished(self, db: Reader) -> list[Rollout]:
         return self._load(db, db.execute(_UNFINISHED))
@@ -58,13 +62,15 @@ class Catalog:
         self.require_free(tx, fields["name"])
         rollout = Rollout(id=tx.next_id("rollouts"), created_at=tx.now, updated_at=tx.now, **fields)
         tx.execute(
-            insert(rollouts).values(id=rollout.id, name=rollout.name, spent_until=0, **self._columns(rollout))
+            insert(rollouts).values(
+                id=rollout.id, name=rollout.name, spent_until=0, **self._columns(tx, rollout)
+            )
         )
         return rollout
 
     def save(self, tx: Transaction, rollout: Rollout, **changes: Any) -> Rollout:
         rollout = rollout.model_copy(update=changes)
-        tx.execute(update(rollouts).where(rollouts.c.id == rollout.id).values(self._columns(rollout)))
+        tx.execute(update(rollouts).where(rollouts.c.id == rollout.id).values(self._columns(tx, rollout)))
         return rollout
 
     def revise(self, tx: Transaction, rollout: Rollout, **changes: Any) -> Rollout:
@@ -75,6 +81,7 @@ class Catalog:
         for table in (tables.device_sets, tables.counts, tables.timeline, history):
             tx.execute(delete(table).where(table.c.rollout_id == rollout.id))
         tx.execute(delete(rollouts).where(rollouts.c.id == rollout.id))
+        self._read_in(tx).pop(rollout.id, None)
         self._removed.announce(tx, (rollout.id, rollout.name))
 
     def note(self, tx: Transaction, rollout: Rollout, text: str, actor: str = "") -> None:
@@ -96,7 +103,16 @@ class Catalog:
         if name in self._by_name and self._by_name[name].id == id:
             del self._by_name[name]
 
-    def _columns(self, rollout: Rollout) -> dict[str, Any]:
+    def _read_in(self, db: Reader) -> dict[int, Rollout]:
+        """Nothing else changes a rollout during a transaction, so it need not be read twice in one."""
+        if not isinstance(db, Transaction):
+            return {}
+        if self._current[0] is not db:
+            self._current = db, {}
+        return self._current[1]
+
+    def _columns(self, tx: Transaction, rollout: Rollout) -> dict[str, Any]:
+        self._read_in(tx)[rollout.id] = rollout
         stamp = secrets.randbits(63)
         self._parsed[rollout.id] = stamp, rollout
         return {"status": rollout.status.value, "body": rollout.model_dump_json(), "stamp": stamp}
@@ -110,5 +126,5 @@ class Catalog:
                 known = self._parsed[id] = stamp, Rollout.model_validate_json(body)
             found.append(known[1])
             if isinstance(db, Transaction):
-                self._by_name[known[1].name] = known[1]
+                self._by_name[known[1].name] = self._read_in(db)[id] = known[1]
         return found

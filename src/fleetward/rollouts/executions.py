@@ -66,7 +66,8 @@ class Executions:
         if event in (Event.PROGRESS, Event.SUCCEED, Event.FAIL):
             rows = [row if row.started_at is not None else self._started(tx, rollout, row) for row in rows]
         moved = [_moved(rollout, row, event, reason, tx.now) for row in rows]
-        with self._notices.around(tx, rows):
+        reordered = [row for row in rows if event != Event.PROGRESS or row.status == Status.QUEUED]
+        with self._notices.around(tx, reordered):
             ledger.replace(tx, rollout, rows, moved)
             if event != Event.PROGRESS:
                 self._ended(tx, rollout, moved)

@@ -83,6 +83,11 @@ def test_downloads_that_run_together_or_are_abandoned_do_not_disturb_each_other(
         assert http.get(artifact["url"]).content == CONTENT  # on a connection that was used before
 
 
+def test_without_tls_the_kernel_sends_the_file(artifact, monkeypatch):
+    monkeypatch.setattr(file_transfer, "_read_cached", None)
+    assert httpx.get(artifact["url"]).content == CONTENT
+
+
 def test_a_link_stops_working_when_its_device_is_excluded_or_its_rollout_paused(client, file):
     url = offer(client, file, "valve")["url"]
     client.rollouts.pause("valve")
