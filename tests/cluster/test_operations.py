@@ -15,8 +15,8 @@ from fleetward.storage.cluster.s3 import S3Objects
 from fleetward.telemetry import Telemetry
 from tests.cluster.engines import Nats
 from tests.cluster.rig import SECRET_KEY, Rig, settle
+from tests.faults.balancer import Balancer
 from tests.faults.ledger import Ledger
-from tests.faults.relay import Balancer
 from tests.operations.monitor import monitoring
 from tests.operations.test_backups import frames_of
 from tests.support import ServerThread, new_database, until

@@ -13,8 +13,9 @@ from fleetward.errors import Unavailable
 from fleetward.storage.layout import LEASE
 from tests.cluster.engines import Minio, Nats, dask_cluster
 from tests.cluster.rig import Rig, settle_processes
+from tests.faults.balancer import Balancer
 from tests.faults.cluster_ledger import ClusterLedger
-from tests.faults.relay import Balancer, Relays
+from tests.faults.relay import Cable
 from tests.faults.standby import PostgresPair
 from tests.support import ServerThread, until
 
@@ -50,13 +51,10 @@ class ClusterRun(ExitStack):
         if self._with_dask:
             self._dask = self.enter_context(dask_cluster())
             settings["dask"] = self._dask.scheduler_address
-        self._cable = Relays()
+        self._cable = Cable(*self._postgres.ports, self._nats.port, minio.port)
         self.callback(self._cable.close)
         rig = self.enter_context(Rig(self._folder, self._postgres.url(), self._nats, minio))
-
-        def relayed(port):
-            return self._cable.to(lambda: port)
-
+        relayed = self._cable.ports.get
         by_cable = {
             "database": self._postgres.url([relayed(port) for port in self._postgres.ports]),
             "bus": f"nats://127.0.0.1:{relayed(self._nats.port)}",

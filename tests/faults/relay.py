@@ -1,24 +1,20 @@
-"""TCP relays on loopback: a link that can be cut, and a load balancer."""
+"""TCP relays on loopback."""
 
 import asyncio
-import itertools
+import signal
+import subprocess
+import sys
 import threading
 from contextlib import suppress
 
-import httpx
-
-from tests.support import Reachable, until
+import uvloop
 
 LOOPBACK = "127.0.0.1"
 
 
 class Relays:
-    """While it is cut, bytes wait and nobody is told, as when a cable is pulled."""
-
     def __init__(self):
-        self._loop = asyncio.new_event_loop()
-        self._whole, self._listeners, self._links = asyncio.Event(), [], {}
-        self._whole.set()
+        self._loop, self._listeners, self._links = uvloop.new_event_loop(), [], {}
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
         self._thread.start()
 
@@ -31,12 +27,6 @@ class Relays:
             return server.sockets[0].getsockname()[1]
 
         return asyncio.run_coroutine_threadsafe(listen(), self._loop).result()
-
-    def cut(self):
-        self._loop.call_soon_threadsafe(self._whole.clear)
-
-    def mend(self):
-        self._loop.call_soon_threadsafe(self._whole.set)
 
     def hang_up(self, *ports):
         """Ends the connections to these ports."""
@@ -60,7 +50,6 @@ class Relays:
     async def _join(self, port, reader, writer):
         self._links[asyncio.current_task()], writers = port, [writer]
         with suppress(OSError, asyncio.CancelledError):
-            await self._whole.wait()
             far_reader, far_writer = await asyncio.open_connection(LOOPBACK, port)
             writers.append(far_writer)
             await asyncio.gather(self._pump(reader, far_writer), self._pump(far_reader, writer))
@@ -71,46 +60,32 @@ class Relays:
     async def _pump(self, reader, writer):
         with suppress(OSError):
             while data := await reader.read(1 << 16):
-                await self._whole.wait()
                 writer.write(data)
                 await writer.drain()
-        await self._whole.wait()
         writer.close()
 
 
-class Balancer(Reachable):
-    """Gives each new connection to the next of the nodes whose `/healthz` last answered 200."""
+class Cable:
+    """Relays to some ports, in a process of its own. While it is cut, bytes wait and nobody is told."""
 
-    def __init__(self, nodes):
-        self._nodes, self._relays, self._turns = nodes, Relays(), itertools.count()
-        self._healthy, self._stopped = dict.fromkeys(nodes, True), threading.Event()
+    def __init__(self, *ports):
+        command = [sys.executable, __file__, *map(str, ports)]
+        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        #: The port of the relay to each.
+        self.ports = dict(zip(ports, map(int, self._process.stdout.readline().split()), strict=True))
 
-    def start(self):
-        self.http_port = self._relays.to(lambda: self._next().http_port)
-        self.mqtt_port = self._relays.to(lambda: self._next().mqtt_port)
-        for node in self._nodes:
-            threading.Thread(target=self._watch, args=[node], daemon=True).start()
+    def cut(self):
+        self._process.send_signal(signal.SIGSTOP)
 
-    def stop(self):
-        self._stopped.set()
-        self._relays.close()
+    def mend(self):
+        self._process.send_signal(signal.SIGCONT)
 
-    def give_up_on(self, node):
-        """Ends its connections, as their senders' time-outs would, once its health check has failed."""
-        until(lambda: not self._healthy[node])
-        self._relays.hang_up(node.http_port, node.mqtt_port)
+    def close(self):
+        self._process.kill()
+        self._process.communicate()
 
-    def trusts(self, node):
-        return self._healthy[node]
 
-    def _next(self):
-        choices = [node for node in self._nodes if self._healthy[node]] or self._nodes
-        return choices[next(self._turns) % len(choices)]
-
-    def _watch(self, node):
-        with node.http() as http:
-            while not self._stopped.wait(0.5):
-                try:
-                    self._healthy[node] = http.get("/healthz", timeout=2).is_success
-                except httpx.TransportError:
-                    self._healthy[node] = False
+if __name__ == "__main__":
+    relays = Relays()
+    print(*(relays.to(lambda port=port: int(port)) for port in sys.argv[1:]), flush=True)
+    sys.stdin.read()
