@@ -14,7 +14,7 @@ from fleetward.telemetry import (
     AGGREGATES,
     Retention,
     compaction,
-    history,
+    excerpts,
     loading,
     rollups,
     segments,
@@ -34,7 +34,7 @@ DEVICES = [1, 9, 2]
 @pytest.fixture(autouse=True)
 def small_sizes(monkeypatch):
     """So that a few hundred readings make many blocks, windows, segments and roll-ups."""
-    for module in history, rollups, sources:
+    for module in excerpts, rollups, sources:
         monkeypatch.setattr(module, "WINDOW_ROWS", 200)
     monkeypatch.setattr(segments, "READINGS_IN_A_BLOCK", 32)
     monkeypatch.setattr(segments, "ROLL_UPS_IN_A_BLOCK", 8)

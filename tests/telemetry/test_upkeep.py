@@ -266,6 +266,7 @@ def test_a_write_older_than_raw_retention_is_refused_even_once_it_is_lifted(expi
     store, _ = expired
     for retention in store.telemetry.retention, Retention():
         store.telemetry.set_retention(retention)
+        assert store.telemetry.oldest_minute() >= today(store) - 4 * DAY
         with pytest.raises(Invalid, match="older than raw retention"):
             store.telemetry.load(Readings.numbers(1, 1, today(store) - 3 * DAY, 1))
 

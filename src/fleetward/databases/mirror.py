@@ -101,8 +101,7 @@ class Mirror:
             device: category[:128] for category, members in split.items() for device in members
         }
         # What retention has dropped here stays in the table.
-        kept = self._telemetry.retention.minute
-        first = 0 if kept is None else (began - round(kept * SECOND)) // DAY + 1
+        first = max(0, self._telemetry.oldest_minute() // DAY + 1)
         engine = open_database(self._url, writable=True)
         try:
             for metric in self._plan.metrics:

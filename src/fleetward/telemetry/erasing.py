@@ -25,6 +25,10 @@ def check(manifest: Manifest, erasure: Erasure) -> None:
                 )
 
 
+def touches(manifest: Manifest, erasure: Erasure) -> bool:
+    return any(shelf.within(erasure.start, erasure.end, erasure.wanted) for shelf in manifest.shelves)
+
+
 def erase(manifest: Manifest, erasure: Erasure) -> Manifest:
     """A roll-up that loses only some of its readings is erased too, and made again."""
     for tier in HISTORY:
@@ -40,13 +44,13 @@ def erase(manifest: Manifest, erasure: Erasure) -> Manifest:
 
 def latest_after(view: View, erasure: Erasure) -> Run | None:
     """The partition's latest readings, in a view that already lacks the erased ones. None if they stand."""
+    if not any(view.read(Tier.LATEST, *erasure, ["time"])):
+        return None
     latest = view.latest(Wanted(view.manifest.devices_with_latest))
     time = latest.columns["time"]
     erased = np.zeros(len(latest), np.bool_)
     erased[erasure.wanted.among(latest.keys)] = True
     erased &= (erasure.start <= time) & (time < erasure.end)
-    if not erased.any():
-        return None
     found: list[Part] = [latest[~erased]]
     lacking, end, span = latest.keys[erased], erasure.start, times.MINUTE
     while len(lacking) and end > BEGINNING:

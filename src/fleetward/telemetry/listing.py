@@ -30,12 +30,12 @@ class Listing:
         self._consumer = storage.feed.consumer(_CONSUMER)
         self.sweeper = Sweeper(storage)
         self._versions: dict[int, int] = {}
-        #: Some partition's readings have expired up to here.
-        self.expired = BEGINNING
+        #: For each tier, how far it has expired in some partition.
+        self.expired = [BEGINNING] * len(HISTORY)
         self._expiries = storage.channel("telemetry-expired", self._note_expired)
         with self._state.read() as db:
             for shelves in db.execute(select(manifests.c.shelves)).scalars():
-                self._note_expired(msgspec.msgpack.decode(shelves)[Tier.RAW]["horizon"])
+                self._note_expired([shelf["horizon"] for shelf in msgspec.msgpack.decode(shelves)])
 
     def load(self, partition: int) -> tuple[Manifest, int]:
         """The manifest, and the offset up to which it holds the log."""
@@ -75,8 +75,8 @@ class Listing:
             if (stored.scalar() or 0) != version:
                 raise Outdated(f"the history of partition {partition} had to be read again; try again")
             tx.upsert(manifests, {"partition": partition, **values})
-            if new[Tier.RAW].horizon > old[Tier.RAW].horizon:
-                self._expiries.announce(tx, new[Tier.RAW].horizon)
+            if any(new[tier].horizon > old[tier].horizon for tier in HISTORY):
+                self._expiries.announce(tx, [shelf.horizon for shelf in new.shelves])
             if added:
                 tx.execute(insert(segments), added)
             if removed:
@@ -98,8 +98,8 @@ class Listing:
             ).one()
         return int(rows or 0), int(size or 0), count
 
-    def _note_expired(self, horizon: int) -> None:
-        self.expired = max(self.expired, horizon)
+    def _note_expired(self, horizons: list[int]) -> None:
+        self.expired = [max(self.expired[tier], horizons[tier]) for tier in HISTORY]
 
 
 @lru_cache(1024)

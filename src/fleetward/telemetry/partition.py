@@ -101,7 +101,11 @@ class Partition:
 
     def erase(self, erasure: Erasure) -> None:
         with self._turn():
-            self._flush(())
+            # Readings that are still in the log would come back at the next start.
+            if any(sources.read(self.view().tail.runs, *erasure, ["time"])):
+                self._flush(())
+            if not erasing.touches(self.manifest, erasure):
+                return
             erasing.check(self.manifest, erasure)
             manifest = erasing.erase(self.manifest, erasure)
             if (latest := erasing.latest_after(View(self._store.for_upkeep, manifest), erasure)) is not None:

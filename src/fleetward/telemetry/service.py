@@ -83,7 +83,14 @@ class Telemetry(Service):
         return self.expiry.retention
 
     def oldest_writable(self) -> int:
-        return max(self._history.listing.expired, self.expiry.cutoff(Tier.RAW))
+        return self._kept_since(Tier.RAW)
+
+    def oldest_minute(self) -> int:
+        """From here on, aggregates by the minute are whole."""
+        return self._kept_since(Tier.MINUTE)
+
+    def _kept_since(self, tier: Tier) -> int:
+        return max(self._history.listing.expired[tier], self.expiry.cutoff(tier))
 
     def check_time(self, oldest: int) -> None:
         if oldest < (limit := self.oldest_writable()):
