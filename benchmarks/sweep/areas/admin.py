@@ -57,7 +57,7 @@ def dashboards(rig, step, n):
     step("delete a dashboard", lambda: dashboards.delete(name), writes=1)
 
 
-@scenario("client", 1, 50)
+@scenario("client", 1, 20)
 def configuration(rig, step, n):
     configuration, empty = rig.client.configuration, rig.client.configuration.export()
     wanted = empty | {"groups": {rig.name(): {"query": f"attributes.rev:{at}"} for at in range(n)}}

@@ -41,7 +41,6 @@ def long_output(rig, step, n):
         *query,
         "--exclude",
         rig.file(".txt", "a"),
-        "--yes",
         writes=n,
     )
     released(rig, name, n)
@@ -68,6 +67,8 @@ def long_series(rig, step, n):
         "inputs": {"value": "scaled0"},
     }
     saved, text, rule = rig.file(".yaml", yaml.dump(document)), file.read_text(), by_hand(table)
+    if n == 1:
+        rig.cli("model", "run", saved, file)  # compiles the blocks, once for each install
     assert run("model run", saved, file, plain=lambda: (parse_csv(text), rule())).count("kept") == n
 
 
@@ -102,7 +103,7 @@ commands send: reboot DEVICE; commands list; mappings presets; refused list
 telemetry latest: --device SENDER; telemetry metrics; telemetry retention
 model check: MODEL; model save: MODEL; model show: NAME; model list; model backtest: NAME --from 1d
 alarms raise: DEVICE leak; alarms list; notifications list
-artifacts upload: FILE; artifacts list; rollout create: NAME --document JOB --query QUERY --yes
+artifacts upload: FILE; artifacts list; rollout create: NAME --document JOB --query QUERY
 rollout show: NAME; rollout list; rollout pause: NAME; gates watched; source list; sink list
 credentials list: DEVICE; keys create: NAME --role viewer; users list; audit; open
 export: YAML; apply: YAML --yes; backup: BACKUP; restore: BACKUP --data FOLDER; check: --data FOLDER

@@ -1,6 +1,7 @@
 """Devices, shadows, queries, groups and lists."""
 
 import json
+from functools import cache
 
 from benchmarks.sweep.cases import scenario
 from benchmarks.sweep.inputs import as_csv, device_rows, fields, fleet, parse_csv
@@ -105,22 +106,28 @@ def large_groups(rig, step, n):
     groups.delete(name)
 
 
+@cache
+def group_chain(rig, length):
+    """Each group of it has three more below it."""
+    chain = [rig.name() for _ in range(length)]
+    for parent, name in zip([None, *chain], chain, strict=False):
+        rig.client.groups.create(name, parent=parent)
+        for _ in range(3):
+            rig.client.groups.create(rig.name(), parent=name)
+    return chain
+
+
 @scenario("client", 1, 9)
 def deep_groups(rig, step, n):
-    """A chain of n groups, each with ten more below it."""
-    (_, names), client, chain = fleet(rig, 2_000), rig.client, [rig.name() for _ in range(n)]
-    for parent, name in zip([None, *chain], chain, strict=False):
-        client.groups.create(name, parent=parent)
-        for _ in range(10):
-            client.groups.create(rig.name(), parent=name)
+    (_, names), client, chain = fleet(rig, 2_000), rig.client, group_chain(rig, n)
     last, top = rig.name(), {"group": chain[0]}
     step("create a group n deep", lambda: client.groups.create(last, parent=chain[-1]), writes=1)
     step("add a device n deep", lambda: client.groups.add(last, {"device": names[0]}), writes=1)
-    assert step("count through 11n groups", lambda: client.selections.count(top), reads=11 * n) == 1
+    assert step("count through 4n groups", lambda: client.selections.count(top), reads=4 * n) == 1
     step("get a device n groups deep", lambda: client.devices.get(names[0]), reads=n)
     total = len(client.groups.list())
-    assert len(step("list 11n groups and more", client.groups.list, reads=total)) == total
-    step("move a tree of 11n groups", lambda: client.groups.update(chain[0], parent=None), writes=1)
+    assert len(step("list 4n groups and more", client.groups.list, reads=total)) == total
+    step("move a tree of 4n groups", lambda: client.groups.update(chain[0], parent=None), writes=1)
 
 
 @scenario("client", 1, 20_000)

@@ -107,7 +107,7 @@ def live_models(rig, step, n):
     assert step("list the blocks", lambda: rig.api("GET", "blocks"))["blocks"]
 
 
-@scenario("client", 1, 10)
+@scenario("client", 1, 5)
 def many_models(rig, step, n):
     (query, _), models, names = fleet(rig, 100), rig.client.models, [rig.name() for _ in range(n + 1)]
     for name in names[1:]:

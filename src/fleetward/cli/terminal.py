@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
 Yes = Annotated[bool, typer.Option("--yes", "-y", help="Go ahead without asking.")]
 
+#: Rich folds cells to fit the terminal, which takes it a second for 5,000 rows.
+_FOLDED_ROWS = 500
 _CONTROLS = {code: f"\\x{code:02x}" for code in (*range(9), *range(11, 32), *range(127, 160))}
 
 
@@ -26,9 +28,10 @@ def connect() -> "Client":
 
 def plain(value: Any) -> str:
     """A value as text that cannot steer the terminal."""
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         value = json.dumps(value, ensure_ascii=False)
-    return "" if value is None else str(value).translate(_CONTROLS)
+    text = "" if value is None else str(value)
+    return text if text.isprintable() else text.translate(_CONTROLS)
 
 
 def say(text: str) -> None:
@@ -48,16 +51,32 @@ def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], as_js
     if as_json:
         print_json(list(rows))
         return
+    headings = [column.replace("_", " ").upper() for column in columns]
+    cells = [[plain(row.get(column)) for column in columns] for row in rows]
+    (_print_folded if sys.stdout.isatty() and len(cells) <= _FOLDED_ROWS else _print_lines)(headings, cells)
+
+
+def _print_folded(headings: list[str], cells: list[list[str]]) -> None:
     from rich.console import Console
-    from rich.table import Table
+    from rich.table import Column, Table
     from rich.text import Text
 
-    table = Table(box=None, pad_edge=False)
-    for column in columns:
-        table.add_column(column.replace("_", " ").upper(), overflow="fold")
-    for row in rows:
-        table.add_row(*(Text(plain(row.get(column))) for column in columns))
-    Console(width=None if sys.stdout.isatty() else 10_000).print(table)
+    table = Table(*(Column(heading, overflow="fold") for heading in headings), box=None, pad_edge=False)
+    for row in cells:
+        table.add_row(*map(Text, row))
+    Console().print(table)
+
+
+def _print_lines(headings: list[str], cells: list[list[str]]) -> None:
+    """One line for each row, however wide."""
+    from rich.cells import cell_len
+
+    padded = []
+    for column in zip(headings, *cells, strict=True):
+        widths = [len(text) if text.isascii() else cell_len(text) for text in column]
+        widest = max(widths)
+        padded.append([text + " " * (widest - width) for text, width in zip(column, widths, strict=True)])
+    print("\n".join("  ".join(row).replace("\n", " ").rstrip() for row in zip(*padded, strict=True)))
 
 
 def print_record(record: Mapping[str, Any], as_json: bool = False) -> None:
