@@ -43,7 +43,9 @@ def engines(folder):
 
 def measure(servers, others, seconds):
     """Messages a second, and CPU microseconds for each reading."""
-    load = Load.connect([server.mqtt_port for server in servers], KEY, CONNECTIONS, IN_FLIGHT, _START_MS)
+    # Devices take the ports in runs, so that each node writes to all partitions, as behind a load balancer.
+    ports = [server.mqtt_port for server in servers for _ in range(CONNECTIONS)]
+    load = Load.connect(ports, KEY, len(ports), IN_FLIGHT, _START_MS)
     groups = {"nodes": [server.process.pid for server in servers], **others}
 
     def spent():
@@ -72,8 +74,8 @@ def main(seconds=20):
                 results[f"{count} node{'s' * (count > 1)}"] = measure(nodes, pids, seconds)
     harness.publish(
         "Cluster: ingest",
-        f"`python -m benchmarks.cluster`. The load of the MQTT benchmark, for {seconds} seconds, with its "
-        f"{CONNECTIONS} connections spread over the nodes. Afterwards one node is asked for each "
+        f"`python -m benchmarks.cluster`. The load of the MQTT benchmark, for {seconds} seconds, with "
+        f"{CONNECTIONS} connections to each node. Afterwards one node is asked for each "
         "device's count and sum. All nodes and engines share the same cores, so more nodes cannot be faster "
         "here: the figure that carries over is the CPU time, in microseconds for each reading.",
         ["Server", "Messages/s", "Of embedded", "Nodes' CPU", *pids, "All CPU"],

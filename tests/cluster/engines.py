@@ -4,10 +4,11 @@ import os
 import shutil
 import socket
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import boto3
+from botocore.exceptions import ClientError
 
 from tests.support import free_port, until
 
@@ -74,9 +75,12 @@ class Minio(Engine):
 
     def start(self):
         super().start()
+        until(self._has_bucket, timeout=120, every=0.1)
+
+    def _has_bucket(self):
         s3 = self.client()
-        if not s3.list_buckets()["Buckets"]:
-            s3.create_bucket(Bucket=self.bucket)
+        with suppress(ClientError):  # it listens before it is ready
+            return s3.list_buckets()["Buckets"] or s3.create_bucket(Bucket=self.bucket)
 
     def client(self):
         keys = {"aws_access_key_id": self.key, "aws_secret_access_key": self.secret}

@@ -7,7 +7,7 @@ from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
-from sqlalchemy import Engine, create_engine
+from sqlalchemy import Engine, create_engine, event
 from sqlalchemy.exc import OperationalError
 
 from fleetward.errors import Invalid, Unavailable
@@ -21,6 +21,11 @@ _DEFAULTS = {
     "options": "-c tcp_keepalives_idle=5 -c tcp_keepalives_interval=2 -c tcp_keepalives_count=5",
     "target_session_attrs": "read-write",
 }
+# Planning an append anew would take longer than running it. A plan made while the log is empty must also do
+# for a backlog, so it may only follow the index.
+_PLAN_ONCE = """
+SET plan_cache_mode = force_generic_plan; SET jit = off; SET enable_seqscan = off; SET enable_bitmapscan = off
+"""
 _DISCONNECT = """
 SELECT pg_terminate_backend(pid) FROM pg_stat_activity
 WHERE application_name = %(session)s AND datname = current_database()
@@ -70,6 +75,8 @@ class Statements:
             pool_size=4,
             max_overflow=8,
         )
+        self._engine.dispose()
+        event.listen(self._engine, "connect", lambda connection, _: connection.execute(_PLAN_ONCE))
 
     def run(self, sql: str, parameters: Mapping[str, Any] | None = None) -> list[tuple[Any, ...]]:
         with reaching(), closing(self._engine.raw_connection()) as pooled:

@@ -1,7 +1,8 @@
 """The log in PostgreSQL: in one database, or with its partitions spread over several."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import accumulate
 
 from fleetward.errors import Conflict, Unavailable
 from fleetward.storage.log import PARTITIONS, Records
@@ -20,7 +21,7 @@ DO $$ BEGIN
     CREATE TABLE log_turn (arrival bigint NOT NULL, place text);
     CREATE TABLE log_expelled (session text PRIMARY KEY);
     -- Records last for minutes, and compressing them takes longer than writing them.
-    ALTER TABLE log_records ALTER record SET STORAGE EXTERNAL;
+    ALTER TABLE log_records ALTER record SET STORAGE EXTERNAL, SET (toast_tuple_target = 8160);
     INSERT INTO log_heads SELECT generate_series(0, {PARTITIONS - 1}), 0 ON CONFLICT DO NOTHING;
     INSERT INTO log_turn VALUES (0, NULL);
   END IF;
@@ -46,8 +47,9 @@ WITH turn AS (
   INSERT INTO log_records
   SELECT (partition::bigint << {_SHIFT}) + before + nth,
          CASE WHEN %(now)s IS NULL THEN record ELSE overlay(record PLACING little_endian FROM 1) END
-  FROM unnest(%(partitions)s::int[], %(nths)s::int[], %(records)b::bytea[]) AS new (partition, nth, record)
-  JOIN moved USING (partition), stamp
+  FROM unnest(%(partitions)s::int[], %(nths)s::int[], %(starts)s::int[], %(sizes)s::int[])
+    AS new (partition, nth, start, size)
+  JOIN moved USING (partition), stamp, substr(%(records)b, start + 1, size) record
 )
 SELECT partition, before, arrival FROM moved, turn
 """
@@ -92,12 +94,15 @@ class PostgresLog:
 
         def write(database: Statements) -> list[tuple[int, int, int]]:
             mine = [at for at, (partition, _) in enumerate(records) if self._home(partition) is database]
+            sizes = [len(records[at][1]) for at in mine]
             parameters = {
                 "now": now,
-                "counts": [count * (self._home(at) is database) for at, count in enumerate(counts)],
-                "partitions": [records[at][0] for at in mine],
-                "nths": [nths[at] for at in mine],
-                "records": [records[at][1] for at in mine],
+                "counts": _array(count * (self._home(at) is database) for at, count in enumerate(counts)),
+                "partitions": _array(records[at][0] for at in mine),
+                "nths": _array(nths[at] for at in mine),
+                "starts": _array(accumulate(sizes[:-1], initial=0)),
+                "sizes": _array(sizes),
+                "records": b"".join(records[at][1] for at in mine),
             }
             if not (moved := database.run(_APPEND, parameters)):
                 raise Unavailable("this node has been expelled from its cluster")
@@ -142,3 +147,8 @@ class PostgresLog:
 
     def _home(self, partition: int) -> Statements:
         return self._databases[partition % len(self._databases)]
+
+
+def _array(numbers: Iterable[int]) -> str:
+    """The driver takes longer over a short list than the database over the whole append."""
+    return "{" + ",".join(map(str, numbers)) + "}"

@@ -20,7 +20,7 @@ class Worker:
     """Runs `step` every `interval` seconds, when woken, and again at once for as long as it returns True."""
 
     def __init__(
-        self, name: str, step: Step, interval: float, failing_since: dict[str, float], context: Context
+        self, name: str, step: Step, interval: float | None, failing_since: dict[str, float], context: Context
     ) -> None:
         """For as long as steps fail, `failing_since[name]` is the monotonic time of the first that did."""
         self._name = name

@@ -1,15 +1,20 @@
 """The feed of a node that shares its log with others."""
 
+import time
 from collections.abc import Callable
+from contextvars import Context
 
 from fleetward.storage.bus import Bus
 from fleetward.storage.channels import Channels
 from fleetward.storage.feed import Feed, Origin
 from fleetward.storage.postgres_log import PostgresLog
 from fleetward.storage.state import State
+from fleetward.storage.worker import Worker
 from fleetward.times import Clock
 
 _HEADS = "log heads"
+#: Seconds between two messages about the heads. Each makes every other node read from the database.
+NEWS_INTERVAL = 0.05
 
 
 class SharedFeed(Feed):
@@ -26,6 +31,7 @@ class SharedFeed(Feed):
         self._bus = bus
         self._outages = outages
         super().__init__(log, state, clock, channels)
+        self._news = Worker("log-news", self._tell_heads, None, {}, Context())
         bus.subscribe(_HEADS, self.note_heads)
 
     def catch_up(self) -> None:
@@ -38,6 +44,10 @@ class SharedFeed(Feed):
         if self._heads != known:
             super()._appended()
 
+    def close(self) -> None:
+        super().close()
+        self._news.close()
+
     def _refusal(self, origin: Origin) -> str | None:
         # Ticks are refused along with devices, so that an outage does not count as their silence.
         outages = {} if origin == Origin.MODEL else self._outages()
@@ -47,5 +57,9 @@ class SharedFeed(Feed):
         return self._shared.append_stamped(records, arrival)
 
     def _appended(self) -> None:
-        self._bus.tell_others(_HEADS, self.heads())
+        self._news.wake()
         super()._appended()
+
+    def _tell_heads(self) -> None:
+        self._bus.tell_others(_HEADS, self.heads())
+        time.sleep(NEWS_INTERVAL)
