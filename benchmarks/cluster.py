@@ -51,7 +51,7 @@ def measure(servers, others, seconds):
     def spent():
         return {name: sum(map(cpu_seconds, pids)) for name, pids in groups.items()}
 
-    load.run(4)
+    load.run(8)  # until the kernels are loaded, and sealing has begun
     before, sent = spent(), load.acknowledged.sum()
     rate = load.run(seconds)
     after, readings = spent(), (load.acknowledged.sum() - sent) * READINGS_IN_A_MESSAGE
