@@ -42,6 +42,12 @@ def test_trust_a_key_and_keep_an_artifact_signed_by_it(page, client, tmp_path):
     dialog.get_by_role("button", name="Upload").click()
     expect(page.get_by_role("row").filter(has_text="With you")).to_contain_text("1 artifact")
 
+    act(page, file.name, "Edit").get_by_label("Part").fill("mine")
+    client.connection.call("PATCH", f"/artifacts/{file.name}", json={"part": "theirs"})
+    button(dialog, "Save").click()
+    expect(dialog.get_by_role("alert")).to_contain_text("Someone else")
+    button(dialog, "Cancel").click()
+    expect(page.get_by_role("cell", name="theirs")).to_be_visible()
     act(page, file.name, "Edit").get_by_label("Part").fill(MARKUP)
     dialog.get_by_role("button", name="Save").click()
     expect(page.get_by_role("cell", name=f"{MARKUP} 1.0")).to_be_visible()

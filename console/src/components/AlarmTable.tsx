@@ -25,6 +25,7 @@ export function AlarmTable({ alarms, without = [], first, filter }: AlarmTablePr
     { title: "Severity", width: 90, wide: true, cell: (alarm) => <StatusBadge status={alarm.severity} /> },
     {
       title: "Alarm",
+      width: "42%",
       cell: (alarm) => (
         <>
           <Group gap={6}>

@@ -6,7 +6,7 @@ import { useMay } from "@/api/session";
 import { formatNumber } from "@/format/numbers";
 import { counted, sentence } from "@/format/words";
 import { Ago } from "./Ago";
-import { actionsColumn, DataTable } from "./DataTable";
+import { actionsColumn, type Column, DataTable } from "./DataTable";
 import { FormDialog } from "./FormDialog";
 import { Card } from "./layout";
 import { DeviceLink } from "./links";
@@ -16,7 +16,12 @@ import { Empty, Loaded } from "./states";
 
 const MOST_CHARACTERS = 300;
 
-const SENDERS = 1000;
+const SENDERS_A_PAGE = 1000;
+const SENDER: Column<Schemas["RefusedMessage"]> = {
+  title: "Sender",
+  wide: true,
+  cell: (row) => <DeviceLink name={row.device} />,
+};
 
 export async function wholeMessage(message_id: number) {
   const { topic, payload_base64 } = await body(
@@ -28,7 +33,9 @@ export async function wholeMessage(message_id: number) {
 async function countOf(device?: string) {
   let [count, after] = [0, undefined as string | null | undefined];
   do {
-    const page = await body(http.GET("/refused/devices", { params: { query: { after, limit: SENDERS } } }));
+    const page = await body(
+      http.GET("/refused/devices", { params: { query: { after, limit: SENDERS_A_PAGE } } }),
+    );
     for (const each of page.items) if (!device || each.device === device) count += each.messages;
     after = page.next;
   } while (after);
@@ -108,7 +115,7 @@ export function RefusedMessages({ device }: { device?: string }) {
                       </Code>
                     ),
                   },
-                  { title: "Sender", wide: true, cell: (row) => <DeviceLink name={row.device} /> },
+                  ...(device ? [] : [SENDER]),
                   { title: "Arrived", wide: true, right: true, cell: (row) => <Ago time={row.arrival} /> },
                   actionsColumn(({ id }: { id: number }) => (
                     <RowMenu name={`message ${id}`}>

@@ -1,8 +1,8 @@
 import { Anchor, Box, Group, Paper, Tabs, type TabsListProps, Text, Title } from "@mantine/core";
-import { useDocumentTitle } from "@mantine/hooks";
+import { useDocumentTitle, useElementSize } from "@mantine/hooks";
 import { ChevronRight } from "lucide-react";
 import type { ReactNode } from "react";
-import { useEffect, useRef } from "react";
+import { useEffect } from "react";
 import { Link, useLocation } from "wouter";
 
 interface PageHeaderProps {
@@ -47,12 +47,12 @@ export function PageHeader({ title, parent, badge, description, children }: Page
 
 /** On a phone, tabs scroll sideways. This keeps the chosen one in view. */
 export function TabList({ chosen, ...rest }: TabsListProps & { chosen?: string }) {
-  const list = useRef<HTMLDivElement>(null);
+  const { ref: list, width } = useElementSize<HTMLDivElement>();
   useEffect(() => {
-    const tab = chosen && list.current?.querySelector<HTMLElement>("[data-active]");
+    const tab = chosen && width && list.current?.querySelector<HTMLElement>("[data-active]");
     if (tab)
       list.current?.scrollTo({ left: tab.offsetLeft - (list.current.clientWidth - tab.clientWidth) / 2 });
-  }, [chosen]);
+  }, [chosen, width, list]);
   return <Tabs.List ref={list} {...rest} />;
 }
 

@@ -32,4 +32,11 @@ export function TextButton({ onClick, children }: { onClick: () => void; childre
 export const OperatorLink = (props: { to: string; children: ReactNode }) =>
   useMay("operator") ? <TextLink {...props} /> : props.children;
 
-export const DeviceLink = ({ name }: { name: string }) => <TextLink to={href.device(name)}>{name}</TextLink>;
+/** A longer name may break anywhere, or it would push a table's other columns out of sight. */
+const LONGEST_UNBROKEN = 20;
+
+export const DeviceLink = ({ name }: { name: string }) => (
+  <TextLink to={href.device(name)}>
+    {name.length > LONGEST_UNBROKEN ? <span style={{ overflowWrap: "anywhere" }}>{name}</span> : name}
+  </TextLink>
+);

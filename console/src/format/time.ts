@@ -50,9 +50,13 @@ export function formatDuration(seconds: number) {
   return `${Number(amount.toFixed(amount < 10 ? 1 : 0))} ${unit}`;
 }
 
+const YEAR_SECONDS = 365.25 * 86_400;
+
 export function formatAgo(time: string | number, now = Date.now()) {
   const seconds = (now - new Date(time).getTime()) / SECOND;
   if (Math.abs(seconds) < 5) return "just now";
-  const span = formatDuration(Math.abs(seconds)).replace(/\.\d/, "");
+  const years = Math.abs(seconds) / YEAR_SECONDS;
+  const span =
+    years >= 2 ? `${Math.round(years)} years` : formatDuration(Math.abs(seconds)).replace(/\.\d/, "");
   return seconds > 0 ? `${span} ago` : `in ${span}`;
 }

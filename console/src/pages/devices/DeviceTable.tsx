@@ -1,8 +1,8 @@
-import { Checkbox, Table, VisuallyHidden } from "@mantine/core";
+import { Box, Checkbox, Table, VisuallyHidden } from "@mantine/core";
 import { useElementSize, useThrottledValue } from "@mantine/hooks";
 import { useQueries } from "@tanstack/react-query";
-import { type CSSProperties, useState } from "react";
-import { api } from "@/api/client";
+import { type CSSProperties, memo, useState } from "react";
+import { api, type Schemas } from "@/api/client";
 import { Ago } from "@/components/Ago";
 import { DeviceLink } from "@/components/links";
 import { StatusBadge } from "@/components/status";
@@ -21,7 +21,7 @@ interface DeviceTableProps {
   total: number;
   attributes: string[];
   chosen: string[];
-  onChoose: (names: string[]) => void;
+  onChoose: (change: (names: string[]) => string[]) => void;
 }
 
 const attributeOf = (attributes: Record<string, unknown>, field: string) => {
@@ -33,6 +33,56 @@ const attributeOf = (attributes: Record<string, unknown>, field: string) => {
       .reduce<unknown>((value, key) => (value as typeof attributes | undefined)?.[key], attributes)
   );
 };
+
+type RowProps = Pick<DeviceTableProps, "attributes" | "onChoose"> & {
+  place: number;
+  device?: Schemas["DeviceRow"];
+  isChosen: boolean;
+};
+
+/** Remembered, so that scrolling renders only the rows that come into view. */
+const Row = memo(({ place, device, attributes, isChosen, onChoose }: RowProps) => {
+  if (!device)
+    return (
+      <Table.Tr aria-busy>
+        <Table.Td />
+        <Table.Td>
+          <Box h={8} maw={140} bdrs="xl" bg="var(--line)" />
+        </Table.Td>
+      </Table.Tr>
+    );
+  return (
+    <Table.Tr aria-rowindex={place + 2}>
+      <Table.Td pl="md" pr={0} style={{ textOverflow: "clip" }}>
+        <Checkbox
+          size="xs"
+          aria-label={`Select ${device.name}`}
+          checked={isChosen}
+          onChange={() =>
+            onChoose((names) =>
+              isChosen ? names.filter((name) => name !== device.name) : [...names, device.name],
+            )
+          }
+        />
+      </Table.Td>
+      <Table.Td>
+        <DeviceLink name={device.name} />
+      </Table.Td>
+      <Table.Td>
+        <StatusBadge status={device.connection.connected ? "online" : "offline"} />
+      </Table.Td>
+      <Table.Td visibleFrom="sm">{device.type}</Table.Td>
+      {attributes.map((field) => (
+        <Table.Td key={field} visibleFrom="lg">
+          {asText(attributeOf(device.attributes, field))}
+        </Table.Td>
+      ))}
+      <Table.Td ta="right" c="dimmed" visibleFrom="sm">
+        <Ago time={device.connection.at} />
+      </Table.Td>
+    </Table.Tr>
+  );
+});
 
 /** Draws and fetches only the rows in view, however many match. */
 export function DeviceTable({ selection, total, attributes, chosen, onChoose }: DeviceTableProps) {
@@ -57,8 +107,7 @@ export function DeviceTable({ selection, total, attributes, chosen, onChoose }: 
       }),
     ),
   });
-  const toggle = (name: string) =>
-    onChoose(chosen.includes(name) ? chosen.filter((each) => each !== name) : [...chosen, name]);
+
   const sizes = {
     "--row-height": `${ROW}px`,
     "--rows-height": `${Math.min((total + 1) * ROW, 1800)}px`,
@@ -102,39 +151,12 @@ export function DeviceTable({ selection, total, attributes, chosen, onChoose }: 
           <Table.Tbody style={{ translate: `0 ${first * ROW - top}px` }}>
             {places.map((place) => {
               const device = pages[numbers.indexOf(Math.floor(place / PAGE))]?.data?.items[place % PAGE];
-              if (!device)
-                return (
-                  <Table.Tr key={place} aria-busy>
-                    <Table.Td />
-                    <Table.Td c="dimmed">…</Table.Td>
-                  </Table.Tr>
-                );
               return (
-                <Table.Tr key={place} aria-rowindex={place + 2}>
-                  <Table.Td pl="md" pr={0} style={{ textOverflow: "clip" }}>
-                    <Checkbox
-                      size="xs"
-                      aria-label={`Select ${device.name}`}
-                      checked={chosen.includes(device.name)}
-                      onChange={() => toggle(device.name)}
-                    />
-                  </Table.Td>
-                  <Table.Td>
-                    <DeviceLink name={device.name} />
-                  </Table.Td>
-                  <Table.Td>
-                    <StatusBadge status={device.connection.connected ? "online" : "offline"} />
-                  </Table.Td>
-                  <Table.Td visibleFrom="sm">{device.type}</Table.Td>
-                  {attributes.map((field) => (
-                    <Table.Td key={field} visibleFrom="lg">
-                      {asText(attributeOf(device.attributes, field))}
-                    </Table.Td>
-                  ))}
-                  <Table.Td ta="right" c="dimmed" visibleFrom="sm">
-                    <Ago time={device.connection.at} />
-                  </Table.Td>
-                </Table.Tr>
+                <Row
+                  key={place}
+                  {...{ place, device, attributes, onChoose }}
+                  isChosen={!!device && chosen.includes(device.name)}
+                />
               );
             })}
           </Table.Tbody>

@@ -12,7 +12,7 @@ import { Card } from "@/components/layout";
 import { DeviceLink, TextButton } from "@/components/links";
 import { usePages } from "@/components/Pager";
 import { Empty, Loaded } from "@/components/states";
-import { formatValue } from "@/format/numbers";
+import { columnFormat } from "@/format/numbers";
 import { ReadingsDialog } from "./ReadingsDialog";
 
 type Metric = Schemas["Metric"];
@@ -62,6 +62,10 @@ function Latest({ metric: { name, label, unit }, onClose }: Props) {
   const latest = api.useQuery("get", "/latest", {
     params: { query: { query: "*", metric: [name], ...ranking } },
   });
+  const format = columnFormat(
+    latest.data?.readings.map(({ value }) => (typeof value === "number" ? value : null)) ?? [],
+    unit,
+  );
   return (
     <Drawer opened size={520} title={`Newest readings of ${label ?? name}`} onClose={onClose}>
       <SegmentedControl
@@ -89,7 +93,8 @@ function Latest({ metric: { name, label, unit }, onClose }: Props) {
                     {
                       title: "Value",
                       right: true,
-                      cell: (row) => row.digits ?? formatValue(row.value, unit),
+                      cell: (row) =>
+                        row.digits ?? (typeof row.value === "number" ? format(row.value) : String(row.value)),
                     },
                     { title: "Time", right: true, cell: (row) => <Ago time={row.time} /> },
                   ]}

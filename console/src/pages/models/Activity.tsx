@@ -168,6 +168,11 @@ export function Activity({ stored, statistics }: ActivityProps) {
       {(counts) => (
         <Stack gap="md">
           <Problem error={counts.error ? { message: counts.error } : null} />
+          {counts.partial && (
+            <Text size="sm" c="dimmed" role="status">
+              Some instances are starting or moving to another node, and are not counted yet.
+            </Text>
+          )}
           <SimpleGrid cols={{ base: 2, md: 4 }}>
             <Stat
               label="Devices"

@@ -1,6 +1,6 @@
 import { Button, Text } from "@mantine/core";
 import { useState } from "react";
-import { api, body, http, type Schemas } from "@/api/client";
+import { api, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
@@ -10,7 +10,7 @@ import { counted } from "@/format/words";
 import { watchText } from "./plan";
 import { WatchFields } from "./WatchFields";
 
-type Watched = Schemas["Watched-Output"];
+type Watched = Schemas["Watched"];
 
 const label = ({ device_type }: Watched) => device_type ?? "Devices of no type";
 const entryFor = (device_type: string | null, all: Watched[]) =>
@@ -19,12 +19,7 @@ const entryFor = (device_type: string | null, all: Watched[]) =>
 function Edit({ entry, onClose }: { entry: Watched; onClose: () => void }) {
   const [watch, setWatch] = useState(entry.watch);
   const dropped = entry.watch.filter(({ metric }) => !watch.some((kept) => kept.metric === metric)).length;
-  async function save() {
-    const now = entryFor(entry.device_type, await body(http.GET("/watched-metrics")));
-    if (JSON.stringify(now) !== JSON.stringify(entry))
-      throw new Error("These have changed since you opened this form. Close it, and look again.");
-    await http.PUT("/watched-metrics", { body: { ...entry, watch } });
-  }
+  const save = () => http.PUT("/watched-metrics", { body: { ...entry, watch, was: entry.watch } });
   return (
     <FormDialog
       title={label(entry)}

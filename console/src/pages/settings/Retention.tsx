@@ -1,6 +1,6 @@
 import { Button, Group, Stack, Text, TextInput } from "@mantine/core";
 import { useState } from "react";
-import { api, body, http, type Schemas } from "@/api/client";
+import { api, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
@@ -88,10 +88,7 @@ function Editor({ stored }: { stored: Kept }) {
     days[tier] === shown[tier] ? stored[tier] : Number(days[tier]) * DAY_SECONDS || null,
   );
   async function save() {
-    // The retention has no version to hand back, so it is compared with what was read.
-    if (JSON.stringify(await body(http.GET("/retention"))) !== edit.version)
-      throw new Error("Someone else has changed the retention. Close this to see their change.");
-    await http.PUT("/retention", { body: wanted });
+    await http.PUT("/retention", { params: { query: { was: edit.version } }, body: wanted });
     edit.discard();
   }
   const held = (tier: Tier, show: (held: Schemas["TierUsage"]) => string) =>

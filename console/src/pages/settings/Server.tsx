@@ -1,9 +1,11 @@
 import { Badge, Group, Stack, Text } from "@mantine/core";
 import { api, type Schemas } from "@/api/client";
 import { Ago } from "@/components/Ago";
+import { CopyBlock } from "@/components/CopyBlock";
 import { DataTable } from "@/components/DataTable";
 import { Card } from "@/components/layout";
 import { Loaded } from "@/components/states";
+import { shellWord } from "@/format/shell";
 import { counted, humanize } from "@/format/words";
 
 function Nodes({ items, answered_by }: Schemas["NodeList"]) {
@@ -16,7 +18,7 @@ function Nodes({ items, answered_by }: Schemas["NodeList"]) {
         {
           title: "Node",
           cell: ({ id, host }) => (
-            <div style={{ overflowWrap: "anywhere" }}>
+            <div>
               {host}
               <Text size="xs" c="dimmed">
                 Number {id}
@@ -33,7 +35,7 @@ function Nodes({ items, answered_by }: Schemas["NodeList"]) {
               <Group gap={4}>
                 {leases.map((lease) => (
                   <Badge key={lease} color={lease === "coordinator" ? "blue" : "gray"}>
-                    {humanize(lease.replace(/[-:/]/, " "))}
+                    {humanize(lease.replace("-", " "))}
                   </Badge>
                 ))}
               </Group>
@@ -41,9 +43,38 @@ function Nodes({ items, answered_by }: Schemas["NodeList"]) {
               "None"
             ),
         },
-        { title: "Started", right: true, cell: (node) => <Ago time={node.started_at} /> },
+        { title: "Started", wide: true, right: true, cell: (node) => <Ago time={node.started_at} /> },
       ]}
     />
+  );
+}
+
+function Backup() {
+  const latest = api.useQuery("get", "/backups/latest");
+  return (
+    <Card title="Backup">
+      <Loaded query={latest}>
+        {({ taken_at }) => (
+          <Stack gap="xs">
+            <Text size="sm">
+              {taken_at ? (
+                <>
+                  The last backup was taken <Ago time={taken_at} />.
+                </>
+              ) : (
+                "No backup has been taken yet."
+              )}{" "}
+              A backup holds the server's own keys and all its history, so it goes to a folder and not through
+              the browser. Run this with an admin key in FLEETWARD_KEY:
+            </Text>
+            <CopyBlock
+              label="the command"
+              text={`FLEETWARD_URL=${shellWord(location.origin)} fleetward backup FOLDER`}
+            />
+          </Stack>
+        )}
+      </Loaded>
+    </Card>
   );
 }
 
@@ -58,6 +89,7 @@ export function Server() {
         </Text>
         <Loaded query={nodes}>{(list) => <Nodes {...list} />}</Loaded>
       </Card>
+      <Backup />
     </Stack>
   );
 }

@@ -48,15 +48,12 @@ function Edit({ artifact, onClose }: Props) {
       onChange={(event) => setChanges({ ...changes, [key]: event.target.value })}
     />
   );
-  async function save() {
-    // An artifact has no version of its own to hand back, so it is compared with what was read.
-    if (
-      JSON.stringify(await body(http.GET("/artifacts/{reference}", at(artifact)))) !==
-      JSON.stringify(artifact)
-    )
-      throw new Error("Someone else has changed this artifact. Close this form and open it again.");
-    await http.PATCH("/artifacts/{reference}", { ...at(artifact), body: changes });
-  }
+  const { filename, part, version, device_types } = artifact;
+  const save = () =>
+    http.PATCH("/artifacts/{reference}", {
+      ...at(artifact),
+      body: { ...changes, was: { filename, part, version, device_types } },
+    });
   return (
     <FormDialog title={`Edit ${artifact.filename}`} submit="Save" onSubmit={save} onClose={onClose}>
       {field("filename", "File name")}

@@ -82,14 +82,14 @@ function Summary({ device: { type, attributes, groups, connection } }: { device:
     ],
     ...Object.entries(attributes).map(([name, value]) => [humanize(name), asText(value)] as const),
     [
-      connection.connected ? "Connected" : "Disconnected",
+      connection.connected || !connection.at ? "Connected" : "Disconnected",
       connection.at ? (
         <>
           <Ago time={connection.at} />
           {connection.reason && ` (${humanize(connection.reason.toLowerCase())})`}
         </>
       ) : (
-        "Never connected"
+        "Never"
       ),
     ],
   ] as const;

@@ -34,6 +34,11 @@ function UnderWay({ run }: { run: Backtest }) {
           value={Math.max(2, run.progress * 100)}
           animated
         />
+        {run.restarts > 0 && (
+          <Text size="sm" c="dimmed">
+            It began again, because the node that ran it had stopped.
+          </Text>
+        )}
         {may && (
           <Button variant="default" size="xs" loading={cancel.isPending} onClick={() => cancel.mutate()}>
             Cancel
