@@ -7,9 +7,10 @@ from contextlib import suppress
 from typing import Any, BinaryIO
 from urllib.parse import quote
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from fleetward.errors import Conflict, Invalid, NotFound
+from fleetward.fleet import reading
 from fleetward.limits import Limit
 from fleetward.rollouts.artifacts import catalog, links, placeholders, versions
 from fleetward.rollouts.artifacts.keys import SigningKeys
@@ -17,7 +18,7 @@ from fleetward.rollouts.artifacts.links import Link
 from fleetward.rollouts.artifacts.tables import artifacts, uses
 from fleetward.rollouts.artifacts.values import Artifact, ArtifactDetails, ArtifactEdit
 from fleetward.settings import Settings
-from fleetward.storage import Service, Storage, Transaction, Worker
+from fleetward.storage import Prepared, Reader, Service, Storage, Transaction, Worker
 from fleetward.times import DAY, HOUR, SECOND
 
 ARTIFACT_SIZE = Limit("artifact_size", 64 * 2**30, "bytes in an artifact")
@@ -26,6 +27,9 @@ DEFAULT_PART = "firmware"
 FOLDER = "artifacts"
 #: A node keeps a copy of an artifact up to this size. Larger ones would push all else out of its cache.
 LARGEST_COPIED = 4 * 2**30
+
+_BY_NUMBER = Prepared(select(artifacts.c.sha256).where(artifacts.c.number == bindparam("number")))
+_OBJECT_KEY = Prepared(select(artifacts.c.object_key).where(artifacts.c.sha256 == bindparam("sha256")))
 
 
 class Artifacts(Service):
@@ -91,9 +95,7 @@ class Artifacts(Service):
 
     def open(self, artifact: Artifact) -> BinaryIO:
         with self._storage.state.read() as db:
-            key = db.execute(
-                select(artifacts.c.object_key).where(artifacts.c.sha256 == artifact.sha256)
-            ).scalar()
+            (key,) = db.execute(_OBJECT_KEY, {"sha256": artifact.sha256}).fetchone() or (None,)
         if key is None:
             raise NotFound(f"{artifact.filename} has been deleted")
         if self._copier and artifact.size <= LARGEST_COPIED:
@@ -197,10 +199,10 @@ class Artifacts(Service):
     def unseal(self, token: str) -> Link:
         return links.unseal(token, self._link_key, self._storage.clock())
 
-    def linked(self, link: Link) -> Artifact:
-        with self._storage.state.read() as db:
-            for artifact in catalog.where(db, artifacts.c.number == link.artifact):
-                return artifact
+    def linked(self, link: Link, tx: Reader | None = None) -> Artifact:
+        with reading(self._storage, tx) as db:
+            for (sha256,) in db.execute(_BY_NUMBER, {"number": link.artifact}).fetchall():
+                return self.get(sha256)
         raise NotFound("the artifact has been deleted")
 
     def _forget(self, sha256: str) -> None:
