@@ -25,12 +25,12 @@ GROUPS = {
     "model": ("models", "model_files"),
     "alarms": ("alarms",),
     "notifications": ("notifications",),
-    "rollout": ("rollouts",),
+    "rollout": ("rollouts", "rollout_create"),
     "artifacts": ("artifacts",),
     "gates": ("gates",),
     "source": ("sources",),
     "sink": ("sinks",),
-    "aws": ("aws",),
+    "aws": ("aws", "aws_rollout"),
     "credentials": ("credentials",),
     "keys": ("keys",),
     "users": ("users",),
@@ -120,3 +120,7 @@ def main() -> None:
         application(sys.argv[1] if sys.argv[1:] else None)(prog_name="fleetward")
     except FleetwardError as error:
         sys.exit(f"error: {error.message}")
+    except OSError as error:
+        if error.filename is None:
+            raise
+        sys.exit(f"error: {error.filename}: {error.strerror}")

@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 import typer
 
-from fleetward.cli.selection import Group, Query, selection
+from fleetward.cli.selection import Group, Query, selection_if_any
 from fleetward.cli.terminal import AsJson, connect, print_record, print_table, say, warn
 from fleetward.errors import Invalid
 
@@ -88,11 +88,6 @@ def clear(
 ) -> None:
     """End alarms."""
     _report(connect().alarms.clear_all(note, **_which(ids, name, device, group, query)), "Cleared", "open")
-
-
-def selection_if_any(*options: Any) -> dict[str, Any] | None:
-    """Takes the arguments of `selection`, and gives None if none of them was given."""
-    return None if all(option in (None, []) for option in options) else selection(*options)
 
 
 def _which(

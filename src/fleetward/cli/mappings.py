@@ -13,7 +13,7 @@ Text = str | None
 @app.command("list")
 def list_mappings(as_json: AsJson = False) -> None:
     """List the mappings."""
-    mappings = connect().mappings.all()
+    mappings = connect().mappings.list()
     rows = mappings if as_json else [mapping | mapping["rule"] for mapping in mappings]
     print_table(rows, ["name", "topic", "version", "updated_at"], as_json)
 
@@ -59,7 +59,7 @@ def set_mapping(
     """Create a mapping, or change the given options of one. An empty value clears its option."""
     mappings = connect().mappings
     stored: Any = next(
-        (mapping for mapping in mappings.all() if mapping["name"] == name), {"rule": {}, "version": 0}
+        (mapping for mapping in mappings.list() if mapping["name"] == name), {"rule": {}, "version": 0}
     )
     rule: dict[str, Any] = stored["rule"]
     if preset:

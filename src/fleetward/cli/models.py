@@ -1,5 +1,4 @@
 import json
-import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
@@ -7,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from fleetward import times
-from fleetward.cli.alarms import selection_if_any
 from fleetward.cli.model_files import Arguments, read_arguments
-from fleetward.cli.selection import Exclude, Group, Include, Query
+from fleetward.cli.selection import Exclude, Group, Include, Query, selection_if_any
 from fleetward.cli.terminal import (
     AsJson,
     Yes,
@@ -18,6 +16,7 @@ from fleetward.cli.terminal import (
     print_json,
     print_record,
     print_table,
+    progress_bar,
     say,
     warn,
 )
@@ -198,10 +197,7 @@ def backtest(
 
 
 def _wait(client: "Client", number: int) -> Any:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as bar:
+    with progress_bar() as bar:
         task = bar.add_task("Backtesting", total=1)
         try:
             return client.models.wait_for_backtest(number, lambda done: bar.update(task, completed=done))

@@ -3,8 +3,8 @@ from typing import Annotated
 
 import typer
 
-from fleetward.cli.alarms import AtLeast, Device, selection_if_any
-from fleetward.cli.selection import Exclude, Group, Include, Query
+from fleetward.cli.alarms import AtLeast, Device
+from fleetward.cli.selection import Exclude, Group, Include, Query, selection_if_any
 from fleetward.cli.terminal import AsJson, connect, print_record, print_table, say
 
 app = typer.Typer(help="Send alarms by e-mail, chat or webhook.")

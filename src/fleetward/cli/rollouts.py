@@ -12,7 +12,6 @@ from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, pr
 from fleetward.errors import Invalid
 
 app = typer.Typer(help="Roll updates out to devices.")
-app.add_typer(rollout_create.app)
 
 Name = Annotated[str, typer.Argument(help="The rollout's name.")]
 Reason = Annotated[str | None, typer.Option(help="Why, for the rollout's history.")]

@@ -52,6 +52,11 @@ def selection(
     }
 
 
+def selection_if_any(*options: Any) -> dict[str, Any] | None:
+    """Takes the arguments of `selection`, and gives None if none of them was given."""
+    return None if all(option in (None, []) for option in options) else selection(*options)
+
+
 def _names(sources: list[str], names: list[str], encoding: str | None) -> dict[str, list[str]]:
     from fleetward import files
 

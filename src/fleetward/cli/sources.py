@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetward.cli.terminal import AsJson, connect, print_record, print_table, say, warn
+from fleetward.cli.terminal import AsJson, connect, print_record, print_table, progress_bar, say, warn
 from fleetward.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -106,10 +106,7 @@ def _dashboard(name: str, found: Any) -> dict[str, Any]:
 
 
 def _wait(client: "Client", name: str) -> None:
-    from rich.console import Console
-    from rich.progress import Progress
-
-    with Progress(console=Console(stderr=True), transient=True) as progress:
+    with progress_bar() as progress:
         task = progress.add_task("Reading", total=1)
         while (source := client.sources.get(name))["status"] == "backfilling":
             progress.update(task, completed=source["progress"], description=f"{source['rows']:,} rows")

@@ -1,6 +1,5 @@
 """`fleetward telemetry import`, and the options of every command that reads a file of readings."""
 
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fleetward.cli.local_files import Encoding
-from fleetward.cli.terminal import AsJson, connect, print_json, say, warn
+from fleetward.cli.terminal import AsJson, connect, print_json, progress_bar, say, warn
 
 app = typer.Typer()
 
@@ -42,16 +41,13 @@ def import_readings(
     as_json: AsJson = False,
 ) -> None:
     """Load a file of readings into history. A bad row anywhere in it changes nothing."""
-    from rich.console import Console
-    from rich.progress import Progress
-
     from fleetward import files
 
     client = None if dry_run else connect()
     readings = files.read_readings(
         file, device=device, device_column=device_column, timezone=timezone, dates=dates, encoding=encoding
     )
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
+    with progress_bar() as progress:
 
         def checked() -> Iterator[Any]:
             task = progress.add_task("Checking", total=1)

@@ -10,6 +10,8 @@ import typer
 from fleetward.errors import Invalid
 
 if TYPE_CHECKING:
+    from rich.progress import Progress
+
     from fleetward.client import Client
 
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON, for scripts.")]
@@ -87,6 +89,14 @@ def print_record(record: Mapping[str, Any], as_json: bool = False) -> None:
     for name, value in record.items():
         if value not in (None, [], {}):
             say(f"{name.replace('_', ' '):{width}}  {plain(value)}")
+
+
+def progress_bar() -> "Progress":
+    """On standard error, and only on a terminal."""
+    from rich.console import Console
+    from rich.progress import Progress
+
+    return Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty())
 
 
 def confirm(action: str, yes: bool) -> None:

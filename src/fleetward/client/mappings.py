@@ -5,7 +5,7 @@ from fleetward.client.connection import Area, path
 
 
 class Mappings(Area):
-    def all(self) -> Any:
+    def list(self) -> Any:
         return self._call("GET", "/mappings")
 
     def get(self, name: str) -> Any:

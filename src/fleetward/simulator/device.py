@@ -17,12 +17,15 @@ from fleetward.simulator.machine import Machine
 from fleetward.times import MILLISECOND
 
 
-def _forget(remove: Callable[[int], bool], sock: Any) -> None:
-    remove(sock.fileno())
+def _forget(loop: asyncio.AbstractEventLoop, sock: Any) -> None:
+    loop.remove_reader(sock.fileno())
 
 
 class Device:
-    """Paho's client, driven by the running event loop in place of a thread of its own."""
+    """Paho's client, driven by the running event loop in place of a thread of its own.
+
+    It writes as it sends. What a full socket holds back goes with the next message or `keep_alive`.
+    """
 
     def __init__(
         self,
@@ -46,11 +49,7 @@ class Device:
         if tls:
             mqtt.tls_set_context(tls)
         mqtt.on_socket_open = lambda _client, _data, sock: loop.add_reader(sock.fileno(), self._read)
-        mqtt.on_socket_close = lambda _client, _data, sock: _forget(loop.remove_reader, sock)
-        mqtt.on_socket_register_write = lambda _client, _data, sock: loop.add_writer(
-            sock.fileno(), mqtt.loop_write
-        )
-        mqtt.on_socket_unregister_write = lambda _client, _data, sock: _forget(loop.remove_writer, sock)
+        mqtt.on_socket_close = lambda _client, _data, sock: _forget(loop, sock)
         mqtt.on_connect = lambda _client, _data, _flags, reason, _properties: self._accepted.set_result(
             reason
         )
@@ -74,26 +73,31 @@ class Device:
 
     def report(self, now: int, seconds: float) -> None:
         readings = {"ts": now // MILLISECOND, **self.machine.measure(now, seconds)}
-        self._send(f"devices/{self.machine.name}/telemetry", readings)
+        self._send(f"devices/{self.machine.name}/telemetry", readings, qos=0)
 
     def keep_alive(self) -> None:
         self._mqtt.loop_misc()
+        self._flush()
 
     def close(self) -> None:
         if self._installing:
             self._installing.cancel()
         if self._mqtt.socket():
             self._mqtt.disconnect()
-            self._mqtt.loop_write()
 
     def _read(self) -> None:
         """Paho reads one packet at a time, and the loop cannot see those that TLS has already taken in."""
         self._mqtt.loop_read()
         while isinstance(sock := self._mqtt.socket(), ssl.SSLSocket) and sock.pending():
             self._mqtt.loop_read()
+        self._flush()
 
-    def _send(self, topic: str, message: dict[str, Any]) -> None:
-        self._mqtt.publish(topic, json.dumps(message), qos=1)
+    def _flush(self) -> None:
+        if self._mqtt.want_write():
+            self._mqtt.loop_write()
+
+    def _send(self, topic: str, message: dict[str, Any], qos: int = 1) -> None:
+        self._mqtt.publish(topic, json.dumps(message), qos)
 
     def _receive(self, message: MQTTMessage) -> None:
         content = json.loads(message.payload)
