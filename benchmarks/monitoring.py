@@ -259,10 +259,10 @@ def instances():
             assert {each["count"] for each in client.alarms.list(limit=1_000)["items"]} == {1}
     publish(
         "Models: 100,000 live instances",
-        f"`python -m benchmarks.monitoring instances`. Each device has a reading a second for {rounds} s, posted over "
-        f"HTTP in batches of {batch:,}. The model stores a windowed average of each, and raises {len(hot):,} "
-        "alarms. Then the server is killed; the last column runs from its start until it has replayed the log. "
-        "The counts of evaluations and alarms are checked before and after.",
+        f"`python -m benchmarks.monitoring instances`. Each device has a reading a second for {rounds} s, "
+        f"posted over HTTP in batches of {batch:,}. The model stores a windowed average of each, and raises "
+        f"{len(hot):,} alarms. Then the server is killed; the last column runs from its start until it has "
+        "replayed the log. The counts of evaluations and alarms are checked before and after.",
         [
             "To start the model",
             "Readings/s",

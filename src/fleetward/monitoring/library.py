@@ -304,7 +304,7 @@ class Library:
         self.broken = {name: why for name, why in self.broken.items() if name not in edit.entries}
         built = self._built
         if edit.node != self._storage.node:
-            built = {name: entry and self._build(entry) for name, entry in edit.entries.items()}
+            built = {name: self._build(entry) if entry else None for name, entry in edit.entries.items()}
         if self._changes_lineup(built) or edit.layout != self.lineup.layout:
             self.lineup = self.lineup.replace(built, edit.layout)
         self._edits = edit.number

@@ -1,7 +1,7 @@
 """Backtests the ranges of late readings, and reports the alarms in them that nobody has heard of.
 
-The live instance will not clear an alarm that it never raised. So a range with one that is still open is kept,
-and looked at again.
+The live instance will not clear an alarm that it never raised. So a range with one that is still open is
+kept, and looked at again.
 """
 
 from collections import defaultdict
@@ -28,7 +28,7 @@ LOOK_BACK = 48 * times.HOUR
 #: Blocks without a window remember too, if only their last input.
 _LEAST_WARM_UP = 10 * times.MINUTE
 _RANGES_IN_A_STEP = 5_000
-#: The wait between two looks at a range is its age over this, so that an old one costs no more than a new one.
+#: The wait between two looks at a range is its age over this, so an old one costs no more than a new one.
 _AGE_PER_WAIT = 100
 
 _DUE = Prepared(

@@ -146,6 +146,21 @@ def _step(run: Any, address: int, row: int, now: int) -> int:
 
 
 @inlined
+def _after_step(node: Any, row: int, now: int, wake: int) -> bool:
+    """Ends the truth of pulses, and sets the block's timer. Returns whether that has changed."""
+    port = 0
+    while node.momentary:
+        if node.momentary & 1:
+            words_at(row + node.inputs)[port] = 0
+        node.momentary >>= 1
+        port += 1
+    if node.wake and (wake != words_at(row + node.wake)[0] or wake <= now):
+        words_at(row + node.wake)[0] = min(max(wake, now + 1), NEVER)
+        return True
+    return False
+
+
+@inlined
 def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
     instance = instance_at(row)
     wakes = words_at(row + chain.wakes)
@@ -162,16 +177,9 @@ def _evaluate(run: Any, chain: Any, row: int, now: int) -> None:
             node.dirty = 0
             if node.step:
                 wake = _step(run, address, row, now)
-                if node.wake and (wake != words_at(row + node.wake)[0] or wake <= now):
-                    words_at(row + node.wake)[0] = min(max(wake, now + 1), NEVER)
-                    rescheduled = True
                 words_at(address + _FRESH)[0] = words_at(address + _FRESH + WORD)[0] = 0
-                port = 0
-                while node.momentary:
-                    if node.momentary & 1:
-                        words_at(row + node.inputs)[port] = 0
-                    node.momentary >>= 1
-                    port += 1
+                if node.wake | node.momentary:
+                    rescheduled |= _after_step(node, row, now, wake)
             while at < last:
                 _carry(run, wire_at(at), row, now)
                 at += _WIRE_SIZE
@@ -212,6 +220,8 @@ def evaluate_inline(run: Any, chain: Any, row: int, limit: int) -> int:
             instance.first, waiting.next, run.free = following, free, entry
             streak = 0
         _evaluate(run, chain, row, now)
+        if not streak:
+            continue
         if streak == 1:
             streak_began = now
         elif streak == TIMER_STREAK:

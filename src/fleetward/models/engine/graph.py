@@ -10,7 +10,7 @@ from fleetward.models.block import Channel, CrossDeviceBlock, InputBlock, Output
 from fleetward.models.chains import links_within_instance
 from fleetward.models.engine.layout import Layout, Place
 from fleetward.models.engine.outlet import Outlet
-from fleetward.models.engine.records import NODE, WIRE, WORD, offset
+from fleetward.models.engine.records import NODE, WIRE, WORD, offset, set_apart
 from fleetward.models.steps import EARLIEST
 from fleetward.models.wires import Conversion
 
@@ -29,7 +29,7 @@ class Feed:
 class Graph:
     def __init__(self, layout: Layout, chain: int, outlet: Outlet) -> None:
         self._places = layout.places
-        self.nodes = np.zeros(len(layout.places), NODE)
+        self.nodes = set_apart(len(layout.places), NODE)
         self.nodes["out"] = wires.SILENT_WORD
         self.timers = np.array([self._address(place) for place in layout.timed], np.int64)
         hidden = [(place, port.name) for place in layout.places for port in place.ports if port.hidden]

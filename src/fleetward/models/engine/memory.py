@@ -66,9 +66,8 @@ def call_step(typing: Any, address: Any, arguments: Any) -> Any:
         function = builder.inttoptr(
             values[0], context.call_conv.get_function_type(numba.int64, words).as_pointer()
         )
-        result, exception = (
-            cgutils.alloca_once(builder, kind.pointee) for kind in function.type.pointee.args[:2]
-        )
+        with builder.goto_entry_block():  # and not zeroed, as `alloca_once` would before each call
+            result, exception = (builder.alloca(kind.pointee) for kind in function.type.pointee.args[:2])
         status = builder.call(function, [result, exception, *cgutils.unpack_tuple(builder, values[1])])
         return builder.select(
             cgutils.is_null(builder, status), builder.load(result), ir.IntType(64)(RAISED_FAILURE)

@@ -12,6 +12,7 @@ from fleetward.models.block import MAX_PORTS
 from fleetward.models.steps import failure
 
 WORD = 8
+_MARGIN = 128
 #: A clock that jumps by decades would fire a periodic timer for hours. After so many in a row, it may skip.
 TIMER_STREAK = 100_000
 RAISED_FAILURE = failure("the block's step raised an exception")
@@ -119,6 +120,11 @@ def offset(dtype: np.dtype[np.void], field: str) -> int:
 _structure_type = functools.cache(np.ctypeslib.as_ctypes_type)
 
 
+def set_apart(count: int, dtype: Any) -> Any:
+    """Zeroed records on cache lines of their own, so that writing them never stalls another worker."""
+    return np.zeros(count * dtype.itemsize + 2 * _MARGIN, np.uint8)[_MARGIN:-_MARGIN].view(dtype)
+
+
 def structure(dtype: Any) -> Any:
     """A zeroed record that Python reads and writes quickly."""
-    return _structure_type(dtype)()
+    return _structure_type(dtype).from_buffer(set_apart(1, dtype))

@@ -21,7 +21,7 @@ from fleetward.monitoring.values import (
     ModelStatistics,
     ModelSummary,
 )
-from fleetward.storage import Storage
+from fleetward.storage import Remote, Storage
 
 Answer = TypeVar("Answer")
 
@@ -41,7 +41,7 @@ class Inspection:
         self._names = fleet.names
         self._library = library
         self._engine = engine
-        self._ask = storage.remote("model inspection", self._answer)
+        self._ask: Remote[*tuple[Any, ...], Any] = storage.remote("model inspection", self._answer)
 
     def summaries(self, limit: int, offset: int = 0) -> tuple[list[ModelSummary], int]:
         """A page in the order of names, and the number of all."""
