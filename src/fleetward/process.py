@@ -1,6 +1,9 @@
 """Settings of the operating system's process."""
 
+import ctypes
 import resource
+
+_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
 
 
 def raise_file_limit() -> None:
@@ -8,3 +11,9 @@ def raise_file_limit() -> None:
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = 65_536 if hard == resource.RLIM_INFINITY else hard
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def return_free_memory() -> None:
+    """glibc keeps what each thread has freed, so a server's size would creep up to the sum of their peaks."""
+    if _trim:
+        _trim(0)

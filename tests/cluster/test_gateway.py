@@ -215,7 +215,6 @@ def test_nodes_that_start_together_share_one_authority_and_first_key(cluster):
     with three[0].client(key) as client:
         client.devices.add("import")
         client.credentials.register("import", certificate)
-    three[2][Storage].catch_up()
     connect(three[2], "import", certificate, private_key).disconnect().result(60)
 
 

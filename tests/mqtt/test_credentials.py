@@ -1,50 +1,50 @@
 """The gateway's side of certificates and revocation."""
 
-import asyncio
 import socket
 import ssl
-from datetime import UTC, datetime
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes
-from cryptography.hazmat.primitives.asymmetric import ec
-from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat
+import pytest
 
-from fleetward.access import Access, Principal, Role
+from fleetward.access import Access, Role
 from fleetward.mqtt import Gateway
+from tests.access.test_tls import foreign_certificate
 from tests.mqtt.peers import PATIENCE, Bare, Paho, connect, key_for, puback, publish, values
 from tests.support import ServerThread, until
 
 
-def test_a_certificate_stands_in_for_a_password(server, tmp_path, monkeypatch):
-    key, name = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=test")
-    valid = datetime(2020, 1, 1, tzinfo=UTC), datetime(2120, 1, 1, tzinfo=UTC)
-    certificate = x509.CertificateBuilder(name, name, key.public_key(), 1, *valid).sign(key, hashes.SHA256())
-    pem = tmp_path / "both.pem"
-    pem.write_bytes(
-        certificate.public_bytes(Encoding.PEM)
-        + key.private_bytes(Encoding.PEM, PrivateFormat.PKCS8, NoEncryption())
-    )
-    serving, calling = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER), ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-    for context in (serving, calling):
-        context.load_cert_chain(pem)
-        context.load_verify_locations(pem)
-        context.check_hostname, context.verify_mode = False, ssl.CERT_REQUIRED
-    key_for(server, Role.DEVICE, "p")
-    holders = {certificate.public_bytes(Encoding.DER): Principal("p", Role.DEVICE, "certificate", "p")}
-    monkeypatch.setattr(server[Access], "authenticate_certificate", holders.get)
-    listener = socket.create_server((server.host, 0))
-    asyncio.run_coroutine_threadsafe(server[Gateway].listen(listener, serving), server.loop).result()
+@pytest.mark.parametrize("version", [ssl.TLSVersion.TLSv1_2, ssl.TLSVersion.TLSv1_3])
+def test_a_certificate_stands_in_for_a_password(server, client, tmp_path, version):
+    certificate, key = foreign_certificate()
+    (tmp_path / "both.pem").write_text(certificate + key)
+    calling = ssl.create_default_context(cafile=server.folder / "authority.pem")
+    calling.load_cert_chain(tmp_path / "both.pem")
+    calling.maximum_version = version
+    peers = []
+    server[Gateway].on_connect(peers.append)
 
-    with calling.wrap_socket(socket.create_connection(listener.getsockname(), PATIENCE)) as connection:
+    def call(**options):
+        plain = socket.create_connection((server.host, server.settings.mqtts_port), PATIENCE)
+        return calling.wrap_socket(plain, server_hostname="localhost", **options)
+
+    with call() as connection:
+        connection.sendall(connect("p", ":"))
+        assert Bare(connection).rest() == [(0x20, b"\0\4")]
+    client.devices.add("p", token=False)
+    client.credentials.register("p", certificate)
+    with call() as connection:
         peer = Bare(connection)
         peer.send(connect("p", "?SDK=PythonV2:"))
         for number in (1, 2):
             peer.send(publish("devices/p/telemetry", f'{{"v":{number}}}', number))
         assert [peer.read() for _ in range(3)] == [(0x20, b"\0\0"), puback(1), puback(2)]
         peer.send(publish("devices/q/telemetry", '{"v":1}'))
+        session = connection.session
         assert peer.rest() == []
     assert values(server, "p", "v") == [1, 2]
+    with call(session=session) as connection:
+        connection.sendall(connect("p", ":"))
+        assert (Bare(connection).read(), connection.session_reused) == ((0x20, b"\0\0"), True)
+    until(lambda: [(each.device, each.local_address) for each in peers] == [("p", "localhost")] * 2)
 
 
 def test_a_revoked_credential_loses_its_connections_sessions_and_will(tmp_path, monkeypatch):

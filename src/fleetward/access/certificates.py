@@ -1,6 +1,5 @@
 """Devices' certificates, from any issuer. Each is known by its SHA-256 fingerprint, and is one device's."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from typing import Literal
 
@@ -40,9 +39,6 @@ class Certificates:
         self._storage = storage
         self._holders = holders
         self._authority = authority
-        #: Called on every node with each new certificate of another issuer, for the TLS listener to trust.
-        self.on_foreign: Callable[[str], None] = lambda _pem: None
-        self._foreign = storage.channel("foreign-certificate", lambda pem: self.on_foreign(pem))
 
     def holder(self, fingerprint: str) -> Holder:
         try:
@@ -84,8 +80,6 @@ class Certificates:
         if self._select(tx, certificates.c.id == certificate.id):
             raise AlreadyExists(f"the certificate {certificate.id} is registered already", id=certificate.id)
         tx.execute(insert(certificates), certificate.model_dump())
-        if not built_in:
-            self._foreign.announce(tx, certificate.pem)
         return certificate
 
     def get(self, db: Reader, fingerprint: str) -> Certificate:
@@ -100,10 +94,6 @@ class Certificates:
         return self._select(
             db, (certificates.c.id > after) & (certificates.c.device == device if device else True), limit
         )
-
-    def foreign(self) -> list[str]:
-        with self._storage.state.read() as db:
-            return list(db.execute(select(certificates.c.pem).where(~certificates.c.built_in)).scalars())
 
     def assign(self, tx: Transaction, fingerprint: str, device: str | None) -> None:
         holder = self.get(tx, fingerprint).device

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from fastapi import Request
 
 from fleetward.access import Principal
+from fleetward.api.bodies import read_body
 from fleetward.errors import Invalid
 from fleetward.ingest import Sender
 from fleetward.limits import Limit
@@ -49,15 +50,11 @@ class Uploads:
 
 
 async def _receive(request: Request) -> bytes:
-    chunks, size = [], 0
     try:
         async with asyncio.timeout(BODY_SECONDS.value):
-            async for chunk in request.stream():
-                chunks.append(chunk)
-                BODY_SIZE.check(size := size + len(chunk))
+            return await read_body(request, BODY_SIZE)
     except TimeoutError:
         raise BODY_SECONDS.exceeded() from None
-    return b"".join(chunks)
 
 
 def _gunzip(body: bytes) -> bytes:

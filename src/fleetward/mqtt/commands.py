@@ -102,6 +102,3 @@ class CommandTopics:
 
 def _topic(device: str) -> str:
     return f"devices/{device}/commands"
-
-
-attach = CommandTopics

@@ -49,16 +49,19 @@ class Connection(asyncio.Protocol):
         self._idle = True
         self._reading = True
         self._at_end = False
-        self._heard = 0.0
+        self.heard = 0.0
         self._timer: asyncio.TimerHandle | None = None
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self.transport = cast(asyncio.Transport, transport)
         self.address = str((transport.get_extra_info("peername") or [""])[0])
-        self.local_address = str((transport.get_extra_info("sockname") or [""])[0])
-        plain = None if transport.get_extra_info("ssl_object") else transport.get_extra_info("socket")
+        # Links that we give the client must use the name against which it has checked our certificate.
+        self.local_address = str(
+            transport.get_extra_info("server_name") or (transport.get_extra_info("sockname") or [""])[0]
+        )
+        plain = transport.get_extra_info("socket")
         self._descriptor: int = plain.fileno() if plain else -1
-        self._heard = self._loop.time()
+        self.heard = self._loop.time()
         self.expect_within(CONNECT_SECONDS)
         self._hub.add(self)
 
@@ -89,7 +92,7 @@ class Connection(asyncio.Protocol):
         self._at_end = True
         if self._idle:
             self.end_turn()
-        return not self.transport.get_extra_info("ssl_object")  # plain TCP can still carry the answers
+        return True  # the other half can still carry the answers
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.close(Departure.LOST)
@@ -112,7 +115,7 @@ class Connection(asyncio.Protocol):
 
     def end_turn(self) -> None:
         """Starts the next if there is a whole packet for it."""
-        self._idle, self._heard = False, self._loop.time() if self.conversation else self._heard
+        self._idle, self.heard = False, self._loop.time() if self.conversation else self.heard
         if self.buffer and (self.writable or self.departure) and self._begin_turn():
             return
         if self._at_end and self.writable:
@@ -129,7 +132,7 @@ class Connection(asyncio.Protocol):
         """Closes the connection once it has been silent so long; never, for 0."""
         if self._timer:
             self._timer.cancel()
-        silence = self._loop.time() - self._heard if self._idle else 0
+        silence = self._loop.time() - self.heard if self._idle else 0
         if seconds and silence >= seconds:
             self.close(
                 Departure.KEEP_ALIVE, Reason.KEEP_ALIVE_TIMEOUT, f"nothing came for {seconds:g} seconds"

@@ -4,12 +4,13 @@ import asyncio
 import json
 import logging
 import socket
-import ssl
 from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+
+from OpenSSL import SSL
 
 from fleetward import times
 from fleetward.access import Access, Principal
@@ -125,7 +126,7 @@ class Gateway(Service):
             principal, principal.device or principal.credential, Message(topic, payload, qos, retain)
         )
 
-    async def listen(self, sock: socket.socket, context: ssl.SSLContext | None) -> None:
+    async def listen(self, sock: socket.socket, accept_tls: Callable[[], SSL.Connection] | None) -> None:
         loop = asyncio.get_running_loop()
         if self._loop is None:
             self._loop = loop
@@ -135,8 +136,8 @@ class Gateway(Service):
         # For clients that ask for no keep-alive of MQTT's own. Accepted sockets inherit it.
         sock.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
         protocol: Callable[[], asyncio.Protocol] = partial(Connection, self._hub)
-        if context:
-            protocol = partial(TlsLayer, context, self._handshakes, protocol)
+        if accept_tls:
+            protocol = partial(TlsLayer, accept_tls, self._handshakes, protocol)
         self._servers.append(await loop.create_server(protocol, sock=sock, backlog=_BACKLOG))
 
     async def serve_stream(

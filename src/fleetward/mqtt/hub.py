@@ -257,8 +257,7 @@ class Hub:
         if Property.AUTHENTICATION_METHOD in connect.properties:
             raise ProtocolError(Reason.BAD_AUTHENTICATION_METHOD, "enhanced authentication is not supported")
         user = (connect.user or "").partition("?")[0]  # AWS's SDKs append their version
-        tls = connection.transport.get_extra_info("ssl_object")
-        if certificate := tls and tls.getpeercert(binary_form=True):
+        if certificate := connection.transport.get_extra_info("certificate"):
             return self._access.authenticate_certificate(certificate)
         if not user:
             raise Forbidden("connect with a key's id as the user name, and its secret as the password")

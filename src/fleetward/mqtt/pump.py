@@ -33,6 +33,9 @@ log = logging.getLogger(__name__)
 _BATCH_BYTES = 512 << 10
 # While a batch waits for the disk, the next one gathers, but for no longer than this.
 _PATIENCE_SECONDS = 0.005
+# A batch of one costs nearly as much as a batch of a hundred. So packets from connections that had been
+# quiet, and are not waiting on one answer to send the next, share a batch every so often.
+_QUIET_SECONDS, _GATHER_SECONDS = 0.25, 0.01
 
 
 class Pump:
@@ -42,31 +45,34 @@ class Pump:
         self._ready = deque[Connection]()
         self._syncing = 0
         self._due: asyncio.Handle | None = None
-        self._compiling: asyncio.Future[None] | None = None
+        self._gathering = False
+        self._last_run = 0.0
 
     def add(self, connection: Connection) -> None:
         self._ready.append(connection)
-        if self._compiling is None:
-            self._compiling = asyncio.get_running_loop().run_in_executor(None, self._compile)
-            self._compiling.add_done_callback(lambda _: self._run())
-        elif self._due is None and self._compiling.done():
-            self._schedule()
-
-    def _compile(self) -> None:
-        """The first turns wait for this, so that no kernel is loaded or compiled on the event loop."""
-        compile_kernels()
-        self._intake.compile().result()
+        if self._due is None or self._gathering:
+            loop = asyncio.get_running_loop()
+            now = loop.time()
+            if now - connection.heard < _QUIET_SECONDS or now - self._last_run >= _GATHER_SECONDS:
+                self._schedule()
+            elif not self._gathering:
+                self._gathering, self._due = True, loop.call_at(self._last_run + _GATHER_SECONDS, self._run)
 
     def _schedule(self) -> None:
+        self._cancel()
         loop = asyncio.get_running_loop()
         self._due = (
             loop.call_later(_PATIENCE_SECONDS, self._run) if self._syncing else loop.call_soon(self._run)
         )
 
-    def _run(self) -> None:
+    def _cancel(self) -> None:
         if self._due:
             self._due.cancel()
-        self._due = None
+        self._due, self._gathering = None, False
+
+    def _run(self) -> None:
+        self._cancel()
+        self._last_run = asyncio.get_running_loop().time()
         connections, chunks, size = [], [], 0
         while self._ready and size < _BATCH_BYTES:
             connections.append(connection := self._ready.popleft())

@@ -7,18 +7,22 @@ threads, which take the oldest connection first, and the wait does not count aga
 
 import asyncio
 import os
-import ssl
+import re
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import count
 from queue import PriorityQueue
 from typing import Any, cast
+
+from OpenSSL import SSL, crypto
 
 from fleetward.mqtt.connection import CONNECT_SECONDS, Complaints
 
 _RECORD_SIZE = 16_384
 _BACKLOG = 64 << 10
+_HOST = re.compile(rb"[A-Za-z0-9.-]{1,253}")
 
 
 class Handshakes:
@@ -41,18 +45,21 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
     """The socket's protocol, and the transport of `inner`, which is made once the handshake is done."""
 
     def __init__(
-        self, context: ssl.SSLContext, handshakes: Handshakes, inner: Callable[[], asyncio.Protocol]
+        self,
+        accept: Callable[[], SSL.Connection],
+        handshakes: Handshakes,
+        inner: Callable[[], asyncio.Protocol],
     ) -> None:
-        self._context, self._handshakes, self._make_inner = context, handshakes, inner
+        self._accept, self._handshakes, self._make_inner = accept, handshakes, inner
         self._place = next(handshakes.places)
         self._loop = asyncio.get_running_loop()
-        self._incoming, self._outgoing = ssl.MemoryBIO(), ssl.MemoryBIO()
-        self._tls: ssl.SSLObject | None = None
+        self._tls: SSL.Connection
+        self._facts: dict[str, Any] = {"socket": None}  # nothing may be written to it directly
         self._inner: asyncio.Protocol | None = None
         self._early = bytearray()  # what came while a thread had the handshake
         self._timer: asyncio.TimerHandle | None = None  # None while a thread has it
         self._patience = float(CONNECT_SECONDS)
-        self._lost = self._at_end = False
+        self._begun = self._lost = self._at_end = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
         self._socket = cast(asyncio.Transport, transport)
@@ -60,8 +67,7 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
 
     def data_received(self, data: bytes) -> None:
         if self._inner:
-            self._incoming.write(data)
-            self._decrypt(self._inner)
+            self._decrypt(self._inner, data)
             return
         self._early += data
         if self._timer:
@@ -73,7 +79,7 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         if self._inner:
             self._inner.eof_received()
         # A client may send its last handshake message, its packets and its end all at once.
-        self._at_end = not (self._inner or self._timer) and self._tls is not None
+        self._at_end = not (self._inner or self._timer) and self._begun
         return self._at_end
 
     def connection_lost(self, exc: Exception | None) -> None:
@@ -93,13 +99,13 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
             self._inner.resume_writing()
 
     def get_extra_info(self, name: str, default: Any = None) -> Any:
-        return self._tls if name == "ssl_object" else self._socket.get_extra_info(name, default)
+        return self._facts[name] if name in self._facts else self._socket.get_extra_info(name, default)
 
     def write(self, data: bytes | bytearray | memoryview) -> None:
         if data:
             try:
-                cast(ssl.SSLObject, self._tls).write(data)
-            except ssl.SSLError:
+                self._tls.sendall(data)
+            except SSL.Error:
                 self.abort()
             self._flush()
 
@@ -116,8 +122,8 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         return self._socket.is_closing()
 
     def close(self) -> None:
-        with suppress(ssl.SSLError):  # the client's own goodbye is not waited for
-            cast(ssl.SSLObject, self._tls).unwrap()
+        with suppress(SSL.Error):  # the client's own goodbye is not waited for
+            self._tls.shutdown()
         self._flush()
         self._socket.close()
 
@@ -130,23 +136,29 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
     def _queue_step(self, timer: asyncio.TimerHandle) -> None:
         self._patience, self._timer = timer.when() - self._loop.time(), None
         timer.cancel()
-        self._incoming.write(self._early)
-        self._early.clear()
-        self._handshakes.submit(self._place, self._step)
+        data, self._early = self._early, bytearray()
+        self._handshakes.submit(self._place, partial(self._step, data))
 
-    def _step(self) -> None:
-        """On a thread, which has the TLS object and its buffers to itself meanwhile."""
+    def _step(self, data: bytearray) -> None:
+        """On a thread, which has the TLS connection to itself meanwhile."""
         if self._lost:
             return
+        if not self._begun:
+            self._tls, self._begun = self._accept(), True
         error = None
         try:
-            self._tls = self._tls or self._context.wrap_bio(self._incoming, self._outgoing, server_side=True)
+            self._tls.bio_write(data)
             self._tls.do_handshake()
-        except OSError as raised:
+        except SSL.Error as raised:
             error = raised.with_traceback(None)
+        else:
+            if certificate := self._tls.get_peer_certificate():
+                self._facts["certificate"] = crypto.dump_certificate(crypto.FILETYPE_ASN1, certificate)
+            if name := _HOST.fullmatch(self._tls.get_servername() or b""):
+                self._facts["server_name"] = name[0].decode()
         self._loop.call_soon_threadsafe(self._stepped, error)
 
-    def _stepped(self, error: OSError | None) -> None:
+    def _stepped(self, error: SSL.Error | None) -> None:
         if self._socket.is_closing():
             return
         self._flush()
@@ -160,7 +172,7 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
             if self._at_end:
                 inner.eof_received()
                 self.close()
-        elif not isinstance(error, ssl.SSLWantReadError):
+        elif not isinstance(error, SSL.WantReadError):
             address = (self._socket.get_extra_info("peername") or [""])[0]
             self._handshakes.complaints.say(f"the TLS handshake with {address} failed: {error}")
             self._socket.close()
@@ -171,18 +183,21 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
             if self._early:
                 self.data_received(b"")
 
-    def _decrypt(self, inner: asyncio.Protocol) -> None:
+    def _decrypt(self, inner: asyncio.Protocol, data: bytes) -> None:
         try:
-            while self._incoming.pending:
-                if not (data := cast(ssl.SSLObject, self._tls).read(_RECORD_SIZE)):
-                    raise ssl.SSLZeroReturnError
-                inner.data_received(data)
-        except ssl.SSLWantReadError:
-            self._flush()
-        except ssl.SSLError:
+            if data:
+                self._tls.bio_write(data)
+            while True:
+                inner.data_received(self._tls.recv(_RECORD_SIZE))
+        except SSL.WantReadError:
+            pass
+        except SSL.Error:  # the client's goodbye too
             inner.eof_received()
             self.close()
 
     def _flush(self) -> None:
-        if self._outgoing.pending and not self._socket.is_closing():
-            self._socket.write(self._outgoing.read())
+        with suppress(SSL.WantReadError):
+            while not self._socket.is_closing():
+                self._socket.write(data := self._tls.bio_read(2 * _RECORD_SIZE))
+                if len(data) < 2 * _RECORD_SIZE:
+                    return
