@@ -25,7 +25,8 @@ TIME_LIMIT = 600
 HASHED = 3
 METHOD = """
 `python -m benchmarks.downloads`: {devices:,} devices of one rollout each download a {megabytes} MB artifact
-by their own link, all at once, over loopback, in one run. nginx sends the same file with `sendfile` and a
+by their own link, all at once, over loopback, in one run. Fleetward
+uses `sendfile` on one thread. nginx sends the same file with `sendfile` and a
 worker for each core. The client counts every download's bytes, and hashes {hashed} of them. Meanwhile one
 device publishes a reading at QoS 1 every 10 ms; the times are to its acknowledgement, which follows the
 sync to disk.

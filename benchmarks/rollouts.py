@@ -109,10 +109,8 @@ async def discard(client, name):
 
 
 async def release(server, client, names):
-    excluded, firsts, idle, busy = names[: len(names) // 10], [], [], []
+    excluded, firsts, busy = names[: len(names) // 10], [], []
     selection, swarm = {"query": QUERY, "exclude": excluded}, Swarm(working=False)
-    with probing(server, idle):
-        await asyncio.sleep(2)
 
     async def create(name):
         swarm.told.clear()
@@ -153,8 +151,7 @@ async def release(server, client, names):
                 f"{elapsed:.1f} s, {60 * queued / elapsed:,.0f} a minute",
             ],
             ["The server's most memory", f"{peak:,.0f} MB"],
-            ["A reading over HTTP while idle: median; 99th percentile", median_and_tail(idle)],
-            ["The same during the release", median_and_tail(busy)],
+            ["A reading over HTTP meanwhile: median; 99th percentile", median_and_tail(busy)],
         ],
     )
 

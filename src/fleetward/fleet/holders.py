@@ -2,13 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import delete, select
+from sqlalchemy import ColumnElement, Exists, delete, exists, select
 
 from fleetward.fleet.rows import Lookup
 from fleetward.fleet.tables import holders
 from fleetward.storage import Reader, Transaction
 
 _by_name = Lookup(select(holders.c.name, holders.c.since), holders.c.name)
+
+
+def is_held(name: ColumnElement[str]) -> Exists:
+    return exists().where(holders.c.name == name)
 
 
 def held(db: Reader, names: Sequence[str]) -> dict[str, int]:

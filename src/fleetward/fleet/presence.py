@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from functools import partial
 
 from pyroaring import BitMap
-from sqlalchemy import delete, exists, select
+from sqlalchemy import delete, select
 
 from fleetward.fleet import holders
 from fleetward.fleet.changes import SERVER_GONE, Change, DevicesCreated, PresenceChanged, PresenceEvent
@@ -19,7 +19,6 @@ from fleetward.fleet.journal import Journal
 from fleetward.fleet.rows import Lookup, reading
 from fleetward.fleet.sets import id_set, slices
 from fleetward.fleet.tables import devices, presence
-from fleetward.fleet.tables import holders as holders_table
 from fleetward.fleet.values import Connection
 from fleetward.storage import Reader, Storage, Term, Transaction
 
@@ -30,7 +29,7 @@ _by_device = Lookup(select(presence), presence.c.device)
 _ABANDONED = (
     select(presence.c.device)
     .join_from(presence, devices, presence.c.device == devices.c.id)
-    .where(presence.c.connected, ~exists().where(holders_table.c.name == devices.c.name))
+    .where(presence.c.connected, ~holders.is_held(devices.c.name))
 )
 _abandoned = Lookup(_ABANDONED, presence.c.device)
 _Report = tuple[str, bool, int, str | None]
