@@ -68,8 +68,8 @@ def runaway(folder, _options):
     harness.publish(
         "Connections: one device runs away",
         f"`python -m benchmarks.connections runaway`. One device sends one kind of packet without pause on "
-        f"{_CONNECTIONS} connections, for {_SECONDS} seconds. Meanwhile another publishes every 10 ms; its waits "
-        "are shown, and its readings checked.",
+        f"{_CONNECTIONS} connections, for {_SECONDS} seconds. Meanwhile another publishes every 10 ms; "
+        "its waits are shown, and its readings checked.",
         ["Flood", "PUBACK median, ms", "99th percentile", "Longest"],
         [[name, *latencies(waits, *span)] for name, span in spans.items()],
     )

@@ -24,9 +24,11 @@ if TYPE_CHECKING:
 
 
 STORED: Literal[True] = True
+#: Of a packet's readings, if the pump took it for some. A refusal's cause is slow to find, so it comes later.
+Outcome = Callable[[], FleetwardError | None] | Literal[True] | None
 
 _WINDOW = 256
-_PACKETS_AT_A_STRETCH = 32
+_PACKETS_AT_A_STRETCH = 16
 # Refusing is slow work, so a turn with refusals is followed by a pause: a second for so many bytes.
 _PENALTY_BYTES = 250_000
 _LONGEST_PENALTY = 0.2
@@ -43,7 +45,7 @@ _REASONS: list[tuple[type[FleetwardError], Reason]] = [
 class Packet(NamedTuple):
     header: int
     body: bytes
-    outcome: FleetwardError | Literal[True] | None  # of its readings, if the pump took it for some
+    outcome: Outcome
 
     @property
     def is_request(self) -> bool:
@@ -110,7 +112,8 @@ class Conversation:
         header, body, outcome = packet
         if header & 0xF0 == Header.PUBLISH:
             await self._publish(
-                *packets.read_publish(header, body, self._version, self._hub.clock()), outcome
+                *packets.read_publish(header, body, self._version, self._hub.clock()),
+                outcome() if callable(outcome) else outcome,
             )
         elif header == Header.PUBACK:
             self.session.acknowledge(int.from_bytes(body[:2]))

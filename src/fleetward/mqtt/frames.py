@@ -10,6 +10,8 @@ from fleetward.ingest import Bytes, Indexes, Spans
 from fleetward.mqtt.packets import PACKET_SIZE
 
 _PUBLISH, _PUBACK, _PINGREQ = 3, 4, 12
+# Of one connection at a time. A packet can be two bytes, and still cost microseconds of Python.
+_MOST_PACKETS = 1_024
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +50,7 @@ def _split(buffer: Bytes, connections: Indexes, packets: Indexes, acks: Bytes, l
     for connection in range(connections.shape[1] - 1):
         chunk_start = at = chunk_end
         chunk_end += connections[0, connection]
-        while True:
+        for _ in range(_MOST_PACKETS):
             start, size = _varint(buffer, at + 1, chunk_end)
             end = start + size
             if end > chunk_end or end - at > largest:

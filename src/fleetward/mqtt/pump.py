@@ -11,6 +11,7 @@ from collections import deque
 from collections.abc import Iterator
 from concurrent.futures import Future
 from contextlib import contextmanager
+from functools import partial
 from typing import cast
 
 import numpy as np
@@ -21,7 +22,7 @@ from fleetward.ingest import NOBODY, Intake, Mask, Messages, Refusals, Senders
 from fleetward.mqtt.acks import send_acks
 from fleetward.mqtt.broker import Broker
 from fleetward.mqtt.connection import Connection
-from fleetward.mqtt.conversation import STORED, Conversation, Packet
+from fleetward.mqtt.conversation import STORED, Conversation, Outcome, Packet
 from fleetward.mqtt.frames import Frames, split
 from fleetward.mqtt.requests import Departure
 from fleetward.mqtt.rules import Rules
@@ -31,6 +32,7 @@ from fleetward.mqtt.wire import Reason
 log = logging.getLogger(__name__)
 
 _BATCH_BYTES = 512 << 10
+_HEAVY_BYTES = 4 << 10
 # While a batch waits for the disk, the next one gathers, but for no longer than this.
 _PATIENCE_SECONDS = 0.005
 # A batch of one costs nearly as much as a batch of a hundred. So packets from connections that had been
@@ -42,14 +44,15 @@ class Pump:
     def __init__(self, intake: Intake, rules: Rules, broker: Broker) -> None:
         self._intake, self._rules, self._broker = intake, rules, broker
         self._table = TopicTable(intake, rules, broker)
-        self._ready = deque[Connection]()
+        # Those with little to hand over go first, so that a flood keeps them waiting for one batch at most.
+        self._light, self._heavy = deque[Connection](), deque[Connection]()
         self._syncing = 0
         self._due: asyncio.Handle | None = None
         self._gathering = False
         self._last_run = 0.0
 
     def add(self, connection: Connection) -> None:
-        self._ready.append(connection)
+        (self._light if len(connection.buffer) < _HEAVY_BYTES else self._heavy).append(connection)
         if self._due is None or self._gathering:
             loop = asyncio.get_running_loop()
             now = loop.time()
@@ -73,14 +76,16 @@ class Pump:
     def _run(self) -> None:
         self._cancel()
         self._last_run = asyncio.get_running_loop().time()
-        connections, chunks, size = [], [], 0
-        while self._ready and size < _BATCH_BYTES:
-            connections.append(connection := self._ready.popleft())
-            chunks.append(chunk := connection.buffer[: connection.turn_size])
-            size += len(chunk)
+        connections, chunks = [], []
+        for ready in (self._light, self._heavy):
+            size = 0
+            while ready and size < _BATCH_BYTES:
+                connections.append(connection := ready.popleft())
+                chunks.append(chunk := connection.buffer[: connection.turn_size])
+                size += len(chunk)
         with _or_abandon(connections):
             self._take(connections, chunks)
-        if self._ready and self._due is None:
+        if (self._light or self._heavy) and self._due is None:
             self._schedule()
 
     def _take(self, connections: list[Connection], chunks: list[bytearray]) -> None:
@@ -111,7 +116,7 @@ class Pump:
 
         def finish(done: Future[int]) -> None:
             self._syncing -= 1
-            if self._ready:
+            if self._light or self._heavy:
                 self._run()  # first, so that the disk works on the next batch while this one is answered
             with _or_abandon(connections):
                 done.result()
@@ -150,13 +155,14 @@ def _answer(
 def _packets(
     frames: Frames, rows: slice, units: NDArray[np.int64], refusals: Refusals | None
 ) -> list[Packet]:
+    def outcome(unit: int) -> Outcome:
+        if unit < 0 or refusals is None:
+            return None
+        return partial(refusals.cause, unit) if refusals.count and refusals.refused[unit] else STORED
+
     columns = frames.header[rows], frames.bodies.starts[rows], frames.bodies.ends[rows], units[rows]
     return [
-        Packet(
-            header,
-            frames.bodies.data[start:end],
-            (refusals.cause(unit) or STORED) if refusals and unit >= 0 else None,
-        )
+        Packet(header, frames.bodies.data[start:end], outcome(unit))
         for header, start, end, unit in zip(*(column.tolist() for column in columns), strict=True)
     ]
 
