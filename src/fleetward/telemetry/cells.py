@@ -85,9 +85,9 @@ class Cells:
         """Adds what was gathered from other series. Its cell i belongs in `cells[i]`, and no two in one."""
         self._numbers[cells] += other._numbers
         self._others[cells] += other._others
-        if self._sum is not None:
+        if self._sum is not None and other._sum is not None:
             self._sum[cells] += other._sum
-        if self._increase is not None:
+        if self._increase is not None and other._increase is not None:
             self._increase[cells] += other._increase
             self._size[cells] = np.maximum(self._size[cells], other._size)
         for name, out in self._extremes.items():

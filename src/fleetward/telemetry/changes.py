@@ -19,7 +19,7 @@ _REMEMBERED = 512
 class Changes:
     """A node that has viewers asks the others, which count their changes. So none is lost with a message."""
 
-    def __init__(self, storage: Storage, read_log: Callable[[], None]) -> None:
+    def __init__(self, storage: Storage, read_log: Callable[[], object]) -> None:
         self._storage, self._read_log = storage, read_log
         self._listeners: list[Listener] = []
         self._recent: deque[_Change] = deque(maxlen=_REMEMBERED if storage.shared else 0)

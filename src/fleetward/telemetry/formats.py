@@ -3,7 +3,7 @@
 import io
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +18,7 @@ from fleetward.telemetry.series import Points
 
 Format = Literal["csv", "parquet", "arrow"]
 #: Part of a file, made apart from the others: lines of CSV, or a record batch.
-Piece = bytes | pa.RecordBatch
+Piece: TypeAlias = bytes | pa.RecordBatch
 
 _TIME = pa.timestamp("us", "UTC")
 _VALUES = {"value": pa.float64(), "flag": pa.bool_(), "text": pa.string(), "integer": pa.string()}
@@ -38,11 +38,10 @@ def schema_of(question: Question) -> pa.Schema:
 
 def pieces(found: Iterable[Points], schema: pa.Schema, format: Format) -> Iterator[Piece]:
     batches = _batches(found, schema)
-    return (
-        batches
-        if format != "csv"
-        else (b"".join(_csv([batch], schema)).partition(b"\n")[2] for batch in batches)
-    )
+    if format != "csv":
+        return batches
+    header = len(b"".join(_csv([], schema)))
+    return (b"".join(_csv([batch], schema))[header:] for batch in batches)
 
 
 def file(pieces: Iterable[Piece], schema: pa.Schema, format: Format) -> Iterator[bytes]:

@@ -22,7 +22,7 @@ def look(led: Led, read: Callable[..., Result], *given: Any) -> Result:
 
 
 def load(led: Led, run: Run) -> None:
-    led.partition.flush([run])
+    led.partition.flush(run)
     led.upkeep.keep_up()
 
 

@@ -14,7 +14,7 @@ from fleetward.telemetry import compaction, erasing, sources
 from fleetward.telemetry.changes import Listener
 from fleetward.telemetry.listing import Listing, Outdated
 from fleetward.telemetry.manifest import Manifest, Segment
-from fleetward.telemetry.runs import Part, Run, bitmap, devices_of, merge, metrics_of, sort
+from fleetward.telemetry.runs import NO_ROWS, Run, bitmap, devices_of, merge, metrics_of, sort
 from fleetward.telemetry.segments import SegmentStore, new_key
 from fleetward.telemetry.sources import Erasure, RunSource, Wanted
 from fleetward.telemetry.tail import Tail, touched_by
@@ -28,6 +28,11 @@ class Moved(Unavailable):
 
 class Partition:
     """It lasts for one term of the partition's lease, and resumes from what the last leader committed."""
+
+    # The view holds all of the log up to `_offset`, and its manifest all up to `_flushed`.
+    _view: View
+    _offset: int
+    _flushed: int
 
     def __init__(
         self,
@@ -60,10 +65,6 @@ class Partition:
     def manifest(self) -> Manifest:
         return self._view.manifest
 
-    @property
-    def tail(self) -> Tail:
-        return self._view.tail
-
     def view(self) -> View:
         """Holds everything up to the log's head."""
         head = self._feed.heads()[self.number]
@@ -75,13 +76,11 @@ class Partition:
             self._require_open()
             return self._view
 
-    def flush(self, loaded: Sequence[Part] = ()) -> None:
+    def flush(self, loaded: Run = NO_ROWS) -> None:
         """Moves the tail, and rows that bypass the log, into segments."""
         with self._turn():
             oldest = self.manifest[Tier.RAW].horizon
-            if oldest > BEGINNING and any(
-                (part.columns["time"][part.begin] < oldest).any() for part in loaded
-            ):
+            if (loaded.columns["time"][loaded.begin] < oldest).any():
                 raise Invalid("some readings became older than raw retention while they were being loaded")
             self._flush(loaded)
 
@@ -103,7 +102,7 @@ class Partition:
         with self._turn():
             # Readings that are still in the log would come back at the next start.
             if any(sources.read(self.view().tail.runs, *erasure, ["time"])):
-                self._flush(())
+                self._flush(NO_ROWS)
             if not erasing.touches(self.manifest, erasure):
                 return
             erasing.check(self.manifest, erasure)
@@ -116,12 +115,11 @@ class Partition:
     def write(self, manifest: Manifest, tier: Tier, run: Run, replaces: Sequence[Segment] = ()) -> Manifest:
         """The manifest with a new segment, in place of some others. Only for use within `change`."""
         rank = max((segment.rank for segment in replaces), default=None)
-        if not len(run):
-            return manifest.exchange(tier, replaces, [])
-        self._unlisted.append(key := new_key(self.number, tier, manifest.serial + 1))
-        return manifest.exchange(
-            tier, replaces, [self._store.write(key, tier, run, manifest.serial + 1, rank)]
-        )
+        written, serial = [], manifest.serial + 1
+        if len(run):
+            self._unlisted.append(key := new_key(self.number, tier, serial))
+            written.append(self._store.write(key, tier, run, serial, rank))
+        return manifest.exchange(tier, replaces, written)
 
     def rest(self, settled: Manifest) -> None:
         """Hears that upkeep has nothing more to do with the readings in a manifest."""
@@ -147,7 +145,6 @@ class Partition:
             raise Moved(f"partition {self.number} has passed to another node; try again")
 
     def _resume(self) -> None:
-        # The view holds all of the log up to `_offset`, and its manifest all up to `_flushed`.
         manifest, flushed = self._listing.load(self.number)
         with self._following:
             self._offset = self._flushed = flushed
@@ -161,18 +158,18 @@ class Partition:
             self._since_flush_began = self._since_flush_began.add(run)
         self._announce(run)
 
-    def _flush(self, loaded: Sequence[Part]) -> None:
+    def _flush(self, loaded: Run) -> None:
         self.view()
         with self._following:
-            tail, offset, self._since_flush_began = self.tail, self._offset, Tail()
+            tail, offset, self._since_flush_began = self._view.tail, self._offset, Tail()
         try:
-            run = merge([*(source.run for source in tail.runs), *loaded])
+            run = merge([*(source.run for source in tail.runs), loaded])
             if len(run) or offset > self._flushed:
                 self._commit(self._with_readings(self.manifest, run) if len(run) else self.manifest, offset)
         finally:
             with self._following:
                 self._since_flush_began = None
-        if loaded:
+        if len(loaded):
             self.loaded_at = time.monotonic()
             self._announce(run)
 
@@ -198,7 +195,7 @@ class Partition:
         manifest = manifest.without_spent_erasures()
         removed = self._listing.save(self.number, self._lease, self.manifest, manifest, offset)
         with self._following:
-            tail = self.tail
+            tail = self._view.tail
             if offset is not None:
                 assert self._since_flush_began is not None
                 tail, self._flushed = self._since_flush_began, offset
