@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+from contextlib import ExitStack
 
 import pytest
 from paho.mqtt.subscribeoptions import SubscribeOptions
@@ -200,3 +201,29 @@ def test_a_device_asks_the_time(mqtt):
     answer = device.receive()
     assert answer.topic == "devices/p/time"
     assert before <= json.loads(answer.payload)["ts"] <= times.now() // 1_000
+
+
+def test_a_flood_of_tiny_packets_is_answered_in_full_over_several_turns(server):
+    with bare(server) as peer:
+        peer.send(b"\xc0\0" * 5_000 + publish("devices/p/telemetry", '{"v":1}'))
+        assert [peer.read() for _ in range(5_001)] == [(0xD0, b"")] * 5_000 + [puback(1)]
+
+
+def test_requests_beyond_those_served_at_once_wait_and_hold_up_no_reading(server, monkeypatch):
+    monkeypatch.setattr("fleetward.mqtt.turns._REQUESTS_AT_ONCE", 2)
+    served, release = [], asyncio.Event()
+
+    async def handler(request):
+        served.append(request.payload)
+        await release.wait()
+
+    server[Gateway].route("$test/slow", handler)
+    with ExitStack() as stack:
+        *askers, sensor = (stack.enter_context(bare(server, f"c{number}")) for number in range(6))
+        for asker in askers:
+            asker.send(publish("$test/slow", "?"))
+        until(lambda: len(served) == 2)
+        sensor.send(publish("devices/p/telemetry", '{"v":1}'))
+        assert (sensor.read(), len(served)) == (puback(1), 2)
+        server.loop.call_soon_threadsafe(release.set)
+        assert [asker.read() for asker in askers] == [puback(1)] * 5

@@ -92,7 +92,7 @@ class Conversation:
         return packet if len(packet) <= self._largest else build("")
 
     def begin_turn(self, turn: list[Packet]) -> None:
-        self._hub.take_turn(self, turn)
+        self._hub.turns.add(self, turn)
 
     async def take_turn(self, turn: list[Packet]) -> None:
         try:

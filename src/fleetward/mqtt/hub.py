@@ -1,23 +1,22 @@
 """The life of connections: who gets in, who is evicted, and what follows when one ends."""
 
 import asyncio
-import logging
 import uuid
-from collections import deque
-from collections.abc import Callable, Coroutine
-from typing import Any, cast
+from collections.abc import Callable
+from typing import cast
 
 from fleetward import times
-from fleetward.access import Access, Principal
+from fleetward.access import Access
 from fleetward.errors import FleetwardError, Forbidden, LimitExceeded, Throttled, Unauthenticated, Unavailable
 from fleetward.fleet import Fleet, is_device_name
-from fleetward.ingest import Intake, Unread
+from fleetward.ingest import Intake
 from fleetward.limits import Limit
 from fleetward.mqtt import packets
 from fleetward.mqtt.broker import LIFETIME, Broker
 from fleetward.mqtt.cluster import LastWill, SharedBroker
 from fleetward.mqtt.connection import Complaints, Connection
-from fleetward.mqtt.conversation import Conversation, Packet
+from fleetward.mqtt.conversation import Conversation
+from fleetward.mqtt.doorkeeper import Doorkeeper
 from fleetward.mqtt.journal import Journal
 from fleetward.mqtt.metrics import CONNECTIONS, DEPARTURES
 from fleetward.mqtt.packets import Connect
@@ -26,19 +25,13 @@ from fleetward.mqtt.pump import Pump
 from fleetward.mqtt.requests import Departure, Listeners, Peer, notify
 from fleetward.mqtt.rules import Reach, Rules, rights_of
 from fleetward.mqtt.sessions import Session
-from fleetward.mqtt.topics import check_topic
+from fleetward.mqtt.turns import Turns
 from fleetward.mqtt.wire import V5, Cursor, Properties, Property, ProtocolError, Reason
 from fleetward.storage import Storage
 
-log = logging.getLogger(__name__)
-
-CLIENT_ID = Limit("mqtt_client_id_size", 256, "characters in an MQTT client id")
 STRANGERS = Limit(
     "mqtt_unauthenticated", 10_000, "MQTT connections yet to authenticate; the oldest gives way"
 )
-
-# More would only wait for the database, each as a pile of coroutines that the garbage collector must walk.
-_REQUESTS_AT_ONCE = 512
 
 _ABILITIES: Properties = {
     Property.MAXIMUM_QOS: 1,
@@ -75,15 +68,13 @@ class Hub:
         )
         self.pump = Pump(intake, self.rules, self.broker)
         self.connections: set[Connection] = set()
-        self._access, self._fleet = access, fleet
+        self.turns = Turns()
+        self._doorkeeper = Doorkeeper(access, fleet, self.rules)
         self._presence = Presence(fleet)
         self._strangers: dict[Connection, None] = {}
         self._by_credential: dict[str, set[Connection]] = {}
         self._by_session: dict[Session, Connection] = {}
         self._delayed_wills: dict[str, tuple[asyncio.TimerHandle, Connection]] = {}
-        self._tasks: set[asyncio.Task[None]] = set()
-        self._serving: set[asyncio.Task[None]] = set()
-        self._requests = deque[tuple[Conversation, list[Packet]]]()
 
     @property
     def connection_count(self) -> int:
@@ -95,15 +86,8 @@ class Hub:
         if len(self._strangers) > STRANGERS.value:
             next(iter(self._strangers)).close(Departure.THROTTLED, text=STRANGERS.exceeded().message)
 
-    def take_turn(self, conversation: Conversation, turn: list[Packet]) -> None:
-        if any(packet.is_request for packet in turn):
-            self._requests.append((conversation, turn))
-            self._serve_requests()
-        else:
-            self._spawn(conversation.connection, conversation.take_turn(turn))
-
     def greet(self, connection: Connection, body: bytes) -> None:
-        self._spawn(connection, self._greet(connection, body))
+        self.turns.spawn(connection, self._greet(connection, body))
 
     def remove(self, connection: Connection) -> None:
         """A closed connection has had its last turn, unless its will needs one more."""
@@ -137,35 +121,6 @@ class Hub:
                 self._settle_will(conversation.session.key, publish=False)
         connection.close(departure, reason, text)
 
-    def _serve_requests(self) -> None:
-        while self._requests and len(self._serving) < _REQUESTS_AT_ONCE:
-            conversation, turn = self._requests.popleft()
-            self._serving.add(task := self._spawn(conversation.connection, conversation.take_turn(turn)))
-            task.add_done_callback(self._served)
-
-    def _served(self, task: asyncio.Task[None]) -> None:
-        self._serving.discard(task)
-        self._serve_requests()
-
-    def _spawn(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> asyncio.Task[None]:
-        self._tasks.add(task := asyncio.create_task(self._run(connection, turn)))
-        task.add_done_callback(self._tasks.discard)
-        return task
-
-    async def _run(self, connection: Connection, turn: Coroutine[Any, Any, None]) -> None:
-        try:
-            await turn
-        except ProtocolError as error:
-            connection.fail(error)
-        except Unavailable as error:
-            connection.close(Departure.SERVER_ERROR, Reason.BUSY, error.message)
-        except Exception:  # a route's fault ends only the connection that met it
-            log.exception("an MQTT packet could not be handled")
-            connection.close(
-                Departure.SERVER_ERROR, Reason.UNSPECIFIED, "the server failed to handle a packet"
-            )
-        connection.end_turn()
-
     async def _greet(self, connection: Connection, body: bytes) -> None:
         try:
             cursor = Cursor(body)
@@ -185,13 +140,13 @@ class Hub:
         if self.broker.journal.shared:
             # A credential's first use reads the database, which is far. The second look, from memory, is on
             # the loop, so that no revocation can pass between it and the connection's being listed.
-            await asyncio.to_thread(self._authenticate, connection, connect)
-        principal = self._authenticate(connection, connect)
+            await asyncio.to_thread(self._doorkeeper.authenticate, connection, connect)
+        principal = self._doorkeeper.authenticate(connection, connect)
         connection.credential = principal.credential
         self._by_credential.setdefault(principal.credential, set()).add(connection)
         self._strangers.pop(connection, None)
         client_id = connect.client_id or f"auto-{uuid.uuid4().hex}"
-        self._check(principal, connect, connection.version)
+        self._doorkeeper.check(principal, connect, connection.version)
 
         held = False
         while not connection.stopped:
@@ -252,34 +207,6 @@ class Hub:
                 conversation.will = None
             session.lifetime = 0
         return self._take_over(session)
-
-    def _authenticate(self, connection: Connection, connect: Connect) -> Principal:
-        if Property.AUTHENTICATION_METHOD in connect.properties:
-            raise ProtocolError(Reason.BAD_AUTHENTICATION_METHOD, "enhanced authentication is not supported")
-        user = (connect.user or "").partition("?")[0]  # AWS's SDKs append their version
-        if certificate := connection.transport.get_extra_info("certificate"):
-            return self._access.authenticate_certificate(certificate)
-        if not user:
-            raise Forbidden("connect with a key's id as the user name, and its secret as the password")
-        return self._access.authenticate(user, (connect.password or b"").decode(errors="replace"))
-
-    def _check(self, principal: Principal, connect: Connect, version: int) -> None:
-        client_id = connect.client_id
-        rights_of(principal)
-        if len(client_id) > CLIENT_ID.value:
-            raise ProtocolError(Reason.BAD_CLIENT_ID, CLIENT_ID.exceeded().message)
-        if not client_id and not connect.clean and version < V5:
-            raise ProtocolError(Reason.BAD_CLIENT_ID, "a session that lasts needs a client id")
-        if principal.device not in (None, client_id) and self._fleet.names.id_of(client_id):
-            raise Forbidden(
-                f"the client id {client_id!r} is the name of another device than {principal.device!r}"
-            )
-        if connect.will:
-            check_topic(connect.will.topic)
-            try:
-                self.rules.check_publish(principal, connect.will.topic)
-            except Unread:
-                return  # if it comes to that, it is kept as a refused message
 
     def _part(self, connection: Connection, conversation: Conversation) -> None:
         departure = cast(Departure, connection.departure)
