@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import signal
 import tempfile
 import time
 from pathlib import Path
@@ -38,13 +39,13 @@ def main():
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--pause", type=float, default=0.05, help="seconds between a sender's steps")
     options, rng = parser.parse_args(), random.Random(1)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the engines are stopped too
     with tempfile.TemporaryDirectory() as folder, ClusterRun(Path(folder)) as run:
         with run.ledger.sending(options.pause):
             for fault in [*options.faults] * options.rounds:
                 time.sleep(rng.uniform(0.5, 1.5))
                 print(time.strftime("%X"), fault, flush=True)
                 getattr(run, fault)()
-                print(time.strftime("%X"), dict(run.resumed), flush=True)
                 run.recover()
         outputs, alarms = run.check()
     counts = ", ".join(f"{count:,} {name}" for name, count in run.ledger.counts().items())

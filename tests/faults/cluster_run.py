@@ -17,7 +17,7 @@ from tests.faults.balancer import Balancer
 from tests.faults.cluster_ledger import ClusterLedger
 from tests.faults.relay import Cable
 from tests.faults.standby import PostgresPair
-from tests.support import ServerThread, until
+from tests.support import ServerThread
 
 #: Seconds after which a cluster that has not recovered is taken never to.
 PATIENCE = 180
@@ -72,7 +72,9 @@ class ClusterRun(ExitStack):
         number = health_of(node)["node"]
         self._cable.cut()
         self._await_work("A node is cut off", began, losing=node)
-        until(lambda: "database_unreachable" in health_of(node).get("troubles", ()), PATIENCE, 0.2)
+        self.ledger.until(
+            lambda: "database_unreachable" in health_of(node).get("troubles", ()), PATIENCE, 0.2
+        )
         self._cable.mend()
         self._await_return(node, number)
 
@@ -95,16 +97,21 @@ class ClusterRun(ExitStack):
     def restart_nats(self):
         began = time.monotonic()
         self._nats.stop()
-        until(lambda: all("bus_unreachable" in health_of(node).get("troubles", ()) for node in self.nodes))
+        self.ledger.until(
+            lambda: all("bus_unreachable" in health_of(node).get("troubles", ()) for node in self.nodes),
+            PATIENCE,
+        )
         self._nats.start()
         self._await_work("NATS restarts", began)
 
     def kill_a_dask_worker(self):
         workers = self._dask.scheduler.workers
-        busy = until(lambda: [each for each in list(workers.values()) if each.processing], PATIENCE, 0.002)
+        busy = self.ledger.until(
+            lambda: [each for each in list(workers.values()) if each.processing], PATIENCE, 0.002
+        )
         began, done = time.monotonic(), self.ledger.backtests.acknowledged
         os.kill(busy[0].pid, signal.SIGKILL)
-        until(lambda: self.ledger.backtests.acknowledged > done, PATIENCE)
+        self.ledger.until(lambda: self.ledger.backtests.acknowledged > done, PATIENCE)
         self.resumed["A busy Dask worker is killed"].append(time.monotonic() - began)
 
     def fail_postgres_over(self):
@@ -116,9 +123,9 @@ class ClusterRun(ExitStack):
     def recover(self):
         """Waits until all three nodes serve and share the leases, and a backtest has finished."""
         done = self.ledger.backtests.acknowledged
-        until(lambda: all(map(self.balancer.trusts, self.nodes)), PATIENCE)
+        self.ledger.until(lambda: all(map(self.balancer.trusts, self.nodes)), PATIENCE)
         settle_processes(*self.nodes)
-        until(lambda: self.ledger.backtests.acknowledged > done, PATIENCE)
+        self.ledger.until(lambda: self.ledger.backtests.acknowledged > done, PATIENCE)
 
     def check(self):
         """Through each node, and against a single one. Returns the numbers of outputs and alarms compared."""
@@ -142,25 +149,41 @@ class ClusterRun(ExitStack):
                 (node, it["node"]) for node, it in answers if ("coordinator" in it["leases"]) == coordinator
             ]
 
-        return until(chosen, PATIENCE)[0]
+        return self.ledger.until(chosen, PATIENCE)[0]
 
     def _await_return(self, node, number):
-        until(lambda: (it := health_of(node)).get("status") == "ok" and it["node"] != number, PATIENCE, 0.2)
+        self.ledger.until(
+            lambda: (it := health_of(node)).get("status") == "ok" and it["node"] != number, PATIENCE, 0.2
+        )
 
     def _await_work(self, fault, began, losing=None):
         """Every sender is served, a new rollout ends, and a model evaluates new readings everywhere."""
-        ledger = self.ledger
-        rollouts = ledger.senders["execution reports"]
+        ledger, rollouts = self.ledger, self.ledger.senders["execution reports"]
         before, first_rollout, first_step = ledger.counts(), rollouts.rollouts, ledger.fans.acknowledged
+        del before["backtests"]
         if losing:
             self.balancer.give_up_on(losing)
-        del before["backtests"]
-        until(lambda: all(ledger.counts()[name] > count + 1 for name, count in before.items()), PATIENCE)
-        until(lambda: rollouts.rollouts > first_rollout + 1, PATIENCE)
 
         def evaluated():
             with self.balancer.client() as client, suppress(Unavailable):
                 return ledger.fans.evaluated(client) > first_step + 1
 
-        until(evaluated, PATIENCE, 0.2)
+        def waiting_for():
+            # One step of each may have been under way before the fault.
+            found = [name for name, count in before.items() if ledger.counts()[name] < count + 2]
+            found += ["a rollout"] * (rollouts.rollouts < first_rollout + 2)
+            return found or ([] if evaluated() else ["the model"])
+
+        shown = [None]
+
+        def resumed():
+            if (found := waiting_for()) != shown[-1]:
+                shown.append(found)
+                print(
+                    f"{time.monotonic() - began:5.1f} s: waiting for {', '.join(found) or 'nothing'}",
+                    flush=True,
+                )
+            return not found
+
+        ledger.until(resumed, PATIENCE)
         self.resumed[fault].append(time.monotonic() - began)

@@ -191,7 +191,7 @@ blocks:
 
 class Ledger:
     def __init__(self, server):
-        self._server = server
+        self._server, self._running = server, []
         self.senders = {
             "readings by MQTT": Readings("meter"),
             "readings by HTTP": PostedReadings("poster"),
@@ -244,14 +244,25 @@ class Ledger:
                     return
 
         with ThreadPoolExecutor(len(self.senders)) as threads:
-            running = [threads.submit(keep_sending, sender) for sender in self.senders.values()]
+            self._running = [threads.submit(keep_sending, sender) for sender in self.senders.values()]
             try:
                 yield
             finally:
                 stop.set()
                 # A sender's failure comes first, since it explains why the block waited in vain.
-                for each in running:
+                for each in self._running:
                     each.result()
+
+    def until(self, condition, timeout, every=0.1):
+        """Gives up at once if a sender has failed."""
+
+        def unless_failed():
+            for each in self._running:
+                if each.done():
+                    each.result()
+            return condition()
+
+        return until(unless_failed, timeout, every)
 
     def check(self, server):
         with server.client() as client:

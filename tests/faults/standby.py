@@ -1,6 +1,5 @@
 """Two PostgreSQL servers on loopback: a primary, and a standby without which it acknowledges nothing."""
 
-import os
 import shutil
 import subprocess
 import tempfile
@@ -9,14 +8,7 @@ from pathlib import Path
 
 import psycopg
 
-from tests.support import free_port, until
-
-POSTGRES_USER = "postgres" if os.geteuid() == 0 else None
-
-
-def postgres_program(name):
-    found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"))
-    return Path(found).resolve().parent / name
+from tests.support import POSTGRES_USER, free_port, postgres_program, until
 
 
 class PostgresPair(ExitStack):
