@@ -1,6 +1,10 @@
 import pytest
 
 from fleetward.errors import Conflict, Invalid, NotFound, VersionConflict
+from fleetward.models.block import Block, Port
+from fleetward.models.catalogue import definitions
+from fleetward.models.steps import NEVER
+from fleetward.models.wires import FLOAT
 from tests.monitoring.rig import Rig, block, model, too_hot
 
 LIMIT = {"limit": {"type": "number"}}
@@ -91,3 +95,39 @@ def test_models_made_from_a_template_have_their_own_values_and_follow_its_edits(
     with pytest.raises(Conflict, match="template of high, low"):
         rig.models.delete("hot")
     assert [each["version"] for each in rig.models.list()] == [2, 2, 2]
+
+
+class Doubler(Block):
+    """A block from a package of the user's."""
+
+    inputs = (Port("value", FLOAT, ""),)
+    outputs = (Port("twice", FLOAT, ""),)
+
+    @staticmethod
+    def step(now, inputs, fresh, params, state, out):
+        out.twice = 2 * inputs.value
+        return NEVER
+
+
+class Unsound(Doubler):
+    @staticmethod
+    def step(now, inputs, fresh, params, state, out):
+        return inputs.missing
+
+
+def test_a_plug_in_that_does_not_compile_stops_no_other_model(rig, monkeypatch):
+    rig.add("a", group="pumps")
+    rig.run(too_hot())
+    monkeypatch.setitem(definitions(), "doubler", Doubler)
+    document = too_hot("plugged", devices={"group": "pumps"}, twice=block("doubler", "t"))
+    rig.run(document)
+    monkeypatch.setitem(definitions(), "doubler", Unsound)
+    with pytest.raises(Invalid, match="does not compile"):
+        rig.run(document | {"name": "other"})
+    rig.restart()
+    rig.send("a", t=90)
+    rig.wait()
+    assert rig.raised() == [("a", "hot", 0, None)]
+    assert "does not compile" in rig.models.statistics("plugged")["error"]
+    rig.models.delete("plugged")
+    rig.api.groups.delete("pumps")

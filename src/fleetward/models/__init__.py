@@ -27,7 +27,7 @@ from fleetward.models.effects import (
 )
 from fleetward.models.engine.exchange import Exchange
 from fleetward.models.engine.inspection import Counters, Failure, Probe, ProbedWire
-from fleetward.models.engine.runner import Runner
+from fleetward.models.engine.runner import Runner, precompile
 from fleetward.models.model import Model
 from fleetward.models.validation import Fault, Validation, build, check
 
@@ -66,6 +66,7 @@ __all__ = [
     "check_chains",
     "import_analytics_builder",
     "parse",
+    "precompile",
     "split",
     "to_yaml",
     "upstream",

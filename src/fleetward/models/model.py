@@ -96,6 +96,10 @@ class Model:
         return any(isinstance(node.block, CrossDeviceBlock) for node in self.nodes)
 
     @property
+    def has_plug_ins(self) -> bool:
+        return any(not type(node.block).__module__.startswith("fleetward.") for node in self.nodes)
+
+    @property
     def spans_devices(self) -> bool:
         """Whether an instance hears of, or acts on, any device but its own."""
         return bool(self.crosses_devices or self.named_devices or self.targets)

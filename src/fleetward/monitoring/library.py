@@ -12,7 +12,7 @@ from sqlalchemy import delete, func, select
 
 from fleetward.errors import Conflict, FleetwardError, Invalid, NotFound, VersionConflict
 from fleetward.limits import Limit
-from fleetward.models import Document, build, check, check_chains
+from fleetward.models import Document, build, check, check_chains, precompile
 from fleetward.models.document import DOCUMENT_SIZE
 from fleetward.models.model import OWN
 from fleetward.monitoring.admission import Admission
@@ -110,7 +110,9 @@ class Library:
         with storage.state.read() as db:
             self._edits, layout = count_of(db, EDITS), count_of(db, LAYOUTS)
             active = _entries(db, models.c.mode != Mode.DRAFT.value)
-        self.lineup = Lineup().replace({each.name: self._build(each) for each in active}, layout)
+        self.lineup = Lineup().replace(
+            {each.name: self._build(each, at_start=True) for each in active}, layout
+        )
 
     def lineup_at(self, wanted: Mapping[str, tuple[int, int]]) -> Lineup:
         """These runs in these versions, but for the runs that have ended."""
@@ -255,6 +257,9 @@ class Library:
     def _commit(self, entries: list[Entry]) -> None:
         built = {entry.name: entry.running() for entry in entries}
         check_chains(self.lineup.replace(built).production)
+        for running in filter(None, built.values()):
+            if running.model.has_plug_ins:
+                precompile(running.model)
 
         def write(tx: Transaction) -> None:
             self._take_turn(tx)
@@ -312,9 +317,13 @@ class Library:
     def _changes_lineup(self, built: dict[str, Running | None]) -> bool:
         return any(running or name in self.lineup.running for name, running in built.items())
 
-    def _build(self, entry: Entry) -> Running | None:
+    def _build(self, entry: Entry, at_start: bool = False) -> Running | None:
         try:
-            return entry.running()
+            running = entry.running()
+            # A plug-in that does not compile would stop all models. A new node must be ready to take over.
+            if at_start and running and (running.model.has_plug_ins or self._storage.shared):
+                precompile(running.model)
+            return running
         except FleetwardError as error:
             log.error("%s", error.message)
             self.broken[entry.name] = error.message

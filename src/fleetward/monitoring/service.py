@@ -11,7 +11,7 @@ from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.live.checkpoints import Checkpoints
 from fleetward.monitoring.live.engine import Engine
 from fleetward.monitoring.live.inspection import Inspection
-from fleetward.monitoring.live.pipeline import Parts
+from fleetward.monitoring.live.parts import Parts
 from fleetward.monitoring.recovery import Recovery
 from fleetward.monitoring.replay import Sources
 from fleetward.monitoring.signals import Signals

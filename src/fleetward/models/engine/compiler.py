@@ -62,7 +62,6 @@ def ports_type(ports: tuple[Port, ...], item: Any) -> np.dtype[np.void]:
 @functools.cache
 def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype[np.void]) -> Any:
     import numba
-    from numba.core.errors import NumbaError
 
     register_helpers()
     inputs = () if definition.named_inputs else definition.inputs
@@ -76,9 +75,11 @@ def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype
     signature = numba.int64(numba.int64, *map(numba.from_dtype, records))
     try:
         return numba.njit(signature, cache=True, error_model="numpy", no_cfunc_wrapper=True)(definition.step)
-    except NumbaError as error:
+    except Exception as error:  # Not only Numba's own: a misspelt port is a KeyError.
         where = inspect.getsourcefile(definition)
-        raise Invalid(f"the block {definition.type_name()} in {where} does not compile: {error}") from None
+        raise Invalid(
+            f"the block {definition.type_name()} in {where} does not compile: {type(error).__name__}: {error}"
+        ) from None
 
 
 class CompiledStep:
@@ -88,9 +89,13 @@ class CompiledStep:
         self.shape = str(record_type(block.state()))
         self._types = (block.implementation(), record_type(block.constants()), record_type(block.state()))
 
+    def compile(self) -> Any:
+        [compiled] = _compile(*self._types).overloads.values()
+        return compiled
+
     @property
     def address(self) -> int:
-        [compiled] = _compile(*self._types).overloads.values()
+        compiled = self.compile()
         return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
 
     def params(self, block: Block) -> NDArray[np.int64]:

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 
 from fleetward.errors import NotFound
 from fleetward.models import chains
-from fleetward.models.block import CrossDeviceBlock
+from fleetward.models.block import CrossDeviceBlock, InputBlock
 from fleetward.models.effects import Effects, Names, Signal
 from fleetward.models.engine import inspection, snapshots
 from fleetward.models.engine.chain import Chain
+from fleetward.models.engine.compiler import CompiledStep
 from fleetward.models.engine.core import Core, driver
 from fleetward.models.engine.exchange import Exchange, Round
 from fleetward.models.engine.graph import Feed
+from fleetward.models.engine.handles import Handles
 from fleetward.models.engine.records import TIMER_STREAK
 from fleetward.models.model import Model
 from fleetward.models.steps import EARLIEST, NEVER
@@ -29,6 +31,17 @@ def _ids(devices: Iterable[int]) -> NDArray[np.int64]:
     return np.unique(devices if isinstance(devices, np.ndarray) else np.fromiter(devices, np.int64)).astype(
         np.int64
     )
+
+
+def precompile(model: Model) -> None:
+    """Does the slow part of a first `load`, and refuses a block that does not compile."""
+    driver()
+    handles = Handles()
+    for node in model.nodes:
+        if node.block.implementation().compiled and not (
+            isinstance(node.block, InputBlock) and node.block.transparent()
+        ):
+            CompiledStep(node.block, handles).compile()
 
 
 class Runner:

@@ -12,11 +12,13 @@ from functools import partial
 
 from fleetward import times
 from fleetward.errors import Unavailable
-from fleetward.monitoring.live.pipeline import Parts, Pipeline, Present
+from fleetward.monitoring.live.parts import Parts, Present
+from fleetward.monitoring.live.pipeline import Pipeline
 from fleetward.monitoring.live.rearrangement import rearrange
 from fleetward.monitoring.live.runners import ROWS_WORTH_SHARING
 from fleetward.monitoring.live.scopes import Scope, scopes_of
-from fleetward.storage import Term
+from fleetward.readings import EMPTY
+from fleetward.storage import Origin, Term
 
 #: Seconds between rounds. New readings wait out the reorder delay anyway; what is due cuts this short.
 LONGEST_PAUSE = 0.1
@@ -119,6 +121,10 @@ class Engine:
     def _start(self, duty: Duty) -> None:
         """Until the coordinator has made a checkpoint for the present layout, the others wait."""
         parts = self._parts
+        if duty.error:
+            # What the failed pipeline had begun to write, a checkpoint perhaps, must come first.
+            parts.storage.feed.append(EMPTY, Origin.MODEL).result()
+            parts.storage.state.run(lambda _: None)
         saved = parts.checkpoints.load(duty.scope, parts.present().lineup.layout)
         if saved is None and duty.scope.partition is None:
             rearrange(parts, self.scopes)
@@ -155,7 +161,7 @@ class Engine:
             pipeline.outflow.settle()
             return
         pipeline.rows = 0
-        if pipeline.has_work(present) or not pipeline.inbox.caught_up:
+        if pipeline.has_work(present):
             pipeline.step(present)
         pipeline.keep_up()
         if pipeline.is_ahead_of_clock and pipeline.inbox.caught_up:

@@ -2,31 +2,26 @@
 
 import logging
 import time
-from concurrent.futures import Executor, Future
-from dataclasses import dataclass
-from typing import NamedTuple
+from concurrent.futures import Future
 
 from pyroaring import BitMap
 
 from fleetward import times
 from fleetward.errors import Invalid
-from fleetward.fleet import Fleet
 from fleetward.models import Signal
-from fleetward.monitoring.actions import Actions
 from fleetward.monitoring.journal import Journal
-from fleetward.monitoring.library import Library
 from fleetward.monitoring.lineup import Lineup
-from fleetward.monitoring.live.checkpoints import Checkpoint, Checkpoints, SavedRun
-from fleetward.monitoring.live.inbox import END_OF_TIME, Delivery, Ends, Inbox
+from fleetward.monitoring.live.checkpoints import Checkpoint, SavedRun
+from fleetward.monitoring.live.inbox import Delivery, Ends, Inbox
 from fleetward.monitoring.live.members import Members, merge_regroupings
 from fleetward.monitoring.live.outflow import Outflow
+from fleetward.monitoring.live.parts import Parts, Present
 from fleetward.monitoring.live.repeats import Repeats
 from fleetward.monitoring.live.runners import Runners
 from fleetward.monitoring.live.scopes import AHEAD_OF_LOG, FLEET_WIDE, WHOLE, Scope
 from fleetward.monitoring.names import ServerNames
-from fleetward.monitoring.signals import Recorded, Regrouped, Signals
-from fleetward.storage import PARTITIONS, Storage
-from fleetward.telemetry import Telemetry
+from fleetward.monitoring.signals import Recorded, Regrouped
+from fleetward.storage import PARTITIONS
 
 log = logging.getLogger(__name__)
 
@@ -40,34 +35,6 @@ CHECKPOINT_ROWS = 6_000_000
 _SKIPPING_INTERVAL = 3
 #: Many models may each write a reading for each that they get, so effects are taken this often.
 _ROWS_IN_A_TURN = 100_000
-
-
-class Present(NamedTuple):
-    now: int
-    ends: Ends
-    lineup: Lineup
-
-
-@dataclass(frozen=True)
-class Parts:
-    storage: Storage
-    fleet: Fleet
-    telemetry: Telemetry
-    library: Library
-    signals: Signals
-    actions: Actions
-    checkpoints: Checkpoints
-    workers: int
-    pool: Executor
-
-    def present(self, exact: bool = True) -> Present:
-        """Unless it is `exact`, what other nodes have just done may be missing."""
-        # In this order, no reading comes before an edit that it followed, or after the clock has passed it.
-        now = self.storage.clock()
-        if exact:
-            self.storage.catch_up()
-        ends = Ends(self.storage.feed.heads(), self.signals.last, now if self.storage.shared else END_OF_TIME)
-        return Present(now, ends, self.library.lineup)
 
 
 class Pipeline:
@@ -108,7 +75,7 @@ class Pipeline:
 
     def has_work(self, present: Present) -> bool:
         return (
-            not self.inbox.has_reached(present.ends)
+            not (self.inbox.caught_up and self.inbox.has_reached(present.ends))
             or (self.due is not None and self.due <= present.now)
             or self.lineup is not self.scope.models(present.lineup)
         )

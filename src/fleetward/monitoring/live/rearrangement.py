@@ -13,7 +13,8 @@ from fleetward.monitoring.journal import Journal
 from fleetward.monitoring.lineup import Lineup, Running
 from fleetward.monitoring.live.checkpoints import Checkpoint, SavedRun
 from fleetward.monitoring.live.inbox import Ends
-from fleetward.monitoring.live.pipeline import Parts, Pipeline
+from fleetward.monitoring.live.parts import Parts
+from fleetward.monitoring.live.pipeline import Pipeline
 from fleetward.monitoring.live.scopes import Scope
 
 
