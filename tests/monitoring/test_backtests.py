@@ -4,11 +4,11 @@ import pyarrow as pa
 import pytest
 
 from fleetward import times
-from fleetward.errors import Conflict, Invalid, NotFound
+from fleetward.errors import Conflict, Invalid, NotFound, Unavailable
 from fleetward.monitoring import course
-from fleetward.monitoring.backtests import job
+from fleetward.monitoring.backtests import job, queue
 from fleetward.monitoring.backtests.leg import LegResult
-from tests.monitoring.rig import START, block, iso, model, offset, too_hot
+from tests.monitoring.rig import START, Rig, block, iso, model, offset, too_hot
 from tests.support import until
 
 
@@ -205,3 +205,23 @@ def test_a_backtest_gives_the_same_wherever_its_legs_end(rig, monkeypatch):
     whole = report()
     monkeypatch.setattr(job, "LEG_SECONDS", (0, 0))
     assert report() == whole and {each["name"] for each in whole[1]["items"]} == {"hot", "flood", "silent"}
+
+
+@pytest.mark.parametrize(("outages", "status"), [(2, "done"), (99, "failed")])
+def test_a_backtest_starts_again_after_an_outage_but_not_for_ever(tmp_path, monkeypatch, outages, status):
+    run_leg, left = job.run_leg, iter(range(outages))
+
+    def flaky(leg):
+        for _ in left:
+            raise Unavailable("cannot reach the objects")
+        return run_leg(leg)
+
+    monkeypatch.setattr(job, "run_leg", flaky)
+    monkeypatch.setattr(queue, "LOOK_INTERVAL", 0.02)
+    with Rig(tmp_path) as rig:
+        load(rig, a=[90])
+        number = rig.models.start_backtest(document=too_hot(), start=iso(-3600))["id"]
+        until(lambda: rig.models.get_backtest(number)["status"] == status)
+        found = rig.models.get_backtest(number)
+    assert found["restarts"] == min(outages, queue.RESTARTS.value)
+    assert found["error"] == (None if status == "done" else "cannot reach the objects")

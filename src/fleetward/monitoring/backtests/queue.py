@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from threading import Event
 
-from fleetward.errors import FleetwardError
+from fleetward.errors import FleetwardError, Unavailable
 from fleetward.limits import Limit
 from fleetward.monitoring.backtests.job import Job, Stopped
 from fleetward.monitoring.backtests.records import Records
@@ -21,8 +21,8 @@ RESTARTS = Limit("backtest_restarts", 10, "times that one backtest is interrupte
 
 #: More than one, so that a look at one device does not wait behind a month of the fleet.
 _AT_ONCE = 3
-#: Seconds between looks for a backtest whose end could not be recorded.
-_LOOK_INTERVAL = 10
+#: Seconds between looks for a backtest that an engine's outage has interrupted.
+LOOK_INTERVAL = 4
 _PROGRESS_INTERVAL = 0.25
 
 
@@ -53,7 +53,7 @@ class Queue:
             # In this order, one that has just ended is not taken again.
             for number in [number for number, job in taken.items() if job.done()]:
                 del taken[number]
-            for backtest in reversed(self._records.unfinished()):
+            for backtest in () if self._storage.outages() else reversed(self._records.unfinished()):
                 if backtest.id not in taken:
                     taken[backtest.id] = pool.submit(self._run, backtest, ended)
 
@@ -61,13 +61,13 @@ class Queue:
             ended.set()
             pool.shutdown(cancel_futures=True)
 
-        self._worker = term.worker("backtests", take, _LOOK_INTERVAL)
+        self._worker = term.worker("backtests", take, LOOK_INTERVAL)
         self._worker.wake()
         term.on_end(end)
 
     def _run(self, backtest: Backtest, ended: Event) -> None:
         restarts = backtest.restarts + (backtest.status == BacktestStatus.RUNNING)
-        move = partial(self._records.move, backtest.model_copy(update={"restarts": restarts}))
+        move = partial(self._records.move, backtest.model_copy(update={"restarts": restarts, "error": None}))
         began, shown_at = time.monotonic(), 0.0
 
         def show(progress: float) -> None:
@@ -99,5 +99,7 @@ class Queue:
         except Exception as error:
             if not isinstance(error, FleetwardError):
                 log.exception("backtest %d failed", backtest.id)
+            again = isinstance(error, Unavailable) and restarts < RESTARTS.value
             if not ended.is_set():
-                move(BacktestStatus.FAILED, error=str(error) or type(error).__name__)
+                status = BacktestStatus.RUNNING if again else BacktestStatus.FAILED
+                move(status, progress=0.0, error=str(error) or type(error).__name__)

@@ -76,7 +76,9 @@ class Backtest(Value):
     write: bool
     status: BacktestStatus
     progress: float = Field(0, description="From 0 to 1.")
-    restarts: int = Field(0, description="How often it has started again, because its server stopped.")
+    restarts: int = Field(
+        0, description="How often it has started again, after its node or an engine stopped."
+    )
     error: str | None = None
     created_by: str
     created_at: Instant
