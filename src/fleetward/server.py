@@ -14,7 +14,7 @@ from fleetward import hawkbit, listeners, times
 from fleetward.access import Access
 from fleetward.access.tls import Tls
 from fleetward.alarms import Alarms
-from fleetward.api import console
+from fleetward.api import console, threads
 from fleetward.api.app import create_app
 from fleetward.api.auditor import Auditor
 from fleetward.api.freshness import Freshness
@@ -109,6 +109,7 @@ class Server:
         app.include_router(self.build(hawkbit.router), include_in_schema=False)
         app.include_router(self.build(registration_tasks.router), include_in_schema=False)
         app.include_router(self.build(console.router), include_in_schema=False)
+        parts.enter_context(threads.for_blocking_routes(app.router))
         try:
             storage.begin()
             for kind in SERVICES:

@@ -62,7 +62,11 @@ class Demo:
                 f"{PUMPS} pumps are sending readings. This link opens the console, once:\n\n    {link}\n"
             )
             # Last, since a first run compiles its blocks, and the charts would wait for that.
-            await asyncio.to_thread(self._client.models.save, MODEL, "production")
+            saving = asyncio.create_task(asyncio.to_thread(self._client.models.save, MODEL, "production"))
+            try:
+                await asyncio.shield(saving)
+            finally:
+                await saving  # even after Ctrl-C, or the server would stop in the middle of the request
             await asyncio.to_thread(self._describe_metrics)
             await asyncio.gather(self._overheat(), self._release_three())
             self._say("That was the story. The pumps go on until Ctrl-C.")
