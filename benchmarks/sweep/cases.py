@@ -59,7 +59,12 @@ class Case:
         if len(self.timings) < 3:
             return False
         _, usual, large = self.timings.values()
-        return large.seconds > max(0.01, 2 * usual.seconds * max(large.job / usual.job, 1))
+        allowed = 2 * max(large.job / usual.job, large.floor / usual.floor, 1)
+        # Both must say so, since a slow sync or a busy neighbour stretches only the first.
+        return (
+            large.seconds > max(0.01, allowed * usual.seconds)
+            and large.server_seconds > allowed * usual.server_seconds
+        )
 
 
 class Stopwatch:

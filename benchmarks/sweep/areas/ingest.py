@@ -101,7 +101,7 @@ def refused_messages(rig, step, n):
     mappings, refused, name = rig.client.mappings, rig.client.refused, rig.name()
     rule = {"topic": f"{name}/{{device}}", "time_field": "t"}
     step("save a mapping", lambda: mappings.save(name, rule), writes=1)
-    assert step("get a mapping", lambda: mappings.get(name)) and step("list mappings", mappings.all)
+    assert step("get a mapping", lambda: mappings.get(name)) and step("list mappings", mappings.list)
     assert step("list presets", mappings.presets)
     payload = json.dumps({"t": START, **fields(n)})
     assert step("preview n values", lambda: mappings.preview(f"{name}/a", payload))["readings"]
