@@ -22,7 +22,7 @@ from fleetward.alarms.lifecycle import (
     opened,
 )
 from fleetward.alarms.tables import alarms, history
-from fleetward.fleet import Fleet, slices
+from fleetward.fleet import Fleet, among, slices
 from fleetward.storage import Prepared, Reader, Transaction
 
 FACTS = "alarms"
@@ -95,7 +95,7 @@ def overlaps(db: Reader, device: int, name: str, start: int, end: int | None) ->
 
 def forget(tx: Transaction, devices: AbstractBitMap) -> None:
     for part in slices(devices, _DEVICES_IN_A_STATEMENT):
-        theirs = alarms.c.device.in_(list(part))
+        theirs = among(tx, alarms.c.device, part)
         tx.execute(delete(history).where(history.c.alarm.in_(select(alarms.c.id).where(theirs))))
         tx.execute(delete(alarms).where(theirs))
 

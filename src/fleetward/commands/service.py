@@ -20,6 +20,7 @@ from fleetward.fleet import (
     DEVICES_IN_A_COMMIT,
     Fleet,
     Selection,
+    among,
     encode_document,
     id_set,
     load,
@@ -234,7 +235,7 @@ class Commands(Service):
 
     def _forget_devices(self, tx: Transaction, ids: AbstractBitMap, names: list[str]) -> None:
         for part in slices(ids, DEVICES_IN_A_COMMIT):
-            tx.execute(delete(deliveries).where(deliveries.c.device.in_(list(part))))
+            tx.execute(delete(deliveries).where(among(tx, deliveries.c.device, part)))
 
 
 def _status(now: int) -> ColumnElement[str]:

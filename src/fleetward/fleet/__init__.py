@@ -25,7 +25,7 @@ from fleetward.fleet.explain import Explanation
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
 from fleetward.fleet.query.syntax import quote
-from fleetward.fleet.rows import Keys, Lookup, load, reading
+from fleetward.fleet.rows import Keys, Lookup, among, load, reading
 from fleetward.fleet.search import Facet, Statistics
 from fleetward.fleet.selection import Names, Selection
 from fleetward.fleet.service import Fleet
@@ -89,6 +89,7 @@ __all__ = [
     "Statistics",
     "TypeChanged",
     "TypeDetails",
+    "among",
     "check_device_name",
     "check_document",
     "encode_document",

@@ -19,7 +19,7 @@ from fleetward.fleet.names import (
     missing_device,
     pairs_by_name,
 )
-from fleetward.fleet.rows import Lookup, dump, load, reading
+from fleetward.fleet.rows import Lookup, among, dump, load, reading
 from fleetward.fleet.sets import id_set, slices
 from fleetward.fleet.shadow_rules import Json, apply, check_patch
 from fleetward.fleet.shadows import Shadows, encode_state
@@ -150,9 +150,8 @@ class Devices:
         records = self.read(ids, tx)
         deleted = BitMap(record.id for record in records)
         for part in slices(deleted, DEVICES_IN_A_COMMIT):
-            keys = list(part)
             for key in (devices.c.id, presence.c.device, facts.c.device):
-                tx.execute(delete(key.table).where(key.in_(keys)))
+                tx.execute(delete(key.table).where(among(tx, key, part)))
         for start in () if keep_shadows else range(0, len(records), DEVICES_IN_A_COMMIT):
             self._shadows.forget(tx, [record.name for record in records[start : start + DEVICES_IN_A_COMMIT]])
         if deleted:

@@ -10,7 +10,7 @@ from fleetward.fleet.changes import FactsChanged
 from fleetward.fleet.devices import DEVICES_IN_A_COMMIT
 from fleetward.fleet.journal import Journal
 from fleetward.fleet.names import pairs_by_id
-from fleetward.fleet.rows import dump
+from fleetward.fleet.rows import among, dump
 from fleetward.fleet.sets import slices
 from fleetward.fleet.tables import facts
 from fleetward.storage import Transaction
@@ -29,7 +29,7 @@ class Facts:
         """A value is a scalar or a list of them, and None removes the fact. Deleted devices are skipped."""
         known = BitMap(device for device, _ in pairs_by_id(tx, BitMap(values)))
         for part in slices(known, DEVICES_IN_A_COMMIT):
-            tx.execute(delete(facts).where(facts.c.field == field, facts.c.device.in_(list(part))))
+            tx.execute(delete(facts).where(facts.c.field == field, among(tx, facts.c.device, part)))
         tx.insert_rows(
             facts, [(device, field, dump(values[device])) for device in known if values[device] is not None]
         )

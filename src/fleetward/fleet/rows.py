@@ -7,10 +7,11 @@ from typing import Any, TypeAlias
 
 import msgspec
 from pyroaring import AbstractBitMap
-from sqlalchemy import ColumnElement, FunctionElement, Select, Text, bindparam, cast
+from sqlalchemy import ColumnElement, FunctionElement, Select, Text, bindparam, cast, literal
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 from sqlalchemy.sql.dml import ReturningDelete
+from sqlalchemy.types import NullType
 
 from fleetward.errors import Invalid
 from fleetward.storage import Prepared, Reader, Storage
@@ -37,6 +38,11 @@ def _compile_among(element: _Among, compiler: SQLCompiler, **options: Any) -> st
     if compiler.dialect.name == "sqlite":
         return f"{key} IN (SELECT value FROM json_each({keys}))"
     return f"{key} = ANY({keys})"
+
+
+def among(db: Reader, key: ColumnElement[Any], keys: Keys) -> ColumnElement[bool]:
+    """Like `key.in_(keys)`, which costs SQLAlchemy more for each key than it costs the database."""
+    return _Among(key, literal(dump(list(keys)) if db.dialect == "sqlite" else list(keys), NullType()))
 
 
 class Lookup:

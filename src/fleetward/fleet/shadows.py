@@ -12,7 +12,7 @@ from fleetward.fleet.attributes import check_version
 from fleetward.fleet.changes import ShadowDeleted, ShadowUpdated
 from fleetward.fleet.journal import Journal
 from fleetward.fleet.names import check_device_name, is_device_name, pairs_by_id, pairs_by_name
-from fleetward.fleet.rows import Lookup, dump, load, reading
+from fleetward.fleet.rows import Lookup, among, dump, load, reading
 from fleetward.fleet.sets import id_set, union
 from fleetward.fleet.shadow_rules import Json, Shadow, apply, check_patch, restamp
 from fleetward.fleet.tables import devices, shadows
@@ -111,7 +111,7 @@ class Shadows:
                 self._patch(tx, device, "", load(state), None)
 
     def forget(self, tx: Transaction, names: Sequence[str]) -> None:
-        tx.execute(delete(shadows).where(shadows.c.device.in_(names)))
+        tx.execute(delete(shadows).where(among(tx, shadows.c.device, names)))
 
     def _patch(
         self, tx: Transaction, device: str, name: str, patch: Json | None, expected: int | None

@@ -64,6 +64,8 @@ def failures(core: Core, chain: Chain, model: str, slots: Slots) -> Iterator[Fai
     core.outlet.note_failures()
     for place in chain.layout.of(model):
         faulty, name = slots[chain.rows[slots, place.fault] != 0], place.node.name
+        if not len(faulty):
+            continue
         ports: dict[int, str | None] = {1 << index: port.name for index, port in enumerate(place.ports)}
         ports |= {STEP_FAULT: None, PARAMETER_FAULT: None}
         for device, fault in zip(
