@@ -149,6 +149,8 @@ def answer_all(server):
 
 def scale(server, file, count):
     idle, busy = [], []
+    with probing(server, []):  # the first readings load and compile code
+        time.sleep(3)
     with probing(server, idle):
         time.sleep(3)
     with server.client() as client:
