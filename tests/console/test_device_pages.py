@@ -60,6 +60,12 @@ def test_a_device_named_with_markup_has_charts_a_shadow_and_credentials(page, cl
     expect(page.get_by_role("cell", name=MARKUP)).to_be_visible()
     assert_accessible(page)
 
+    button(page, "More actions").click()
+    page.get_by_role("menuitem", name="Send a reading").click()
+    page.get_by_label("Values").fill('{"speed": 3}')
+    button(page, "Send").click()
+    expect(page.get_by_role("region", name="speed")).to_be_visible()
+
     page.get_by_role("tab", name="Shadow").click()
     page.get_by_label("Desired state").fill('{"serial": 9007199254740993}')
     page.reload()

@@ -4,8 +4,9 @@ from datetime import UTC, datetime, timedelta
 
 from playwright.sync_api import expect
 
-from fleetward.monitoring.backtests.job import Job, Stopped
+from fleetward.monitoring.backtests.job import Job
 from tests.console.browser import MARKUP, PHONE, assert_accessible, button, choose, settle, upload
+from tests.support import until
 
 #: The first model that runs may have to wait for its blocks to be compiled.
 COMPILING_MS = 180_000
@@ -242,11 +243,8 @@ def test_import_yaml_with_its_comments_and_store_a_chosen_period_as_history(page
     expect(page.get_by_text("stored as history")).to_be_visible()
     assert client.telemetry.series("copy", device="pump", every="raw")[0]["value"] == [5]
 
-    def run_until_stopped(job):
-        job.stop.wait(120)
-        raise Stopped
-
-    monkeypatch.setattr(Job, "run", run_until_stopped)
+    # A job that never gets done: showing its progress raises once it is canceled.
+    monkeypatch.setattr(Job, "run", lambda _, show: until(lambda: show(0.5)))
     button(page, "Run").click()
     button(page, "Cancel").click()
     expect(page.get_by_text("This backtest was canceled")).to_be_visible()

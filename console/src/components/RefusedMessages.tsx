@@ -10,8 +10,8 @@ import { actionsColumn, type Column, DataTable } from "./DataTable";
 import { FormDialog } from "./FormDialog";
 import { Card } from "./layout";
 import { DeviceLink } from "./links";
+import { RowMenu } from "./menus";
 import { usePages } from "./Pager";
-import { RowMenu } from "./RowMenu";
 import { Empty, Loaded } from "./states";
 
 const MOST_CHARACTERS = 300;

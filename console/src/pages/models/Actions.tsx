@@ -1,12 +1,13 @@
-import { ActionIcon, Button, Menu, TextInput } from "@mantine/core";
+import { Button, Menu, TextInput } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
-import { Copy, CopyPlus, Download, Ellipsis, History, Power, Trash2, Undo2 } from "lucide-react";
+import { Copy, CopyPlus, Download, History, Power, Trash2, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { navigate } from "wouter/use-browser-location";
 import { http, queries, saveFile, useAction } from "@/api/client";
 import { useMay } from "@/api/session";
 import { FormDialog } from "@/components/FormDialog";
+import { MoreActions } from "@/components/menus";
 import { counted } from "@/format/words";
 import type { Backtesting } from "./backtest/useBacktesting";
 import { ChangeList } from "./ChangeList";
@@ -83,42 +84,35 @@ export function Actions({ editing, backtesting }: { editing: Editing; backtestin
           </Button>
         </>
       )}
-      <Menu>
-        <Menu.Target>
-          <ActionIcon variant="default" size={36} aria-label="More actions">
-            <Ellipsis />
-          </ActionIcon>
-        </Menu.Target>
-        <Menu.Dropdown>
-          <Menu.Item
-            leftSection={<Download />}
-            onClick={() => saveFile(`${stored.name}.yaml`, new Blob([editing.typed ?? toYaml(work)]))}
-          >
-            Download YAML
-          </Menu.Item>
-          {may && (
-            <>
-              <Menu.Item leftSection={<Copy />} disabled={unread} onClick={() => setDialog("copy")}>
-                Save a copy
-              </Menu.Item>
-              <Menu.Item
-                leftSection={<CopyPlus />}
-                component={Link}
-                href={`/models/new?${new URLSearchParams({ start: "template", template: stored.template ?? stored.name })}`}
-              >
-                {stored.template ? "Use its template again" : "Use as a template"}
-              </Menu.Item>
-              <Menu.Divider />
-              <Menu.Item leftSection={<Undo2 />} disabled={!changed} onClick={() => setDialog("discard")}>
-                Drop unsaved changes
-              </Menu.Item>
-              <Menu.Item leftSection={<Trash2 />} color="red" onClick={() => setDialog("delete")}>
-                Delete model
-              </Menu.Item>
-            </>
-          )}
-        </Menu.Dropdown>
-      </Menu>
+      <MoreActions>
+        <Menu.Item
+          leftSection={<Download />}
+          onClick={() => saveFile(`${stored.name}.yaml`, new Blob([editing.typed ?? toYaml(work)]))}
+        >
+          Download YAML
+        </Menu.Item>
+        {may && (
+          <>
+            <Menu.Item leftSection={<Copy />} disabled={unread} onClick={() => setDialog("copy")}>
+              Save a copy
+            </Menu.Item>
+            <Menu.Item
+              leftSection={<CopyPlus />}
+              component={Link}
+              href={`/models/new?${new URLSearchParams({ start: "template", template: stored.template ?? stored.name })}`}
+            >
+              {stored.template ? "Use its template again" : "Use as a template"}
+            </Menu.Item>
+            <Menu.Divider />
+            <Menu.Item leftSection={<Undo2 />} disabled={!changed} onClick={() => setDialog("discard")}>
+              Drop unsaved changes
+            </Menu.Item>
+            <Menu.Item leftSection={<Trash2 />} color="red" onClick={() => setDialog("delete")}>
+              Delete model
+            </Menu.Item>
+          </>
+        )}
+      </MoreActions>
       {(dialog === "save" || dialog === "mode") && (
         <SaveDialog editing={editing} withMode={dialog === "mode"} onClose={close} />
       )}

@@ -9,7 +9,7 @@ import { ArtifactUpload } from "@/components/ArtifactUpload";
 import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { Card } from "@/components/layout";
 import { TextButton } from "@/components/links";
-import { RowMenu } from "@/components/RowMenu";
+import { RowMenu } from "@/components/menus";
 import { Empty, Loaded } from "@/components/states";
 import { formatBytes } from "@/format/numbers";
 import { DIALOGS } from "./artifactDialogs";

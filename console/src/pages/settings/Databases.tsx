@@ -7,7 +7,7 @@ import { Ago } from "@/components/Ago";
 import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
-import { RowMenu } from "@/components/RowMenu";
+import { RowMenu } from "@/components/menus";
 import { Empty, Loaded } from "@/components/states";
 import { formatNumber } from "@/format/numbers";
 import { formatDuration } from "@/format/time";

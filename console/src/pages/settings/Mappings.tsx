@@ -9,8 +9,8 @@ import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
+import { RowMenu } from "@/components/menus";
 import { RefusedMessages } from "@/components/RefusedMessages";
-import { RowMenu } from "@/components/RowMenu";
 import { Empty, Loaded } from "@/components/states";
 
 export function Mappings() {

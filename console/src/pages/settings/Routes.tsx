@@ -9,7 +9,7 @@ import { actionsColumn, type Column, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
 import { Card } from "@/components/layout";
 import { TextLink } from "@/components/links";
-import { RowMenu } from "@/components/RowMenu";
+import { RowMenu } from "@/components/menus";
 import { Empty, Loaded } from "@/components/states";
 import { counted, humanize, sentence } from "@/format/words";
 import { describeSelection } from "@/selection/selection";

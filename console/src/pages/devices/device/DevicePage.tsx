@@ -1,14 +1,14 @@
-import { Button, Group, Tabs, Text } from "@mantine/core";
-import { Pencil, SquareTerminal, Trash2 } from "lucide-react";
+import { Button, Group, Menu, Tabs, Text } from "@mantine/core";
+import { Pencil, SquareTerminal } from "lucide-react";
 import { useState } from "react";
 import { useLocation } from "wouter";
 import { api, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { href, useNameInPath, useParameters } from "@/components/address";
-import { IconButton } from "@/components/IconButton";
 import { Card, PageHeader, TabList } from "@/components/layout";
 import { TextLink } from "@/components/links";
+import { MoreActions } from "@/components/menus";
 import { RefusedMessages } from "@/components/RefusedMessages";
 import { Loaded } from "@/components/states";
 import { StatusBadge } from "@/components/status";
@@ -20,6 +20,7 @@ import { Events } from "../Events";
 import { Charts } from "./Charts";
 import { Credentials } from "./Credentials";
 import { Alarms, Commands, Updates } from "./records";
+import { SendReading } from "./SendReading";
 import { Shadow } from "./Shadow";
 
 type Device = Schemas["DeviceDetails"];
@@ -35,7 +36,7 @@ const TABS = {
 };
 
 function Actions({ device }: { device: Device }) {
-  const [dialog, setDialog] = useState<"edit" | "command" | "delete" | null>(null);
+  const [dialog, setDialog] = useState<"edit" | "command" | "reading" | "delete" | null>(null);
   const [, navigate] = useLocation();
   const { name } = device;
   const shared = {
@@ -51,13 +52,13 @@ function Actions({ device }: { device: Device }) {
       <Button variant="default" leftSection={<Pencil />} onClick={() => setDialog("edit")}>
         Edit
       </Button>
-      <IconButton
-        icon={Trash2}
-        label="Delete"
-        variant="default"
-        size={36}
-        onClick={() => setDialog("delete")}
-      />
+      <MoreActions>
+        <Menu.Item onClick={() => setDialog("reading")}>Send a reading as this device</Menu.Item>
+        <Menu.Item color="red" onClick={() => setDialog("delete")}>
+          Delete
+        </Menu.Item>
+      </MoreActions>
+      {dialog === "reading" && <SendReading device={name} onClose={shared.onClose} />}
       {dialog === "edit" && <DeviceDialog device={device} onClose={shared.onClose} />}
       {dialog === "command" && <SendCommand {...shared} />}
       {dialog === "delete" && <Delete {...shared} onDone={() => navigate("/devices")} />}

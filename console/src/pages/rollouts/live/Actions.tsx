@@ -1,8 +1,9 @@
-import { ActionIcon, Button, Menu } from "@mantine/core";
-import { Check, Ellipsis, Pause, Play, Undo2 } from "lucide-react";
+import { Button, Menu } from "@mantine/core";
+import { Check, Pause, Play, Undo2 } from "lucide-react";
 import { useState } from "react";
 import { Link } from "wouter";
 import { http, useAction } from "@/api/client";
+import { MoreActions } from "@/components/menus";
 import { at, failedCount, isOver, needsApproval, type Rollout } from "../rollout";
 import { DIALOGS } from "./dialogs";
 
@@ -40,40 +41,33 @@ export function Actions({ rollout }: { rollout: Rollout }) {
           Roll back
         </Button>
       )}
-      <Menu>
-        <Menu.Target>
-          <ActionIcon variant="default" size={36} aria-label="More actions">
-            <Ellipsis />
-          </ActionIcon>
-        </Menu.Target>
-        <Menu.Dropdown>
-          {failedCount(rollout) > 0 && !undone && status !== "canceled" && (
-            <Menu.Item onClick={ask("retry")}>Retry the failed</Menu.Item>
-          )}
-          {canGoOn && <Menu.Item onClick={ask("limits")}>Change limits and schedule</Menu.Item>}
-          {canGoOn && rollout.selection && (
-            <Menu.Item onClick={ask("names")}>Include or exclude devices</Menu.Item>
-          )}
-          {canGoOn && wave && !needsApproval(rollout) && (
-            <Menu.Item onClick={ask("force")}>
-              {plan.gates ? "Override the gates" : "End this wave now"}
-            </Menu.Item>
-          )}
-          {rollout.selection && (
-            <Menu.Item component={Link} href={`/rollouts/new?like=${name}`}>
-              New rollout like this
-            </Menu.Item>
-          )}
-          {open && (
-            <Menu.Item color="red" onClick={ask("cancel")}>
-              Cancel the rollout
-            </Menu.Item>
-          )}
-          <Menu.Item color="red" onClick={ask("remove")}>
-            Delete
+      <MoreActions>
+        {failedCount(rollout) > 0 && !undone && status !== "canceled" && (
+          <Menu.Item onClick={ask("retry")}>Retry the failed</Menu.Item>
+        )}
+        {canGoOn && <Menu.Item onClick={ask("limits")}>Change limits and schedule</Menu.Item>}
+        {canGoOn && rollout.selection && (
+          <Menu.Item onClick={ask("names")}>Include or exclude devices</Menu.Item>
+        )}
+        {canGoOn && wave && !needsApproval(rollout) && (
+          <Menu.Item onClick={ask("force")}>
+            {plan.gates ? "Override the gates" : "End this wave now"}
           </Menu.Item>
-        </Menu.Dropdown>
-      </Menu>
+        )}
+        {rollout.selection && (
+          <Menu.Item component={Link} href={`/rollouts/new?like=${name}`}>
+            New rollout like this
+          </Menu.Item>
+        )}
+        {open && (
+          <Menu.Item color="red" onClick={ask("cancel")}>
+            Cancel the rollout
+          </Menu.Item>
+        )}
+        <Menu.Item color="red" onClick={ask("remove")}>
+          Delete
+        </Menu.Item>
+      </MoreActions>
       {Dialog && <Dialog rollout={asked.rollout} onClose={() => setAsked(null)} />}
     </>
   );
