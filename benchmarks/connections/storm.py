@@ -2,12 +2,15 @@
 
 import asyncio
 import multiprocessing
-import ssl
 import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import uvloop
+from cryptography import x509
+from cryptography.hazmat.primitives.serialization import load_pem_private_key
+from OpenSSL import SSL
 
 from benchmarks import harness
 from benchmarks.connections.steady import latencies, steady
@@ -22,23 +25,40 @@ _ACCEPTED = b"\x20\2\0\0"
 _STORM_SECONDS = 600
 
 
-def _rush(port, authority, files):
-    """All connect at once, and again after a failure. Returns when it began and ended, and the retries."""
-    raise_file_limit()
-    contexts = [ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) for _ in files]
-    for context, file in zip(contexts, files, strict=True):
-        context.load_verify_locations(cadata=authority)
-        context.load_cert_chain(file)
+async def _exchange(step, tls, reader, writer):
+    """Repeats a step of a TLS connection until it has the bytes that it needs."""
+    while True:
+        with suppress(SSL.WantReadError):
+            return step()
+        with suppress(SSL.WantReadError):
+            writer.write(tls.bio_read(1 << 16))
+        if not (data := await reader.read(1 << 16)):
+            raise ConnectionResetError
+        tls.bio_write(data)
 
-    async def device(context, name):
+
+def _rush(port, authority, files):
+    """All connect at once, and again after a failure. Returns when it began and ended, and the retries.
+
+    One core plays the whole fleet, so it shares one context, which the standard library's TLS cannot do.
+    """
+    raise_file_limit()
+    context = SSL.Context(SSL.TLS_CLIENT_METHOD)
+    context.load_verify_locations(authority)
+    context.set_verify(SSL.VERIFY_PEER)
+    connections = [partial(_connection, context, *_read(file.read_bytes())) for file in files]
+
+    async def device(connection, name):
         hello = packet(0x10, field("MQTT") + b"\4\2\0\0" + field(name))
         for retries in range(100):
-            with suppress(OSError, asyncio.IncompleteReadError):
-                reader, writer = await asyncio.open_connection(
-                    "127.0.0.1", port, ssl=context, ssl_handshake_timeout=120
-                )
-                writer.write(hello + publish(f"devices/{name}/telemetry", '{"back":1}'))
-                assert await reader.readexactly(8) == _ACCEPTED + b"\x40\2\0\1"
+            with suppress(OSError):
+                reader, writer = await asyncio.open_connection("127.0.0.1", port)
+                tls, answers = connection(), b""
+                await _exchange(tls.do_handshake, tls, reader, writer)
+                tls.sendall(hello + publish(f"devices/{name}/telemetry", '{"back":1}'))
+                while len(answers) < 8:
+                    answers += await _exchange(partial(tls.recv, 8), tls, reader, writer)
+                assert answers == _ACCEPTED + b"\x40\2\0\1"
                 return writer, retries
             await asyncio.sleep(1)
         raise ConnectionError(f"{name} never got in")
@@ -46,13 +66,25 @@ def _rush(port, authority, files):
     async def fleet():
         began = time.time()
         async with asyncio.timeout(_STORM_SECONDS):
-            done = await asyncio.gather(*map(device, contexts, (file.stem for file in files)))
+            done = await asyncio.gather(*map(device, connections, (file.stem for file in files)))
         ended = time.time()
         for writer, _ in done:
             writer.transport.abort()
         return began, ended, sum(retries for _, retries in done)
 
     return uvloop.run(fleet())
+
+
+def _read(pem):
+    return x509.load_pem_x509_certificate(pem), load_pem_private_key(pem, None)
+
+
+def _connection(context, certificate, key):
+    tls = SSL.Connection(context)
+    tls.use_certificate(certificate)
+    tls.use_privatekey(key)
+    tls.set_connect_state()
+    return tls
 
 
 def _issue(folder, files):
@@ -66,7 +98,7 @@ def _issue(folder, files):
                 file.write_text(certificate.pem + key)
 
         server[Storage].state.run(issue)
-        return server[Access].authority.pem
+    return folder / "authority.pem"
 
 
 def storm(folder, options):

@@ -7,6 +7,7 @@ import threading
 from concurrent.futures import Future
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 from awscrt import mqtt, mqtt5
@@ -199,7 +200,7 @@ def test_a_handshake_that_fails_or_stalls_ends_only_its_own_connection(server, m
         peers.Bare(plain).rest()
     assert "the TLS handshake with 127.0.0.1 failed" in caplog.text
     with monkeypatch.context() as patch:
-        patch.setattr("fleetward.mqtt.tls.CONNECT_SECONDS", 0.1)
+        patch.setattr("fleetward.mqtt.tls.HANDSHAKE_SECONDS", SimpleNamespace(value=0.1))
         with socket.create_connection(address, 60) as silent:
             assert peers.Bare(silent).rest() == []
     with secure(server) as peer:

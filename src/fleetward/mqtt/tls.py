@@ -18,7 +18,13 @@ from typing import Any, cast
 
 from OpenSSL import SSL, crypto
 
-from fleetward.mqtt.connection import CONNECT_SECONDS, Complaints
+from fleetward.limits import Limit
+from fleetward.mqtt.connection import Complaints
+
+# A microcontroller can take tens of seconds over its signatures.
+HANDSHAKE_SECONDS = Limit(
+    "mqtt_handshake_seconds", 60, "seconds that a client may take over its TLS handshake"
+)
 
 _RECORD_SIZE = 16_384
 _BACKLOG = 64 << 10
@@ -58,7 +64,7 @@ class TlsLayer(asyncio.Protocol, asyncio.Transport):
         self._inner: asyncio.Protocol | None = None
         self._early = bytearray()  # what came while a thread had the handshake
         self._timer: asyncio.TimerHandle | None = None  # None while a thread has it
-        self._patience = float(CONNECT_SECONDS)
+        self._patience = float(HANDSHAKE_SECONDS.value)
         self._begun = self._lost = self._at_end = False
 
     def connection_made(self, transport: asyncio.BaseTransport) -> None:
