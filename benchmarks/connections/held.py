@@ -6,7 +6,7 @@ import time
 from contextlib import ExitStack
 
 from benchmarks import harness
-from tests.mqtt.peers import connect, field, packet
+from tests.mqtt.peers import bare, connect, field, packet, publish
 from tests.support import KEY, ServerProcess, free_port
 
 _ACCEPTED = b"\x20\2\0\0"
@@ -54,7 +54,12 @@ def held(folder, options):
     with harness.peer(["mosquitto", "-c", settings], port) as mosquitto:
         theirs = _measure_held("Mosquitto", mosquitto, port, count)
     with ServerProcess(folder / "held") as server:
-        time.sleep(10)  # kernels load in the background, and their memory is not the connections'
+        with bare(
+            server
+        ) as peer:  # the first reading loads the kernels, whose memory is not the connections'
+            peer.send(publish("devices/first/telemetry", '{"v":1}'))
+            peer.read()
+        time.sleep(2)
         ours = _measure_held("Fleetward", server.process, server.mqtt_port, count)
     harness.publish(
         "Connections held",

@@ -45,7 +45,7 @@ OWN_RULES = {
     r"/healthz|/ping|/mqtt|/api/v1/auth/.*": None,  # open; MQTT has its CONNECT, and signing in its own tests
     rf"/(assets/.*|({'|'.join(console.SECTIONS)})(/.*)?)?": None,  # the console's files
 }
-ADMIN_ONLY = r"/api/v1/(keys|users|audit|backup).*"
+ADMIN_ONLY = r"/api/v1/(keys|users|audit|backup(?!s/latest$)).*"
 
 
 @pytest.fixture(scope="module")
