@@ -11,7 +11,15 @@ from fleetward.cli import application
 
 GOAL = 3
 SHOWN = 10
-CAUSES = ""
+CAUSES = """\
+- An alarm waits out the models' reorder delay of one second, which the floor leaves out.
+- A change is synced twice, itself and then its line in the audit log, and passes through three threads.
+  That puts many small changes at 3 to 5 times the floor.
+- Deleting, importing and backing up readings sync files for each of eight partitions.
+- A list is one row, so adding a name writes it all again.
+- Starting or stopping a model returns only once the runners have been rebuilt.
+- Bulk changes of devices, alarms and executions apply their rules in Python, row by row, in several tables.
+- Removing a sink waits for its scan of up to 5,000 devices."""
 
 
 def _ranked(cases):
@@ -75,7 +83,9 @@ the same JSON through Python's `json`, plus one synced insert or a scan of as ma
 work in Arrow or plain Python; or else Mosquitto. Its distance is time over floor, at its worst size.
 
 The median distance is {statistics.median(distances):.1f}x. {len(over)} cases are over the goal of {GOAL}x,
-{len(far)} of them by more than 20 ms. {CAUSES}
+{len(far)} of them by more than 20 ms. The main causes:
+
+{CAUSES}
 
 Cases whose time grows over twice as fast as their job: {growing}. The farthest from their floors:""",
         ["Case", "n", "Time", "Server's processor", "Floor", "Distance"],

@@ -29,7 +29,7 @@ from fleetward.times import DAY, MINUTE, SECOND
 #: Seconds between passes.
 PASS_EVERY = 15
 SLOT = 10 * MINUTE
-#: Days that are compared at once.
+#: Days, or blocks of as many days, that are compared at once.
 BLOCK = 64
 DEVICES_AT_ONCE = 5_000
 DIGEST_SIZE = 8
@@ -114,16 +114,18 @@ class Mirror:
         mine = (sink_days.c.sink == self._name) & (sink_days.c.metric == metric)
         with self._storage.state.read() as db:
             written = dict(db.execute(select(sink_days.c.day, sink_days.c.whole).where(mine)).all())
-        blocks = np.arange(first, end + BLOCK, BLOCK)
-        of_blocks = yield from self._digests(metric, blocks * DAY)
-        for block, digest in zip(blocks.tolist(), of_blocks, strict=False):
-            days = np.arange(block, block + BLOCK + 1)
-            if digest == _EMPTY and written.keys().isdisjoint(days[:-1].tolist()):
-                continue
-            of_days = yield from self._digests(metric, days * DAY)
-            for day, whole in zip(days.tolist(), of_days, strict=False):
-                if whole != written.get(day, _EMPTY):
-                    yield from self._rewrite_day(engine, metric, day, whole)
+
+        def compare(first: int, end: int, span: int) -> Iterator[None]:
+            starts = np.arange(first, end + span, span)
+            digests = yield from self._digests(metric, starts * DAY)
+            for start, digest in zip(starts.tolist(), digests, strict=False):
+                if span == 1:
+                    if digest != written.get(start, _EMPTY):
+                        yield from self._rewrite_day(engine, metric, start, digest)
+                elif digest != _EMPTY or not written.keys().isdisjoint(range(start, start + span)):
+                    yield from compare(start, min(start + span, end), span // BLOCK)
+
+        yield from compare(first, end, BLOCK * BLOCK)
 
     def _rewrite_day(self, engine: Engine, metric: str, day: int, whole: bytes) -> Iterator[None]:
         key = {"sink": self._name, "metric": metric, "day": day}
