@@ -16,9 +16,11 @@ def save(
     name: str, file: Annotated[Path, typer.Argument(help="YAML or JSON, as `dashboards show` prints it.")]
 ) -> None:
     """Store a dashboard, or replace one."""
+    from fleetward.client.connection import path
+
     client = connect()
-    saved = client.dashboards.save(name, read_yaml(file, "a dashboard: it needs a title and panels"))
-    say(f"Version {saved['version']} of {name} is at {client.connection.url}/dashboards/{name}")
+    client.dashboards.save(name, read_yaml(file, "a dashboard: it needs a title and panels"))
+    say(f"The dashboard is at {client.connection.url}{path('dashboards', name)}")
 
 
 @app.command("list")

@@ -125,7 +125,8 @@ class Demo:
         gated = {"waves": WAVES, "spread": "site", "gates": {"watch": ["temperature"]}}
         self._say("Release 1.1 installs fine, but makes pumps run hot. Its first wave begins.")
         bad = await self._roll_out("1.1", 9, **gated)
-        self._say(f"Release 1.1 is {bad['status']} after {bad['counts']['succeeded']} pumps. {bad['reason']}")
+        status = "halted" if bad["halted"] else bad["status"]
+        self._say(f"Release 1.1 is {status} after {bad['counts']['succeeded']} pumps. {bad['reason']}")
         undone = await self._settled(f"{bad['name']}-rollback")
         self._say(
             f"{undone['counts']['succeeded']} pumps are back on 1.0. Release 1.2 has the fix, and begins."
