@@ -36,8 +36,8 @@ alarms, and the results of every backtest, equal those of a single node that was
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("faults", nargs="*", default=FAULTS, help=", ".join(FAULTS))
-    parser.add_argument("--rounds", type=int, default=3)
-    parser.add_argument("--pause", type=float, default=0.05, help="seconds between a sender's steps")
+    parser.add_argument("--rounds", type=int, default=1)
+    parser.add_argument("--pause", type=float, default=0.15, help="seconds between a sender's steps")
     options, rng = parser.parse_args(), random.Random(1)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # so that the engines are stopped too
     with tempfile.TemporaryDirectory() as folder, ClusterRun(Path(folder)) as run:

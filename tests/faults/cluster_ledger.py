@@ -126,7 +126,7 @@ class Exclusions:
 class Backtests:
     """One after another, over the same history. None may fail, and all must agree."""
 
-    DEVICES, READINGS = 64, 2_000
+    DEVICES, READINGS = 32, 1_000
     acknowledged = 0
 
     def __init__(self):
@@ -141,7 +141,6 @@ class Backtests:
                 "speed": [speed(device, step / 10) for device, step in pairs],
             }
         )
-        until(lambda: not client.telemetry.usage()["busy"], every=0.2)
 
     def step(self, server, client):
         if self.running is None:

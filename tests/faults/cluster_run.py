@@ -32,9 +32,9 @@ def health_of(node):
 class ClusterRun(ExitStack):
     """Each fault notes in `resumed` how many seconds passed until all kinds of work went on."""
 
-    def __init__(self, folder: Path, lease=LEASE, dask=True):
+    def __init__(self, folder: Path, dask=True):
         super().__init__()
-        self._folder, self._lease, self._with_dask = folder, lease, dask
+        self._folder, self._with_dask = folder, dask
         self.resumed = defaultdict(list)
 
     def __enter__(self):
@@ -47,7 +47,7 @@ class ClusterRun(ExitStack):
     def _start(self):
         self._postgres, self._nats = self.enter_context(PostgresPair()), self.enter_context(Nats())
         minio = self.enter_context(Minio(self._folder / "minio"))
-        settings = {"lease": self._lease}
+        settings = {"lease": LEASE}
         if self._with_dask:
             self._dask = self.enter_context(dask_cluster())
             settings["dask"] = self._dask.scheduler_address
