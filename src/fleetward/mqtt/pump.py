@@ -116,7 +116,7 @@ class Pump:
 
         def finish(done: Future[int]) -> None:
             self._syncing -= 1
-            if self._light or self._heavy:
+            if (self._light or self._heavy) and not self._gathering:
                 self._run()  # first, so that the disk works on the next batch while this one is answered
             with _or_abandon(connections):
                 done.result()
