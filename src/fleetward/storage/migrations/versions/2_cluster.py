@@ -1,6 +1,7 @@
 """Adds what the nodes of a cluster share."""
 
 import json
+from typing import Any
 
 import msgspec
 import sqlalchemy as sa
@@ -9,17 +10,51 @@ from alembic import op
 revision = "2"
 down_revision = "1"
 
+NAME = sa.Text().with_variant(sa.Text(collation="C"), "postgresql")
+
 
 def upgrade() -> None:
-    from fleetward.storage import metadata
-
+    _create("announcements", {"id": sa.BigInteger()}, messages=sa.LargeBinary())
+    _create("expiry_clock", {"id": sa.Integer()}, believed=sa.BigInteger())
+    _create(
+        "model_checkpoints",
+        {"scope": sa.Text(), "piece": sa.BigInteger()},
+        layout=sa.BigInteger(),
+        time=sa.BigInteger(),
+        signal=sa.BigInteger(),
+        content=sa.LargeBinary(),
+    )
+    _create("mqtt_holders", {"key": NAME}, optional="will", node=sa.BigInteger(), will=sa.LargeBinary())
+    _create(
+        "node_beats",
+        {"node": sa.BigInteger()},
+        count=sa.BigInteger(),
+        takes_leases=sa.Boolean(),
+        heard=sa.BigInteger(),
+    )
+    _create(
+        "nodes",
+        {"id": sa.BigInteger()},
+        optional="layout",
+        host=sa.Text(),
+        started_at=sa.BigInteger(),
+        session=sa.Text(),
+        layout=sa.Text(),
+        commits=sa.BigInteger(),
+    )
+    _create("presence_holders", {"name": NAME, "node": sa.BigInteger()}, since=sa.BigInteger())
     op.execute("DELETE FROM leases")
     op.add_column("leases", sa.Column("holder", sa.BigInteger(), nullable=True))
-    metadata.create_all(op.get_bind())
-    for table in metadata.tables.values():
-        for index in table.indexes:
-            index.create(op.get_bind(), checkfirst=True)
+    op.create_index("mqtt_queued_by_session", "mqtt_queued", ["session"])
     _rename_metric_gates()
+
+
+def _create(table: str, key: dict[str, Any], optional: str = "", **others: Any) -> None:
+    columns = [
+        sa.Column(name, kind, autoincrement=False, nullable=name == optional)
+        for name, kind in (key | others).items()
+    ]
+    op.create_table(table, *columns, sa.PrimaryKeyConstraint(*key, name=op.f(f"pk_{table}")))
 
 
 def _rename_metric_gates() -> None:
