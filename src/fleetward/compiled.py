@@ -48,4 +48,7 @@ def c_function(name: str, returns: str, *takes: str) -> Callable[[Function], Fun
         result, *arguments = (getattr(numba.types, each) for each in (returns, *takes))
         return numba.types.ExternalFunction(name, result(*arguments))
 
-    return lambda function: cast(Function, _StandIn(function, make))
+    def stand_in(function: Function) -> Function:
+        return cast(Function, _StandIn(function, make))
+
+    return stand_in
