@@ -53,7 +53,7 @@ def router(monitoring: Monitoring) -> APIRouter:
 
     @api.get("/{name}")
     def get_model(_: Viewer, name: str) -> StoredModel:
-        return library.entry(name).shown(name in library.broken)
+        return library.entry(name).shown(name in library.roster.broken)
 
     @api.put("/{name}")
     def save_model(who: Operator, name: str, edit: ModelEdit) -> StoredModel:

@@ -14,6 +14,7 @@ from fleetward.monitoring.live.inspection import Inspection
 from fleetward.monitoring.live.parts import Parts
 from fleetward.monitoring.recovery import Recovery
 from fleetward.monitoring.replay import Sources
+from fleetward.monitoring.roster import Roster
 from fleetward.monitoring.signals import Signals
 from fleetward.settings import Settings
 from fleetward.storage import Service, Storage
@@ -33,14 +34,15 @@ class Monitoring(Service):
         self._storage = storage
         self._pool = ThreadPoolExecutor(settings.workers, "models")
         self.signals = signals = Signals(storage, fleet, alarms, commands, self._lineup)
-        self.library = Library(storage, Admission(fleet, alarms, telemetry), signals)
+        roster = Roster(storage, Admission(fleet, alarms, telemetry), signals)
+        self.library = Library(storage, roster)
         actions, checkpoints = Actions(fleet, alarms, commands), Checkpoints(storage)
         self.engine = Engine(
             Parts(
                 storage,
                 fleet,
                 telemetry,
-                self.library,
+                roster,
                 signals,
                 actions,
                 checkpoints,
@@ -62,4 +64,4 @@ class Monitoring(Service):
         self._pool.shutdown()
 
     def _lineup(self) -> Lineup:
-        return self.library.lineup
+        return self.library.roster.lineup

@@ -57,6 +57,6 @@ def _side(document: Document, arguments: dict[str, Any], devices: Any, library: 
     if devices is not None:
         document = document.model_copy(update={"devices": devices})
     model = build(document, arguments)
-    models = [model, *upstream(model, library.lineup.production)]
+    models = [model, *upstream(model, library.roster.lineup.production)]
     check_chains(models)
     return [Recipe.of(each) for each in models]

@@ -79,7 +79,7 @@ class Engine:
 
     def _settle_here(self, timeout: float) -> None:
         def is_settled(duty: Duty) -> bool:
-            return bool(duty.error or (duty.pipeline and duty.pipeline.runs(self._parts.library.lineup)))
+            return bool(duty.error or (duty.pipeline and duty.pipeline.runs(self._parts.roster.lineup)))
 
         self._parts.storage.catch_up()
         self.wake()
@@ -128,7 +128,7 @@ class Engine:
         saved = parts.checkpoints.load(duty.scope, parts.present().lineup.layout)
         if saved is None and duty.scope.partition is None:
             rearrange(parts, self.scopes)
-            saved = parts.checkpoints.load(duty.scope, parts.library.lineup.layout)
+            saved = parts.checkpoints.load(duty.scope, parts.roster.lineup.layout)
         if saved:
             duty.pipeline = Pipeline(parts, duty.scope, saved)
         else:

@@ -77,7 +77,7 @@ class Inspection:
                 f"the model {name} is a draft, so it has no instances; put it in test or production"
             )
         device_id = self._names.require(device)
-        if cause := self._library.broken.get(name):
+        if cause := self._library.roster.broken.get(name):
             raise Unavailable(cause)
         for probe in filter(None, self._gather(_probe, name, device_id, device=device_id)):
             failures = [self._failure(failure) for failure in probe.failures]
@@ -102,7 +102,7 @@ class Inspection:
         now, found = self._storage.clock(), {}
         for name in names:
             totals: Counter[str] = Counter()
-            oldest, error = now, self._library.broken.get(name)
+            oldest, error = now, self._library.roster.broken.get(name)
             given = [answers.get(scope) for scope in self._scopes(name)]
             for answer in given:
                 if isinstance(answer, str):
@@ -115,7 +115,11 @@ class Inspection:
         return found
 
     def _scopes(self, name: str) -> list[Scope]:
-        return [scope for scope in self._engine.scopes if name in scope.models(self._library.lineup).running]
+        return [
+            scope
+            for scope in self._engine.scopes
+            if name in scope.models(self._library.roster.lineup).running
+        ]
 
     def _gather(
         self, question: Callable[..., Answer], name: str, *more: Any, device: int | None = None

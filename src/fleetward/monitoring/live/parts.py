@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from fleetward.fleet import Fleet
 from fleetward.monitoring.actions import Actions
-from fleetward.monitoring.library import Library
 from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.live.checkpoints import Checkpoints
 from fleetward.monitoring.live.inbox import END_OF_TIME, Ends
+from fleetward.monitoring.roster import Roster
 from fleetward.monitoring.signals import Signals
 from fleetward.storage import Storage
 from fleetward.telemetry import Telemetry
@@ -26,7 +26,7 @@ class Parts:
     storage: Storage
     fleet: Fleet
     telemetry: Telemetry
-    library: Library
+    roster: Roster
     signals: Signals
     actions: Actions
     checkpoints: Checkpoints
@@ -40,4 +40,4 @@ class Parts:
         if exact:
             self.storage.catch_up()
         ends = Ends(self.storage.feed.heads(), self.signals.last, now if self.storage.shared else END_OF_TIME)
-        return Present(now, ends, self.library.lineup)
+        return Present(now, ends, self.roster.lineup)

@@ -61,7 +61,7 @@ class Pipeline:
         self.rows = 0
         #: The clock has been set back by so much that every reading would count as late.
         self.is_ahead_of_clock = False
-        self.lineup = parts.library.lineup_at(
+        self.lineup = parts.roster.lineup_at(
             {name: (run.run, run.version) for name, run in saved.runs.items()}
         )
         self._restore(saved, own)
