@@ -1,6 +1,5 @@
 """Puts the parts of the fleet together, and keeps its caches warm."""
 
-import logging
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -23,9 +22,7 @@ from fleetward.fleet.shadows import Shadows
 from fleetward.fleet.sources import COMMON
 from fleetward.fleet.transfer import Transfer
 from fleetward.fleet.views import FleetView, Views
-from fleetward.storage import Service, Storage, Transaction
-
-log = logging.getLogger(__name__)
+from fleetward.storage import Service, Storage, Transaction, Worker
 
 #: Seconds between catching up in the background, which leaves a query little to do on its way.
 UPKEEP_INTERVAL = 2.0
@@ -49,9 +46,7 @@ class Fleet(Service):
         self.search = Search(views)
         self.bulk = Bulk(storage, self.selections, self.devices, self.shadows)
         self.transfer = Transfer(storage, self.names, self.devices, self.shadows, self.maintain)
-        self._closing = threading.Event()
-        # Each process has an index of its own, so this runs under no lease.
-        self._upkeep = threading.Thread(target=self._keep_up, name="fleet-index", daemon=True)
+        self._upkeep: Worker | None = None
         self._maintaining = threading.Lock()
         self._trimmed_at = 0
 
@@ -60,12 +55,11 @@ class Fleet(Service):
             self.names.catch_up(db)
             self._views.index.load(db)
         self.presence.start()
-        self._upkeep.start()
+        self._upkeep = self._storage.local_worker("fleet-index", self.maintain, UPKEEP_INTERVAL)
 
     def close(self) -> None:
-        self._closing.set()
-        if self._upkeep.is_alive():
-            self._upkeep.join()
+        if self._upkeep:
+            self._upkeep.close()
 
     def on_change(self, hook: Callable[[Transaction, Change], None]) -> None:
         """The hook runs inside the transaction, once the change is written, so only on the writing node."""
@@ -106,11 +100,3 @@ class Fleet(Service):
         if self.names.revision - self._trimmed_at > KEPT_CHANGES // 20:
             self._storage.state.run(trim)
             self._trimmed_at = self.names.revision
-
-    def _keep_up(self) -> None:
-        while not self._closing.is_set():
-            try:
-                self.maintain()
-            except Exception:
-                log.exception("the fleet index could not catch up, and will try again")
-            self._closing.wait(UPKEEP_INTERVAL)

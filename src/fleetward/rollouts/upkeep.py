@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from pyroaring import BitMap
 
-from fleetward.errors import NotFound
+from fleetward.errors import NotFound, Unavailable
 from fleetward.fleet import slices
 from fleetward.rollouts import ledger, waves
 from fleetward.rollouts.catalog import Catalog
@@ -70,6 +70,8 @@ class Upkeep:
         for rollout in unfinished:
             try:
                 busy |= self.tend(rollout, SLICES_IN_A_ROUND)
+            except Unavailable:
+                raise
             except Exception:  # one rollout's trouble must not stop the others
                 log.exception("rollout %s could not go on, and will be tried again", rollout.name)
         return busy
