@@ -91,7 +91,7 @@ def test_a_migration_that_fails_is_run_again_and_carries_everything(
     assert local_cli(*migrate).err == ""
     assert digests(single.folder) == before
     assert local_cli("check", *options).err == ""
-    assert "--database already holds data" in local_cli(*migrate).err
+    assert "--database already holds data" in local_cli(*migrate[:7]).err
     fresh = ["migrate", "--data", single.folder, "--database", new_database(postgres)]
     assert "--objects already holds data" in local_cli(*fresh, "--objects", cluster.objects).err
     assert (

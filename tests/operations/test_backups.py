@@ -14,8 +14,10 @@ from fleetward.errors import Conflict, Forbidden, Unavailable
 from fleetward.operations import backup, frames
 from fleetward.operations.archive import Archive
 from fleetward.operations.restore import restore
+from fleetward.readings import EMPTY
 from fleetward.settings import Settings
 from fleetward.storage import Layout, Storage
+from fleetward.storage.entries import Origin, encode
 from fleetward.storage.file_log import FileLog
 from fleetward.telemetry import Telemetry
 from tests.support import ServerThread, until
@@ -203,6 +205,11 @@ def lose_the_log(data):
     FileLog(data / "log.db").close()
 
 
+def damage_a_record(data):
+    with closing(FileLog(data / "log.db")) as log:
+        log.append([(0, encode(1, Origin.TICK, EMPTY)[:-1] + b"?")])
+
+
 @pytest.mark.parametrize(
     ("harm", "words"),
     [
@@ -212,6 +219,7 @@ def lose_the_log(data):
         (lambda data: (data / "secret.key").unlink(), "secret.key is missing"),
         (lambda data: (data / "secret.key").write_text("x" * 40), "under another key"),
         (lose_the_log, "the log is older than the state"),
+        (damage_a_record, "partition 0 is damaged"),
         (shutil.rmtree, "not a server's data folder"),
     ],
 )

@@ -1,10 +1,9 @@
 """Empty storage that a restore or a migration fills.
 
-It is marked first and unmarked last, so no server starts on half of the data, and the next try knows that
-what it finds there is its own to replace.
+Each folder, database and bucket is marked first and unmarked last. So no server starts on half of the data,
+and the next try knows that what it finds there may be replaced.
 """
 
-import hashlib
 import os
 import shutil
 import sqlite3
@@ -13,7 +12,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import Column, Engine, MetaData, Table, Text, inspect, select, text
+from sqlalchemy import Column, Engine, MetaData, Table, Text, inspect, text
 from sqlalchemy.exc import DBAPIError
 
 from fleetward.errors import Conflict, Unavailable
@@ -21,7 +20,7 @@ from fleetward.operations import rows
 from fleetward.operations.archive import NOT_DATA
 from fleetward.storage import PARTITIONS, Layout, Transaction, metadata, migrations
 from fleetward.storage.bundle import RESTORING_FILE, RESTORING_TABLE, lock
-from fleetward.storage.engines import is_postgres, open_engine
+from fleetward.storage.engines import open_engine
 from fleetward.storage.log import Log
 from fleetward.storage.objects import open_objects, sync_folder
 from fleetward.storage.schema import announcements, beats, nodes
@@ -35,8 +34,7 @@ PASSING = {beats.name, announcements.name}
 NOT_STATE = {"alembic_version", "log_records", "log_heads", "log_turn", "log_expelled"}
 #: PostgreSQL's advisory lock that whoever fills a database holds.
 _FILLING_LOCK = 0x466C6669
-#: A digest of each address that was empty when a try began.
-_claims = Table(RESTORING_TABLE, MetaData(), Column("address", Text, nullable=False))
+_mark = Table(RESTORING_TABLE, MetaData(), Column("unused", Text))
 
 
 class Target:
@@ -70,7 +68,7 @@ class Target:
 
     def keep_only(self, keys: Iterable[str]) -> None:
         """Deletes the objects that only an earlier try wrote."""
-        for key in {stored.key for stored in self.objects.list("")}.difference(keys):
+        for key in {stored.key for stored in self.objects.list("")}.difference(keys, [RESTORING_FILE]):
             self.objects.delete(key)
 
 
@@ -82,13 +80,22 @@ def filling(layout: Layout) -> Iterator[Target]:
         raise Conflict(f"{folder} already holds data; name an empty folder")
     with _explained(), ExitStack() as stack:
         stack.callback(lock(folder).release)
-        databases = {url: open_engine(url) for url in (layout.database, *layout.logs) if url}
-        for each in databases.values():
+        databases = {url: open_engine(url) for url in (*layout.logs, layout.database) if url}
+        for url, each in databases.items():
             stack.callback(each.dispose)
-        claimed = _claim(layout, databases, stack)
+            _claim(each, "--database" if url == layout.database else "--log", stack)
+        bucket = open_objects(layout.objects) if layout.objects else None
+        if bucket and any(bucket.list("")) and all(each.key != RESTORING_FILE for each in bucket.list("")):
+            raise Conflict(
+                "--objects already holds data; name an empty folder, or a prefix that is not in use"
+            )
+        write_private(folder / RESTORING_FILE, "")
         _clear(folder)
         for each in databases.values():
+            _mark.create(each, checkfirst=True)
             _drop_our_tables(each)
+        if bucket:
+            bucket.put(RESTORING_FILE, [b"A restore or a migration has not finished.\n"])
         engine = layout.open_state()
         stack.callback(engine.dispose)
         yield Target(layout, engine, stack.enter_context(closing(layout.open_log())))
@@ -96,10 +103,12 @@ def filling(layout: Layout) -> Iterator[Target]:
             if inspect(connection).has_table(nodes.name):
                 # The nodes that were copied may still be running, and must not be taken for these.
                 connection.execute(nodes.update().values(session="copied"))
+        if bucket:
+            bucket.delete(RESTORING_FILE)
         (folder / RESTORING_FILE).unlink()
         sync_folder(folder)
-        if claimed:
-            _claims.drop(engine)
+        for each in databases.values():
+            _mark.drop(each)
 
 
 @contextmanager
@@ -110,37 +119,13 @@ def _explained() -> Iterator[None]:
         raise Unavailable(f"the copy broke off; run it again: {getattr(error, 'orig', error)}") from None
 
 
-def _claim(layout: Layout, databases: Mapping[str, Engine], stack: ExitStack) -> bool:
-    """Requires all that is outside the folder to be empty, or an earlier try's. Marks it as ours."""
-    earlier: set[str] = set()
-    if state := databases.get(layout.database or ""):
-        if is_postgres(layout.database):
-            alone = stack.enter_context(state.connect())
-            if not alone.execute(text(f"SELECT pg_try_advisory_xact_lock({_FILLING_LOCK})")).scalar():
-                raise Conflict("another restore or migration is writing to that database")
-        with state.connect() as connection:
-            if inspect(connection).has_table(_claims.name):
-                earlier = {*connection.execute(select(_claims)).scalars(), _digest(layout.database)}
-    elif (mark := layout.folder / RESTORING_FILE).exists():
-        earlier = set(mark.read_text().split())
-    for url, engine in databases.items():
-        if _digest(url) not in earlier and _our_tables(engine):
-            option = "--database" if url == layout.database else "--log"
-            raise Conflict(f"{option} already holds data; name an empty database")
-    objects = layout.objects
-    if objects and _digest(objects) not in earlier and any(open_objects(objects).list("")):
-        raise Conflict("--objects already holds data; name an empty folder, or a prefix that is not in use")
-    addresses = [_digest(url) for url in (*databases, objects)]
-    if state:
-        with state.begin() as connection:
-            _claims.create(connection, checkfirst=True)
-            connection.execute(_claims.insert(), [{"address": each} for each in addresses])
-    write_private(layout.folder / RESTORING_FILE, "\n".join(addresses))
-    return state is not None
-
-
-def _digest(url: str | None) -> str:
-    return hashlib.sha256((url or "").encode()).hexdigest()
+def _claim(database: Engine, option: str, stack: ExitStack) -> None:
+    if database.dialect.name == "postgresql":
+        held = stack.enter_context(database.connect())
+        if not held.execute(text(f"SELECT pg_try_advisory_xact_lock({_FILLING_LOCK})")).scalar():
+            raise Conflict(f"another restore or migration is writing to {option}")
+    if _our_tables(database) and not inspect(database).has_table(_mark.name):
+        raise Conflict(f"{option} already holds data; name an empty database")
 
 
 def _our_tables(engine: Engine) -> list[str]:
