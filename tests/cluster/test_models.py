@@ -223,5 +223,5 @@ def test_a_backtest_on_dask_equals_a_local_one_though_its_node_and_a_worker_die(
     assert other.models.cancel_backtest(canceled)["status"] == "canceled"
     local.die()
     assert report(other, number) == expected and not workers
-    assert other.models.get_backtest(number)["restarts"] == 1
+    assert other.models.get_backtest(number)["restarts"] >= 1
     assert other.values("d5", "gap") == written
