@@ -93,7 +93,7 @@ def _read_local(texts: pa.Array, zones: list[str], arrivals: Instants) -> Floats
                 pc.assume_timezone(local, zone, ambiguous=fold).cast(pa.int64()).to_numpy()
                 for fold in ("earliest", "latest")
             )
-            return np.where(abs(early - arrivals) <= abs(late - arrivals), early, late).astype(np.float64)
+            return np.array(np.where(abs(early - arrivals) <= abs(late - arrivals), early, late), np.float64)
     return np.array(list(map(_read_iso, texts.to_pylist(), zones, arrivals.tolist())), np.float64)
 
 
