@@ -49,7 +49,7 @@ class Sweeper:
             self._search_at = now + _BETWEEN_SEARCHES
         for key in self._unused({key for key, at in self._retired.copy().items() if at <= now}):
             objects.delete(key)
-            del self._retired[key]
+            self._retired.pop(key, None)
 
     def _kept_here(self) -> set[str]:
         with self._lock:
