@@ -77,7 +77,11 @@ def assert_accessible(page):
 
 def upload(name, content):
     """A file for `set_input_files`."""
-    return {"name": name, "mimeType": "text/plain", "buffer": content if isinstance(content, bytes) else content.encode()}
+    return {
+        "name": name,
+        "mimeType": "text/plain",
+        "buffer": content if isinstance(content, bytes) else content.encode(),
+    }
 
 
 def button(scope, name):

@@ -75,8 +75,12 @@ def test_a_viewer_is_offered_no_change_and_is_refused_nothing(new_page, client):
     call("PUT", "/mappings/plain", json={"topic": "plain/{device}"})
     call("PUT", "/notifications/routes/off", json={"url": "json://127.0.0.1:1/never", "enabled": False})
     call("POST", "/notifications/mutes", json={"duration": "1h"})
-    client.dashboards.save("hall", {"title": "Hall", "panels": [{"title": "Heat", "traces": [{"metric": "heat"}]}]})
-    client.models.save({"name": "read", "blocks": {"heat": {"type": "measurement", "metric": "heat"}}}, mode="draft")
+    client.dashboards.save(
+        "hall", {"title": "Hall", "panels": [{"title": "Heat", "traces": [{"metric": "heat"}]}]}
+    )
+    client.models.save(
+        {"name": "read", "blocks": {"heat": {"type": "measurement", "metric": "heat"}}}, mode="draft"
+    )
     client.rollouts.create("reboot", "*", document={"a": 1})
 
     page, refused = new_page(call("POST", "/keys", json={"name": "wall", "role": "viewer"})["token"]), []
@@ -84,10 +88,23 @@ def test_a_viewer_is_offered_no_change_and_is_refused_nothing(new_page, client):
     page.goto("/")
     for path in (
         *("/", "/dashboards", "/dashboards/hall", "/models", "/models/new", "/models/edit/read"),
-        *("/rollouts", "/rollouts/view/reboot", "/rollouts/watched", "/alarms?open=1", "/alarms/mutes", "/access"),
-        *(f"/devices{tab}" for tab in ("", "/groups", "/lists", "/types", "/metrics", "/commands", "/import")),
+        *(
+            "/rollouts",
+            "/rollouts/view/reboot",
+            "/rollouts/watched",
+            "/alarms?open=1",
+            "/alarms/mutes",
+            "/access",
+        ),
+        *(
+            f"/devices{tab}"
+            for tab in ("", "/groups", "/lists", "/types", "/metrics", "/commands", "/import")
+        ),
         *(f"/devices/view/pump?tab={tab}" for tab in ("shadow", "alarms", "updates")),
-        *(f"/settings{tab}" for tab in ("", "/mappings", "/mapping/plain", "/databases", "/notifications", "/retention")),
+        *(
+            f"/settings{tab}"
+            for tab in ("", "/mappings", "/mapping/plain", "/databases", "/notifications", "/retention")
+        ),
     ):
         page.evaluate("path => history.pushState(null, '', path)", path)
         settle(page)

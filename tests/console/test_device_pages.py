@@ -15,7 +15,8 @@ MANY = 250_000
 
 
 def self_signed():
-    key, name, now = ec.generate_private_key(ec.SECP256R1()), x509.Name.from_rfc4514_string("CN=pump"), datetime.now(UTC)
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    name = x509.Name.from_rfc4514_string("CN=pump")
     builder = x509.CertificateBuilder(name, name, key.public_key(), 1, now, now + timedelta(days=1))
     return builder.sign(key, SHA256()).public_bytes(Encoding.PEM).decode()
 
@@ -116,7 +117,9 @@ def test_seed_break_down_keep_a_list_and_command_its_devices(page, client):
     button(page.get_by_role("dialog"), "4").click()
     expect(button(page, f"Act on {client.selections.count('attributes.rev:4')} devices")).to_be_visible()
     page.get_by_role("tab", name="Types").click()
-    expect(page.get_by_role("row", name="valve")).to_contain_text(str(client.selections.count("thingTypeName:valve")))
+    expect(page.get_by_role("row", name="valve")).to_contain_text(
+        str(client.selections.count("thingTypeName:valve"))
+    )
 
     page.get_by_role("tab", name="Lists").click()
     button(page, "New list").click()
@@ -128,7 +131,11 @@ def test_seed_break_down_keep_a_list_and_command_its_devices(page, client):
     page.get_by_label("Add file").set_input_files(upload("more.txt", "Müller".encode("cp1252")))
     choose(page, "Encoding", "Western European (Windows-1252)")
     button(page, "Save 3 names").click()
-    assert set(downloaded(page, button(page, "Download few")).decode().split()) == {"demo-1", "demo-3", "Müller"}
+    assert set(downloaded(page, button(page, "Download few")).decode().split()) == {
+        "demo-1",
+        "demo-3",
+        "Müller",
+    }
 
     page.get_by_role("link", name="few").click()
     button(page, "Act on 2 devices").click()

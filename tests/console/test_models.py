@@ -31,8 +31,6 @@ def send(client, device, *values):
     client.connection.call("POST", "/telemetry", json=readings[::-1])
 
 
-
-
 def block(page, name):
     return page.get_by_role("group", name=f"Block {name}", exact=True)
 
@@ -222,9 +220,14 @@ def test_import_from_analytics_builder_then_delete(page):
 
 def test_import_yaml_with_its_comments_and_store_a_chosen_period_as_history(page, client, monkeypatch):
     day = (datetime.now(UTC) - timedelta(days=3)).replace(hour=0, minute=0, second=0, microsecond=0)
-    readings = [{"device": "pump", "ts": (day + timedelta(hours=hour)).isoformat(), "heat": hour} for hour in (1, 5, 9)]
+    readings = [
+        {"device": "pump", "ts": (day + timedelta(hours=hour)).isoformat(), "heat": hour}
+        for hour in (1, 5, 9)
+    ]
     client.connection.call("POST", "/telemetry", json=readings)
-    text = HOT + "  # For the report\n  keep: {type: write_measurement, metric: copy, inputs: {value: heat}}\n"
+    text = (
+        HOT + "  # For the report\n  keep: {type: write_measurement, metric: copy, inputs: {value: heat}}\n"
+    )
     page.goto("/models")
     button(page, "Import").click()
     page.locator("input[type=file]").set_input_files(upload("hot.yaml", text))

@@ -16,8 +16,6 @@ def fleet(client):
     client.connection.call("POST", "/telemetry", json=[{"device": name, "heat": 60} for name in NAMES])
 
 
-
-
 def more(page, action):
     page.get_by_role("button", name="More actions").click()
     page.get_by_role("menuitem", name=action).click()
@@ -138,7 +136,9 @@ def test_steer_a_rollout_from_a_template(new_page, client, fleet):
 
 
 def test_retry_pause_resume_end_a_wave_and_delete(page, client, fleet):
-    client.rollouts.create("reboot", "*", document={"a": 1}, waves=[{"count": 2, "soak": "1h"}, {"count": 3, "soak": "1h"}, {}])
+    client.rollouts.create(
+        "reboot", "*", document={"a": 1}, waves=[{"count": 2, "soak": "1h"}, {"count": 3, "soak": "1h"}, {}]
+    )
     unlucky = min(until(lambda: len(found := offered_to(client)) == 2 and found))
     client.rollouts.report(unlucky, "reboot", "failed")
     page.goto("/rollouts/view/reboot")

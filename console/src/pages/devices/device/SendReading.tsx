@@ -12,7 +12,7 @@ export function SendReading({ device, onClose }: { device: string; onClose: () =
       submit="Send"
       done="The reading is stored."
       disabled={!values || !Object.keys(values).length}
-      onSubmit={() => http.POST("/telemetry", { body: { ...values, device } })}
+      onSubmit={() => http.POST("/telemetry", { body: { ...values, device } as never })}
       onClose={onClose}
     >
       <JsonField
