@@ -216,11 +216,13 @@ def test_senders_are_refused_while_nats_is_down_and_taken_again_after(cluster):
 def test_a_backup_on_one_node_holds_deletion_on_the_others(storages):
     one, other = storages
     other.objects.put("one/a", [b"x"])
+    copy = one.objects.local("one/a")
     with one.frozen():
         other.objects.delete("one/a")
         assert [found.key for found in one.objects.list("one")] == ["one/a"]
     other.trim_log()
     assert list(one.objects.list("one")) == []
+    until(lambda: not copy.exists())
 
 
 def test_servers_that_could_harm_each_other_are_refused(cluster, tmp_path, postgres):

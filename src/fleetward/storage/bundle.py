@@ -68,7 +68,7 @@ class Storage:
             self._company = company = self._open(secret_key, opened)
             self._opened = opened.pop_all()
         self.node, self.bus, self.feed = company.node, company.bus, company.feed
-        self._holds = Holds(self._store, self.feed, company.held_elsewhere)
+        self._holds = Holds(self._store, company)
         self.objects: ObjectStore = self._holds
         self.channel = self._channels.open
         self.lead, self.leads = self._leadership.lead, self._leadership.leads

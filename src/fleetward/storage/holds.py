@@ -1,13 +1,13 @@
 """Keeps everything in place while a backup copies it: no object is deleted, and the log is not trimmed."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from fleetward.storage.feed import Feed
-from fleetward.storage.objects import ObjectStore, Stored
+from fleetward.storage.company import Company
+from fleetward.storage.objects import DELETED, ObjectStore, Stored
 
 
 class Holds:
@@ -16,10 +16,10 @@ class Holds:
     Those that a crash forgets leave unlisted objects, which their owners sweep up.
     """
 
-    def __init__(self, objects: ObjectStore, feed: Feed, held_elsewhere: Callable[[], bool]) -> None:
-        self._held_elsewhere = held_elsewhere
+    def __init__(self, objects: ObjectStore, company: Company) -> None:
+        self._company = company
         self._objects = objects
-        self._feed = feed
+        self._feed = company.feed
         self._lock = threading.Lock()
         self._holds = 0
         self._doomed: set[str] = set()
@@ -51,10 +51,11 @@ class Holds:
         with self._lock:
             if self._doomed and not self._held():
                 while self._doomed:
-                    self._objects.delete(self._doomed.pop())
+                    self._objects.delete(key := self._doomed.pop())
+                    self._company.bus.tell_others(DELETED, key)
 
     def _held(self) -> bool:
-        return self._holds > 0 or self._held_elsewhere()
+        return self._holds > 0 or self._company.held_elsewhere()
 
     def local(self, key: str) -> Path:
         return self._objects.local(key)

@@ -14,6 +14,9 @@ from urllib.parse import unquote, urlsplit
 from fleetward.errors import Invalid, NotFound, Unavailable
 from fleetward.storage.engines import needing_cluster_extra
 
+#: On the bus, with a key: other nodes drop their copies.
+DELETED = "object deleted"
+
 
 @dataclass(frozen=True)
 class Stored:

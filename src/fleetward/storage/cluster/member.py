@@ -19,7 +19,7 @@ from fleetward.storage.cluster.nats_bus import NatsBus
 from fleetward.storage.cluster.steward import Steward
 from fleetward.storage.company import Company, Footing
 from fleetward.storage.layout import Layout
-from fleetward.storage.objects import ObjectStore
+from fleetward.storage.objects import DELETED, ObjectStore
 from fleetward.storage.postgres import Statements
 from fleetward.storage.postgres_log import PostgresLog
 from fleetward.storage.schema import announcements, beats
@@ -103,6 +103,7 @@ class Member(Company):
         self._watch("objects", lambda: any(objects.list(_MARKS)), 2 * INTERVAL)
         opened.callback(self._stop_watching)
         footing.leadership.lead(lambda term: term.worker("announcement-trim", self._announcements.trim, 10))
+        self.bus.subscribe(DELETED, lambda key: (layout.copies / key).unlink(missing_ok=True))
         self.bus.subscribe(_MOVED, lambda _: beat.wake())
         self.bus.subscribe(
             ANNOUNCED, lambda number: hear.wake() if number > self._announcements.heard else None
