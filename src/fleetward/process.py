@@ -3,7 +3,9 @@
 import ctypes
 import resource
 
-_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)
+# Only glibc has these.
+_trim, _configure = (getattr(ctypes.CDLL(None), name, None) for name in ("malloc_trim", "mallopt"))
+_M_ARENA_MAX = -8
 
 
 def raise_file_limit() -> None:
@@ -13,7 +15,12 @@ def raise_file_limit() -> None:
     resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
+def share_one_heap() -> None:
+    """With a heap for each thread, a server's size creeps up to the sum of their peaks. Call it first."""
+    if _configure:
+        _configure(_M_ARENA_MAX, 1)
+
+
 def return_free_memory() -> None:
-    """glibc keeps what each thread has freed, so a server's size would creep up to the sum of their peaks."""
     if _trim:
         _trim(0)

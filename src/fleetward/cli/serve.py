@@ -86,7 +86,7 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
     import uvloop
 
     from fleetward.operations import logs
-    from fleetward.process import raise_file_limit
+    from fleetward.process import raise_file_limit, share_one_heap
     from fleetward.server import Server
     from fleetward.storage import Storage
 
@@ -95,6 +95,7 @@ def run_server(flags: dict[str, Any], beside: Callable[["Settings"], Awaitable[N
     settings, logger = read_settings(flags), logging.getLogger("fleetward.server")
     logs.configure(settings)
     raise_file_limit()
+    share_one_heap()
 
     async def serve_for_ever() -> None:
         await beside(settings)
