@@ -122,12 +122,14 @@ def test_a_backup_goes_into_a_cluster_and_from_there_to_one_node_again(single, c
     first, second = cluster.thread(), cluster.thread()
     settle(first[Storage], second[Storage])
 
-    first[Storage].objects.put("other/doomed", [b"kept"])
+    first[Storage].objects.put("other/doomed", [])
     with closing(frames_of(second)) as frames:
         next(frames)
         first[Storage].objects.delete("other/doomed")
-        *_, end = frames
+        *pieces, end = frames
     assert end.problems == []
+    folders = {piece.part.split("/")[1] for piece in pieces if piece.part.startswith("objects/")}
+    assert folders == {"segments", "artifacts", "other"}
     until(lambda: not list(first[Storage].objects.list("other")))
 
     for node in (first, second):

@@ -14,6 +14,9 @@ from fleetward.telemetry import DAMAGE, verify
 from fleetward.telemetry.segments import FOLDER as SEGMENTS
 from fleetward.telemetry.tables import segments
 
+#: Where each node that starts replaces a mark, by which the next one knows the store. It is not data.
+_NODE_MARKS = "joined"
+
 
 @dataclass(frozen=True, slots=True)
 class Listed:
@@ -33,7 +36,7 @@ def listed(db: Reader, objects: ObjectStore) -> list[Listed]:
         *(
             Listed(stored.key, stored.size)
             for stored in objects.list("")
-            if stored.key.partition("/")[0] not in (SEGMENTS, ARTIFACTS)
+            if stored.key.partition("/")[0] not in (SEGMENTS, ARTIFACTS, _NODE_MARKS)
         ),
     ]
 

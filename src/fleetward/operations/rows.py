@@ -32,6 +32,7 @@ def of_log(log: Log, partition: int, head: int) -> Iterator[tuple[int, bytes]]:
 
 def of_object(objects: ObjectStore, key: str) -> Iterator[bytes]:
     with objects.open(key) as file:
+        yield file.read(PIECE_BYTES)  # an empty object is one empty piece
         yield from iter(partial(file.read, PIECE_BYTES), b"")
 
 
