@@ -2,6 +2,9 @@ import { fileURLToPath } from "node:url";
 import react from "@vitejs/plugin-react";
 import { defineConfig } from "vite";
 
+/** Several pages use YAML, and none at its first load, so it stays out of the shared script. */
+const YAML = /node_modules\/yaml\/|\/yaml\.ts$/;
+
 export default defineConfig({
   plugins: [react()],
   resolve: { alias: { "@": fileURLToPath(new URL("src", import.meta.url)) } },
@@ -15,10 +18,7 @@ export default defineConfig({
     rolldownOptions: {
       output: {
         codeSplitting: {
-          groups: [
-            { name: "yaml", test: /node_modules\/yaml\/|format\/yaml/, priority: 1 },
-            { name: "shared", minShareCount: 2 },
-          ],
+          groups: [{ name: "shared", minShareCount: 2, test: (id) => !YAML.test(id) }],
         },
       },
     },

@@ -12,6 +12,7 @@ def test_the_bundle_is_served_compressed_and_cached_with_deep_links(server):
         page = http.get("/devices/view/a.b%20c")
         assert page.headers["cache-control"] == "no-cache"
         assert "script-src 'self';" in page.headers["content-security-policy"]
+        assert "/assets/yaml" not in page.text
         script = http.get(re.search(r'src="(.*?\.js)"', page.text)[1])
         assert script.headers["content-encoding"] == "gzip"
         assert "immutable" in script.headers["cache-control"]
