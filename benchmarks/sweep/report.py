@@ -18,8 +18,7 @@ CAUSES = """\
 - Deleting, importing and backing up readings sync files for each of eight partitions.
 - A list is one row, so adding a name writes it all again.
 - Starting or stopping a model returns only once the runners have been rebuilt.
-- Bulk changes of devices, alarms and executions apply their rules in Python, row by row, in several tables.
-- Removing a sink waits for its scan of up to 5,000 devices."""
+- Bulk changes of devices, alarms and executions apply their rules in Python, row by row, in several tables."""
 
 
 def _ranked(cases):

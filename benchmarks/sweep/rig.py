@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from contextlib import ExitStack, contextmanager
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 
 import boto3
 from botocore.config import Config
@@ -29,7 +29,7 @@ class Rig(ExitStack):
         self.client, self.http = map(self.enter_context, (self.server.client(), self.server.http()))
         for each in (self.http, self.client.connection._http):
             each.event_hooks = {"response": [self._hear]}
-        self._slow_round_trip, self.aws = cache(self._least_round_trip), cache(self._aws)
+        self.aws = cache(self._aws)
         self._numbers, self._bodies, self._answers = itertools.count(), [], []
 
     def name(self, stem="n"):
@@ -108,9 +108,11 @@ class Rig(ExitStack):
         return time.clock_gettime(~self.server.process.pid << 3 | 2)  # Linux's clock_getcpuclockid
 
     def round_trip(self, interface):
-        """A quick one is taken just before each case, so that both meet the machine in the same state."""
-        if interface in ("cli", "console"):
-            return self._slow_round_trip(interface)
+        """Taken just before each case, so that both meet the machine in the same state; a command's, once."""
+        if interface == "cli":
+            return self._bare_command
+        if interface == "console":
+            return seconds(partial(self.visit, "/access"))
         if interface == "aws":
             return seconds(self.aws("iot").describe_endpoint)
         return seconds(self._idle_device.ping if interface == "mqtt" else lambda: self.api("GET", "time"))
@@ -119,7 +121,7 @@ class Rig(ExitStack):
     def _idle_device(self):
         return self.enter_context(self.device("idle"))
 
-    def _least_round_trip(self, interface):
+    @cached_property
+    def _bare_command(self):
         command = [sys.executable, "-c", _BARE_COMMAND.format(f"{self.server.url}/healthz")]
-        empty = {"cli": lambda: subprocess.run(command, check=True), "console": lambda: self.visit("/access")}
-        return statistics.median(seconds(empty[interface]) for _ in range(3))
+        return statistics.median(seconds(partial(subprocess.run, command, check=True)) for _ in range(3))

@@ -32,15 +32,15 @@ def furnished(rig, n):
 @scenario("console", 10, 1_000)
 def pages(rig, step, n):
     name = furnished(rig, n)
-    for label, (path, text) in {
-        "the overview": ("/", name),
-        "the list of n devices": ("/devices", "kind"),
-        "a device with n/10 metrics": (f"/devices/view/{name}", "m0"),
-        "a dashboard of n devices": (f"/dashboards/{name}", "kind"),
-        "a rollout to n": (f"/rollouts/view/{name}", name),
-        "the editor with 3n/100 blocks": (f"/models/edit/{name}", "high0"),
-        "n/100 groups": ("/devices/groups", None),
-        "n/10 metrics": ("/devices/metrics", "flow"),
-        "the alarms": ("/alarms", name),
+    for label, (path, text, rows) in {
+        "the overview": ("/", name, 1),
+        "the list of n devices": ("/devices", "kind", 1),
+        "a device with n/10 metrics": (f"/devices/view/{name}", "m0", n // 10),
+        "a dashboard of n devices": (f"/dashboards/{name}", "kind", n),
+        "a rollout to n": (f"/rollouts/view/{name}", name, 1),
+        "the editor with 3n/100 blocks": (f"/models/edit/{name}", "Threshold", n // 100),
+        "n/100 groups": ("/devices/groups", None, n // 100),
+        "n/10 metrics": ("/devices/metrics", "flow", n // 10),
+        "the alarms": ("/alarms", name, 1),
     }.items():
-        step(label, lambda path=path, text=text: rig.visit(path, text))
+        step(label, lambda path=path, text=text: rig.visit(path, text), reads=rows)
