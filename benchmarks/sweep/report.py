@@ -18,7 +18,7 @@ CAUSES = """\
 - Deleting, importing and backing up readings sync files for each of eight partitions.
 - A list is one row, so adding a name writes it all again.
 - Starting or stopping a model returns only once the runners have been rebuilt.
-- Bulk changes of devices, alarms and executions apply their rules in Python, row by row, in several tables."""
+- Bulk changes of devices, alarms and executions apply rules in Python, row by row, in several tables."""
 
 
 def _ranked(cases):
