@@ -1,23 +1,28 @@
-"""What a reading costs on one embedded server, and on one, two and three nodes."""
+"""What a reading and an execution cost on one embedded server, and on one, two and three nodes."""
 
+import asyncio
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AsyncExitStack, ExitStack, contextmanager
 from pathlib import Path
 
 import psutil
 import psycopg
+import uvloop
 
 from benchmarks import harness
 from benchmarks.ingest.mqtt import CONNECTIONS, check
 from benchmarks.ingest.mqtt_load import Load
+from benchmarks.rollouts import DOCUMENT, Swarm, wait_until
+from fleetward.process import raise_file_limit
 from tests.cluster.engines import Minio, Nats
 from tests.cluster.rig import Rig, settle_processes
 from tests.support import KEY, ServerProcess, new_database, postgres_server
 
 IN_FLIGHT = 16
+UPDATED = 2_000
 READINGS_IN_A_MESSAGE = 2
 _START_MS = (int(time.time()) - 30 * 86_400) * 1_000
 
@@ -60,18 +65,51 @@ def measure(servers, others, seconds):
     return rate, {name: (after[name] - before[name]) * 1e6 / readings for name in groups}
 
 
+async def roll_out(servers):
+    """Executions finished in a second, each by two durable requests from its device."""
+    names, swarm = [f"gateway-{number}" for number in range(UPDATED)], Swarm(working=True)
+    async with AsyncExitStack() as stack:
+        client = stack.enter_context(servers[0].client())
+        with servers[0].http() as http:
+            http.post(
+                "/api/v1/telemetry", json=[{"device": name, "up": 1} for name in names]
+            ).raise_for_status()
+        for number, server in enumerate(servers):
+            await stack.enter_async_context(swarm.connected(server, names[number :: len(servers)]))
+        started = time.perf_counter()
+        await asyncio.to_thread(client.rollouts.create, "all", {"devices": names}, document=DOCUMENT)
+        await wait_until(lambda: len(swarm.finished) == UPDATED, 0.05)
+        assert client.rollouts.get("all")["counts"]["succeeded"] == UPDATED
+    return UPDATED / (swarm.finished[-1] - started)
+
+
 def main(seconds=20):
+    raise_file_limit()
+    results, rollouts = {}, {}
+
+    def run(name, servers, others):
+        results[name] = measure(servers, others, seconds)
+        rollouts[name] = uvloop.run(roll_out(servers))
+
     with tempfile.TemporaryDirectory() as scratch, engines(folder := Path(scratch)) as running:
         postgres, nats, minio, pids = running
         with ServerProcess(folder / "embedded") as server:
-            results = {"Embedded": measure([server], {}, seconds)}
+            run("Embedded", [server], {})
         for count in (1, 2, 3):
             with ExitStack() as stack, ThreadPoolExecutor() as pool:
                 rig = stack.enter_context(Rig(folder / str(count), new_database(postgres), nats, minio))
                 nodes = [rig.process(start=False, log_level="warning") for _ in range(count)]
                 list(pool.map(ServerProcess.start, nodes))
                 settle_processes(*nodes)
-                results[f"{count} node{'s' * (count > 1)}"] = measure(nodes, pids, seconds)
+                run(f"{count} node{'s' * (count > 1)}", nodes, pids)
+    harness.publish(
+        "Cluster: a rollout",
+        f"`python -m benchmarks.cluster`. {UPDATED:,} devices, spread over the nodes, are each told of a "
+        "rollout by MQTT, start it and report success. Both of a device's requests are transactions, for "
+        "which the nodes take turns.",
+        ["Server", "Executions finished in a second"],
+        [[name, f"{rate:,.0f}"] for name, rate in rollouts.items()],
+    )
     harness.publish(
         "Cluster: ingest",
         f"`python -m benchmarks.cluster`. The load of the MQTT benchmark, for {seconds} seconds, with "
