@@ -23,7 +23,7 @@ METHOD = """
 `python -m benchmarks.cluster_faults`. Three node processes with default leases run behind a load balancer,
 on PostgreSQL with a synchronous standby, NATS, MinIO and two Dask workers, all on this one machine. A
 paused or cut-off node stays so until the others have taken over. Work has resumed once every sender has
-been served, a new rollout has ended, and a model has evaluated a new reading in each partition; after the
+been served, a new rollout has begun, and a model has evaluated a new reading in each partition; after the
 Dask worker's death, once its backtest is done. The times count from the fault, and include the engine's own
 restart or promotion.
 

@@ -28,7 +28,7 @@ AREAS = re.compile(
     r"|device-types|devices|events|exports|groups|history|imports|ingest|keys|latest|lists|mapping|metrics"
     r"|models|notifications/mutes|password|provision|query|refused|retention|rollout|selections|series"
     r"|sign-in-links|signing-keys|telemetry|time|users|watched-metrics"
-    r"|backups|configuration|notifications/routes|sinks|sources)"
+    r"|backups|configuration|nodes|notifications/routes|sinks|sources)"
 )
 #: Every kind of thing exists under this name, so that requests get past "not found".
 NAME = "known"

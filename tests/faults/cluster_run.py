@@ -15,6 +15,7 @@ from tests.cluster.engines import Minio, Nats, dask_cluster
 from tests.cluster.rig import Rig, settle_processes
 from tests.faults.balancer import Balancer
 from tests.faults.cluster_ledger import ClusterLedger
+from tests.faults.ledger import PUMPS
 from tests.faults.relay import Cable
 from tests.faults.standby import PostgresPair
 from tests.support import ServerThread
@@ -157,7 +158,7 @@ class ClusterRun(ExitStack):
         )
 
     def _await_work(self, fault, began, losing=None):
-        """Every sender is served, a new rollout ends, and a model evaluates new readings everywhere."""
+        """Every sender is served, a new rollout is started, and a model evaluates new readings everywhere."""
         ledger, rollouts = self.ledger, self.ledger.senders["execution reports"]
         before, first_rollout, first_step = ledger.counts(), rollouts.rollouts, ledger.fans.acknowledged
         del before["backtests"]
@@ -171,7 +172,7 @@ class ClusterRun(ExitStack):
         def waiting_for():
             # One step of each may have been under way before the fault.
             found = [name for name, count in before.items() if ledger.counts()[name] < count + 2]
-            found += ["a rollout"] * (rollouts.rollouts < first_rollout + 2)
+            found += ["a rollout"] * ((f"r{first_rollout}", PUMPS[0]) not in rollouts.reported)
             return found or ([] if evaluated() else ["the model"])
 
         shown = [None]
