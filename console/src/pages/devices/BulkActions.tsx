@@ -32,7 +32,9 @@ export function BulkActions({ target, onDone }: { target: Target; onDone: () => 
         </Menu.Target>
         <Menu.Dropdown>
           <Menu.Item onClick={() => download.mutate("csv")}>Export as CSV</Menu.Item>
-          <Menu.Item onClick={() => download.mutate("jsonl")}>Export as JSON lines, with shadows</Menu.Item>
+          <Menu.Item onClick={() => download.mutate("jsonl")}>
+            Export as JSON lines, with classic shadows
+          </Menu.Item>
           {labels.map((label) => (
             <Menu.Item
               key={label}

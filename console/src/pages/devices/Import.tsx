@@ -8,6 +8,7 @@ import {
   Stack,
   Text,
   TextInput,
+  type TextInputProps,
 } from "@mantine/core";
 import { useQuery } from "@tanstack/react-query";
 import { useState } from "react";
@@ -93,8 +94,18 @@ export function Import() {
     onSuccess: () => navigate("/devices"),
   });
   const doubtful =
-    needs(preview.error, "device_column") && String((preview.error as ApiError).details.column);
+    needs(preview.error, "device_column") &&
+    ((preview.error as ApiError).details.column as string | undefined);
   const fault = (option: string) => needs(preview.error, option) && "This file needs it.";
+  // Each change sends the whole file again, so text counts only once it is finished, and only if it differs.
+  const typed = (option: string): TextInputProps => ({
+    defaultValue: options[option] ?? "",
+    onKeyDown: ({ key, currentTarget }) => key === "Enter" && currentTarget.blur(),
+    onBlur: ({ target }) => {
+      const text = target.value.trim();
+      if (text !== (options[option] ?? "")) setOptions({ ...options, [option]: text || null });
+    },
+  });
   return (
     <Stack gap="sm" maw={900}>
       <Box mb={-12}>
@@ -129,8 +140,7 @@ export function Import() {
                 label="Device"
                 placeholder="As in the file"
                 error={fault("device") || !!doubtful}
-                defaultValue={options.device ?? ""}
-                onBlur={(event) => setOptions({ ...options, device: event.target.value.trim() || null })}
+                {...typed("device")}
               />
               <Select
                 label="Time zone"
@@ -160,6 +170,15 @@ export function Import() {
               maw={320}
               value={options.encoding ?? null}
               onChange={(encoding) => setOptions({ ...options, encoding })}
+            />
+          )}
+          {kind === "Readings" && (options.device_column || fault("device_column")) && (
+            <TextInput
+              key={options.device_column}
+              maw={320}
+              label="Device column"
+              placeholder="The heading of the column that names devices"
+              {...typed("device_column")}
             />
           )}
           {doubtful && (

@@ -24,7 +24,9 @@ const State = ({ value, empty }: { value: object; empty: string }) =>
   );
 
 export function Shadow({ device, shadows }: { device: string; shadows: string[] }) {
-  const [name, setName] = useState("");
+  const [chosen, setChosen] = useState("");
+  // The chosen one may have been deleted, and with the last named shadow goes the list to choose from.
+  const name = shadows.includes(chosen) ? chosen : "";
   const params = { path: { device }, query: { name } };
   const found = api.useQuery("get", "/devices/{device}/shadow", { params });
   const query = hasCode(found.error, "not_found") ? { ...found, data: NO_SHADOW, error: null } : found;
@@ -60,7 +62,7 @@ export function Shadow({ device, shadows }: { device: string; shadows: string[] 
           clearable
           data={named}
           value={name || null}
-          onChange={(chosen) => setName(chosen ?? "")}
+          onChange={(picked) => setChosen(picked ?? "")}
         />
       )}
       <Loaded<typeof NO_SHADOW | NonNullable<typeof found.data>> query={query}>
