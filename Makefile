@@ -16,7 +16,7 @@ cluster: .venv/installed-dev
 
 test: .venv/installed-dev
 	scripts/install-engines docker-compose
-	$(BIN)/pytest --numprocesses auto --dist loadfile $(OPTIONS)
+	$(BIN)/pytest --numprocesses auto --dist loadfile --no-loadscope-reorder $(OPTIONS)
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -21,6 +21,11 @@ os.environ.update(
 )
 
 
+def pytest_collection_modifyitems(items):
+    """Those that mostly wait go first, so that no core idles at the end."""
+    items.sort(key=lambda item: item.path.parent.name not in ("guides", "faults", "cluster"))
+
+
 @pytest.fixture
 def clock():
     return ManualClock()

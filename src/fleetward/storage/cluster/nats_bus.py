@@ -8,7 +8,6 @@ from contextlib import suppress
 from itertools import groupby
 from typing import Any
 
-import uvloop
 from cryptography.exceptions import InvalidTag
 from nats.aio.client import Client
 from nats.aio.msg import Msg
@@ -39,7 +38,8 @@ class NatsBus(Bus):
         self._outbox_bytes = 0
         self._outbox_lock = threading.Lock()
         self._pieces: dict[str, list[bytes]] = {}
-        self._loop, self._filled = uvloop.new_event_loop(), asyncio.Event()
+        # Not uvloop, which raises where the client writes to a connection that it has just lost.
+        self._loop, self._filled = asyncio.SelectorEventLoop(), asyncio.Event()
         self._thread = threading.Thread(target=self._loop.run_forever, name="bus", daemon=True)
         self._thread.start()
         try:
