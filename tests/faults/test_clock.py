@@ -28,8 +28,11 @@ def clock():
     return SteppingClock()
 
 
-@pytest.fixture
-def server(tmp_path, clock):
+@pytest.fixture(params=["single", "cluster"])
+def server(request, tmp_path, clock):
+    if request.param == "cluster":
+        yield request.getfixturevalue("cluster").thread(clock)
+        return
     with ServerThread(tmp_path, clock) as running:
         yield running
 

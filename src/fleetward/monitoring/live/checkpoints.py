@@ -10,7 +10,7 @@ from fleetward.monitoring.journal import Journal
 from fleetward.monitoring.live.scopes import FLEET_WIDE, SCOPES, WHOLE, Scope
 from fleetward.monitoring.tables import LAYOUTS, count_of, marks, signals, unscoped_checkpoint
 from fleetward.monitoring.tables import checkpoints as table
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import PARTITIONS, Storage, Transaction
 
 #: A timer may fire a little ahead of the log, so a replay reaches it a little after the last entry.
 _MARK_MARGIN = times.MINUTE
@@ -63,7 +63,7 @@ class Checkpoints:
         return found or {WHOLE: Checkpoint(list(self._consumer.offsets), self._storage.clock())}
 
     def save(self, scope: Scope, checkpoint: Checkpoint, forget_marks: bool = False) -> Future[None]:
-        """Every effect up to here must be on disk already."""
+        """Every effect up to here must be on disk already. Marks are forgotten if they are in the future."""
         content = msgspec.msgpack.encode(checkpoint)
 
         def write(tx: Transaction) -> None:
@@ -73,7 +73,8 @@ class Checkpoints:
             tx.execute(delete(table).where(table.c.scope == scope.name))
             self._insert(tx, scope, checkpoint, content)
             if forget_marks:
-                tx.execute(delete(marks))
+                own = (marks.c.device % PARTITIONS).in_(scope.partitions)
+                tx.execute(delete(marks).where(own, marks.c.evaluated > tx.now))
             # One pipeline tidies up for all.
             if scope.has(0) and not scope.fleet_wide:
                 self._tidy(tx)

@@ -59,11 +59,11 @@ class Inbox:
 
     def ends_of_entries_after(self, time: int) -> list[int]:
         """For each partition, the offset up to which all that is unread arrived after `time`."""
-        return [
-            offset
-            + len(list(takewhile(lambda entry: entry.arrival > time, self._feed.read(partition, offset))))
-            for partition, offset in enumerate(self.offsets)
-        ]
+        ends = list(self.offsets)
+        for partition in self._partitions:
+            unread = self._feed.read(partition, ends[partition])
+            ends[partition] += len(list(takewhile(lambda entry: entry.arrival > time, unread)))
+        return ends
 
     def skip(self, ends: Ends) -> None:
         self._queued.clear()

@@ -18,7 +18,7 @@ from fleetward.monitoring.live.outflow import Outflow
 from fleetward.monitoring.live.parts import Parts, Present
 from fleetward.monitoring.live.repeats import Repeats
 from fleetward.monitoring.live.runners import Runners
-from fleetward.monitoring.live.scopes import AHEAD_OF_LOG, FLEET_WIDE, WHOLE, Scope
+from fleetward.monitoring.live.scopes import AHEAD_OF_LOG, FLEET_WIDE, Scope
 from fleetward.monitoring.names import ServerNames
 from fleetward.monitoring.signals import Recorded, Regrouped
 from fleetward.storage import PARTITIONS
@@ -88,10 +88,11 @@ class Pipeline:
             self.runners.advance(now)
             self._save_at = min(self._save_at, time.monotonic() + _SKIPPING_INTERVAL)
             return
-        self.is_ahead_of_clock = self.scope == WHOLE and self._logged > now + times.MINUTE
+        self.is_ahead_of_clock = self._logged > now + times.MINUTE
         if self.is_ahead_of_clock:
-            ends = ends._replace(heads=self.inbox.ends_of_entries_after(now + times.MINUTE))
-        self._consume(self.inbox.take(ends, in_step=self.scope == FLEET_WIDE), lineup)
+            ends = Ends(self.inbox.ends_of_entries_after(now + times.MINUTE), ends.signal)
+        in_step = self.scope == FLEET_WIDE and not self.is_ahead_of_clock
+        self._consume(self.inbox.take(ends, in_step), lineup)
         if self.inbox.caught_up and self.inbox.signal >= ends.signal:
             self.follow(lineup)
         limit, due = self._logged + self.scope.ahead_of_log, self.runners.next_due()
@@ -132,13 +133,18 @@ class Pipeline:
             self._save_at = 0
 
     def give_way(self) -> None:
-        """Finishes what is held, and leaves the next pipeline an empty checkpoint of the present."""
+        """Finishes what is held, and leaves the next pipeline its models without their state."""
         log.warning("the clock has been set back, so the models' instances start afresh")
         self.advance(self._logged + AHEAD_OF_LOG)
         self.save().result()
-        blank = Checkpoint(
-            self.inbox.offsets, self._parts.storage.clock(), self.inbox.signal, layout=self.layout
-        )
+        # What has arrived since the step must not be late for the next.
+        now = self._parts.storage.clock()
+        start = min(now, self.inbox.oldest_unread() or now)
+        runs = {
+            name: SavedRun(each.run, each.version, self.outflow.journals[name], {})
+            for name, each in self.lineup.running.items()
+        }
+        blank = Checkpoint(self.inbox.offsets, start, self.inbox.signal, runs, [], self.layout)
         self._parts.checkpoints.save(self.scope, blank, forget_marks=True).result()
 
     def checkpoint(self) -> Checkpoint:
