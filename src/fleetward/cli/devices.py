@@ -267,7 +267,7 @@ def export(
     exclude: Exclude = None,
     as_json: Annotated[bool, typer.Option("--json", help="Write JSON lines, as for a .jsonl file.")] = False,
 ) -> None:
-    """Write devices as CSV, or as JSON lines with their shadows, in the form that import reads."""
+    """Write devices as CSV, or as JSON lines with classic shadows, in the form that import reads."""
     suffix = file.suffix.lower() if file else ""
     if suffix in (".xlsx", ".xls"):
         raise Invalid("export writes .csv, which Excel opens, or .jsonl")
