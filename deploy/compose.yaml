@@ -39,7 +39,7 @@ services:
 
   postgres:
     image: postgres:17
-    command: [postgres, -c, max_connections=200, -c, max_wal_size=4GB]
+    command: [postgres, -c, max_connections=300, -c, max_wal_size=4GB]
     environment:
       POSTGRES_USER: fleetward
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}

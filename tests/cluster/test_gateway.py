@@ -171,10 +171,13 @@ def test_clearing_a_retained_message_clears_it_everywhere(nodes, mqtt):
     assert late.payloads(1) == [b"shut"]
 
 
-def test_revoking_closes_connections_and_sessions_on_other_nodes(nodes, mqtt):
+@pytest.mark.parametrize("told", [True, False])
+def test_revoking_closes_connections_and_sessions_on_other_nodes(nodes, mqtt, monkeypatch, told):
     key = key_for(nodes[0], Role.DEVICE, "thief")
     device = mqtt(nodes[1], "thief", key, keep=True)
     device.subscribe("devices/thief/news")
+    if not told:  # so the other node learns of it in the middle of the next CONNECT
+        monkeypatch.setattr(nodes[0][Storage].bus, "tell_others", lambda *_: None)
     with nodes[0].client() as client:
         client.credentials.revoke("thief")
     assert mqtt(nodes[1], "thief", key).connack.is_failure

@@ -109,7 +109,10 @@ class Hub:
 
     def revoke(self, credential: str) -> None:
         for connection in list(self._by_credential.get(credential, ())):
-            self.dismiss(connection, Departure.REVOKED, Reason.NOT_AUTHORIZED, "the credential was revoked")
+            text = "the credential was revoked"
+            if not (connection.conversation or connection.stopped):  # its CONNECT is under way
+                _refuse(connection, Reason.NOT_AUTHORIZED, text)
+            self.dismiss(connection, Departure.REVOKED, Reason.NOT_AUTHORIZED, text)
 
     def dismiss(self, connection: Connection, departure: Departure, reason: Reason, text: str) -> None:
         """Ends a connection without its will."""
@@ -131,9 +134,7 @@ class Hub:
             except FleetwardError as error:
                 raise ProtocolError(_REASONS.get(type(error), Reason.BAD_TOPIC), error.message) from None
         except ProtocolError as error:
-            connection.write(
-                packets.connack(connection.version, error.reason, False, {Property.REASON_TEXT: error.text})
-            )
+            _refuse(connection, error.reason, error.text)
             raise
 
     async def _admit(self, connection: Connection, connect: Connect) -> None:
@@ -157,6 +158,8 @@ class Hub:
                 break
             else:
                 held = await self.broker.claim(principal, client_id, connect)
+        if connection.departure is Departure.REVOKED:  # the claim may have brought its session back
+            self.broker.erase_offline({principal.credential})
         if connection.stopped:
             return
         asked = connect.properties.get(
@@ -250,3 +253,7 @@ class Hub:
         )
         connection.stopped = False
         connection.end_turn()
+
+
+def _refuse(connection: Connection, reason: Reason, text: str) -> None:
+    connection.write(packets.connack(connection.version, reason, False, {Property.REASON_TEXT: text}))

@@ -40,7 +40,7 @@ def open_engine(address: str, session: str, **options: Any) -> Engine:
     engine = create_engine(
         "postgresql+psycopg://",
         connect_args={**_DEFAULTS, **given, "application_name": session},
-        **{"pool_size": 8, "max_overflow": 12, "pool_use_lifo": True, "pool_pre_ping": True, **options},
+        **{"pool_size": 8, "max_overflow": 40, "pool_use_lifo": True, "pool_pre_ping": True, **options},
     )
     with reaching(), engine.connect() as connection:
         for setting in ("fsync", "synchronous_commit"):
