@@ -30,7 +30,6 @@ MAX_BACKLOG = 16_000_000
 
 #: A consumer's name, a partition and an offset; or only the name of a consumer that was dropped.
 Progress = tuple[str, int, int] | str
-Piece = tuple[int, Origin, Readings]
 
 
 class Consumer:
@@ -195,7 +194,7 @@ class Feed:
 
     def _write(self, batches: list[tuple[Origin, Readings]]) -> None:
         self._arrival = arrival = not_before(self._arrival, self._clock())
-        pieces: list[Piece] = []
+        pieces: list[tuple[int, Origin, Readings]] = []
         for origin, same in groupby(batches, key=lambda batch: batch[0]):
             if origin == Origin.TICK:
                 pieces += [(partition, origin, EMPTY) for partition in range(PARTITIONS)]

@@ -140,26 +140,14 @@ class Pipeline:
         # What has arrived since the step must not be late for the next.
         now = self._parts.storage.clock()
         start = min(now, self.inbox.oldest_unread() or now)
-        runs = {
-            name: SavedRun(each.run, each.version, self.outflow.journals[name], {})
-            for name, each in self.lineup.running.items()
-        }
-        blank = Checkpoint(self.inbox.offsets, start, self.inbox.signal, runs, [], self.layout)
+        blank = Checkpoint(self.inbox.offsets, start, self.inbox.signal, self._runs({}), [], self.layout)
         self._parts.checkpoints.save(self.scope, blank, forget_marks=True).result()
 
     def checkpoint(self) -> Checkpoint:
         """Returns once every effect up to here is on disk."""
         self.outflow.add(self.lineup, self.runners.take())
         self.outflow.settle()
-        runs = {
-            name: SavedRun(
-                each.run,
-                each.version,
-                self.outflow.journals[name],
-                {key: devices.serialize() for key, devices in self.members.known.get(name, {}).items()},
-            )
-            for name, each in self.lineup.running.items()
-        }
+        runs = self._runs(self.members.known)
         offsets, states = list(self.inbox.offsets), self.runners.snapshot()
         return Checkpoint(offsets, self._logged, self.inbox.signal, runs, states, self.layout)
 
@@ -175,6 +163,17 @@ class Pipeline:
         least, most = CHECKPOINT_INTERVALS
         self._save_at = began + min(max((time.monotonic() - began) / CHECKPOINT_SHARE, least), most)
         return self._saving
+
+    def _runs(self, members: dict[str, dict[str, BitMap]]) -> dict[str, SavedRun]:
+        return {
+            name: SavedRun(
+                each.run,
+                each.version,
+                self.outflow.journals[name],
+                {key: devices.serialize() for key, devices in members.get(name, {}).items()},
+            )
+            for name, each in self.lineup.running.items()
+        }
 
     def _restore(self, saved: Checkpoint, own: bool) -> None:
         runs = {name: saved.runs[name] for name in self.lineup.running}
