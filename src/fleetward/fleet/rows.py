@@ -2,15 +2,14 @@
 
 from collections.abc import Collection, Iterator
 from contextlib import AbstractContextManager, nullcontext
-from itertools import islice
+from itertools import chain, islice
 from typing import Any, TypeAlias
 
 import msgspec
 from pyroaring import AbstractBitMap
-from sqlalchemy import ColumnElement, FunctionElement, Select, Text, bindparam, cast, literal
+from sqlalchemy import ColumnElement, Delete, FunctionElement, Select, Text, Update, bindparam, cast, literal
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
-from sqlalchemy.sql.dml import ReturningDelete
 from sqlalchemy.types import NullType
 
 from fleetward.errors import Invalid
@@ -46,9 +45,9 @@ def among(db: Reader, key: ColumnElement[Any], keys: Keys) -> ColumnElement[bool
 
 
 class Lookup:
-    """A statement for the rows whose `key` is among the given ones. It runs as its rows are read."""
+    """A statement, compiled once, for the rows whose `key` is among the given ones."""
 
-    def __init__(self, statement: "AnySelect | ReturningDelete[Any]", key: ColumnElement[Any]) -> None:
+    def __init__(self, statement: "AnySelect | Delete | Update", key: ColumnElement[Any]) -> None:
         self._one = Prepared(statement.where(key == bindparam("key")))
         self._range = Prepared(statement.where(key.between(bindparam("first"), bindparam("last"))))
         self._many = Prepared(statement.where(_Among(key, bindparam("keys"))))
@@ -57,15 +56,23 @@ class Lookup:
         return list(db.execute(self._one, {"key": key, **parameters}))
 
     def __call__(self, db: Reader, keys: Keys, **parameters: Any) -> Iterator[Any]:
+        """The statement runs as its rows are read."""
+        return chain.from_iterable(self._cursors(db, keys, parameters))
+
+    def run(self, db: Reader, keys: Keys, **parameters: Any) -> int:
+        """For a statement that gives no rows. Returns how many it changed."""
+        return sum(cursor.rowcount for cursor in self._cursors(db, keys, parameters))
+
+    def _cursors(self, db: Reader, keys: Keys, parameters: dict[str, Any]) -> Iterator[Any]:
         if len(keys) == 1:
-            yield from self.one(db, next(iter(keys)), **parameters)
+            yield db.execute(self._one, {"key": next(iter(keys)), **parameters})
         elif isinstance(keys, AbstractBitMap) and keys and keys.max() - keys.min() + 1 == len(keys):
-            yield from db.execute(self._range, {"first": keys.min(), "last": keys.max(), **parameters})
+            yield db.execute(self._range, {"first": keys.min(), "last": keys.max(), **parameters})
         else:
             remaining = iter(keys)
             while some := list(islice(remaining, _KEYS_IN_A_STATEMENT)):
                 array = dump(some) if db.dialect == "sqlite" else some
-                yield from db.execute(self._many, {"keys": array, **parameters})
+                yield db.execute(self._many, {"keys": array, **parameters})
 
 
 class _Lines(FunctionElement[str]):
