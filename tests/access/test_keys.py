@@ -1,7 +1,13 @@
+import asyncio
+
+import httpx
 import pytest
+from starlette.responses import Response
 
 from fleetward import times
-from fleetward.access import audit
+from fleetward.access import Principal, Role, audit
+from fleetward.api.auditor import Auditor
+from fleetward.api.auth import AUDITED
 from fleetward.errors import Conflict, Forbidden, Throttled, Unauthenticated, Unavailable
 from tests.support import ManualClock, ServerThread
 
@@ -105,10 +111,30 @@ def test_changes_are_audited_and_secrets_stay_out_of_answers_and_files(server, c
         assert (server.folder / private).stat().st_mode & 0o077 == 0
 
 
-def test_a_change_whose_record_cannot_be_written_is_still_answered(client, monkeypatch, caplog):
+def test_a_change_and_its_record_commit_together_or_not_at_all(client, monkeypatch):
     def fail(*_):
         raise Unavailable("the disk is full")
 
+    client.devices.add("pump")
+    with pytest.raises(Conflict):
+        client.devices.add("pump")
+    assert [entry["details"]["name"] for entry in client.keys.audit()] == ["pump"]
     monkeypatch.setattr(audit, "record", fail)
-    assert client.devices.add("pump")["name"] == "pump"
-    assert "not in the audit log: POST /api/v1/devices by admin" in caplog.text
+    with pytest.raises(Unavailable):
+        client.devices.add("valve")
+    assert client.selections.count("*") == 1
+
+
+def test_a_request_that_breaks_off_after_a_commit_is_recorded_as_failed(storage):
+    async def half_done(scope, receive, send):
+        scope[AUDITED] = (Principal("deploy", Role.ADMIN, "key"), "POST")
+        await storage.state.write(lambda tx: tx.next_id("first half"))
+        await Response(status_code=409)(scope, receive, send)
+
+    async def ask():
+        async with httpx.AsyncClient(transport=httpx.ASGITransport(Auditor(half_done, storage))) as http:
+            return await http.post("http://127.0.0.1/both?name=pump")
+
+    assert asyncio.run(ask()).status_code == 409
+    with storage.state.read() as db:
+        assert [entry.details for entry in audit.find(db)] == [{"name": "pump", "failed": 409}]

@@ -1,5 +1,5 @@
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from sqlalchemy import bindparam, select
@@ -40,6 +40,17 @@ def test_a_database_error_spares_the_next_write(any_storage):
     state = any_storage.state
     assert state.submit(lambda tx: tx.insert_rows(counters, [("twice", 1), ("twice", 2)])).exception()
     assert state.run(lambda tx: tx.next_id("twice")) == 1
+
+
+def test_work_that_swallows_a_database_error_is_acknowledged_only_if_it_stands(any_storage):
+    def work(tx):
+        tx.next_id("kept")
+        with suppress(Exception):
+            tx.insert_rows(counters, [("kept", 1)])
+
+    acknowledged = any_storage.state.submit(work).exception() is None
+    with any_storage.state.read() as db:
+        assert (value_of(db, "kept") == 1) == acknowledged
 
 
 def test_a_read_sees_one_moment(any_storage):

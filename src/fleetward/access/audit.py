@@ -7,7 +7,7 @@ from sqlalchemy import insert, or_, select
 
 from fleetward.access.principal import Principal
 from fleetward.access.tables import audit
-from fleetward.storage import Reader, Transaction
+from fleetward.storage import Prepared, Reader, Transaction
 from fleetward.values import Instant, Value
 
 
@@ -21,17 +21,20 @@ class AuditEntry(Value):
     details: dict[str, Any]
 
 
-def record(tx: Transaction, principal: Principal, address: str, action: str, details: dict[str, Any]) -> None:
+_INSERT = Prepared(insert(audit))
+
+
+def record(tx: Transaction, principal: Principal, address: str, action: str, details: dict[str, Any]) -> int:
+    """Returns the entry's id."""
     who = {"actor": principal.name, "credential": principal.credential, "address": address}
+    what = {"action": action, "details": json.dumps(details, ensure_ascii=False)}
+    tx.execute(_INSERT, {"id": (entry := tx.next_id("audit")), "time": tx.now, **who, **what})
+    return entry
+
+
+def amend(tx: Transaction, entry: int, details: dict[str, Any]) -> None:
     tx.execute(
-        insert(audit),
-        {
-            "id": tx.next_id("audit"),
-            "time": tx.now,
-            **who,
-            "action": action,
-            "details": json.dumps(details, ensure_ascii=False),
-        },
+        audit.update().where(audit.c.id == entry), {"details": json.dumps(details, ensure_ascii=False)}
     )
 
 

@@ -9,6 +9,7 @@ import inspect
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import copy_context
 from typing import Any
 
 from fastapi import APIRouter
@@ -43,6 +44,7 @@ def _routes(router: APIRouter) -> Iterator[APIRoute]:
 def _on(threads: Executor, work: Callable[..., Any]) -> Callable[..., Any]:
     @functools.wraps(work)
     async def route(**arguments: Any) -> Any:
-        return await asyncio.get_running_loop().run_in_executor(threads, functools.partial(work, **arguments))
+        call = functools.partial(work, **arguments)
+        return await asyncio.get_running_loop().run_in_executor(threads, copy_context().run, call)
 
     return route

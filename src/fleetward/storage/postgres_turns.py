@@ -1,16 +1,17 @@
 """How the state's writers take turns in PostgreSQL, and learn the fate of a commit whose answer was lost."""
 
 import logging
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from sqlalchemy import Connection
+from psycopg.pq import TransactionStatus
+from sqlalchemy import Connection, Engine
 
 from fleetward.errors import Unavailable
 from fleetward.storage.postgres import reaching
 from fleetward.storage.sql import Transaction
-from fleetward.storage.state import WRITER_LOCK, Turns
+from fleetward.storage.turns import WRITER_LOCK, Turns
 
 logger = logging.getLogger(__name__)
 
@@ -29,10 +30,22 @@ class PostgresTurns(Turns):
     def reaching(self) -> AbstractContextManager[None]:
         return reaching()
 
+    @contextmanager
+    def connected(self, engine: Engine) -> Iterator[Connection]:
+        """From the pool, which replaces a connection that has died."""
+        with engine.connect() as connection:
+            yield connection
+
     def begin(self, connection: Connection) -> None:
         self._begin(connection)
 
+    def mark(self, driver: Any, replacing: bool) -> None:
+        driver.execute("RELEASE job; SAVEPOINT job" if replacing else "SAVEPOINT job", prepare=False)
+
     def commit(self, connection: Connection, done: Sequence[Transaction]) -> None:
+        # PostgreSQL would answer the commit with a silent rollback.
+        if done[-1].driver.pgconn.transaction_status == TransactionStatus.INERROR:
+            raise Unavailable("a statement failed, and its transaction went on")
         try:
             with reaching():
                 connection.commit()

@@ -6,9 +6,9 @@ import queue
 import sqlite3
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -18,6 +18,7 @@ from sqlalchemy.exc import OperationalError
 
 from fleetward.errors import Unavailable
 from fleetward.storage.sql import Reader, Transaction
+from fleetward.storage.turns import Turns
 from fleetward.times import Clock
 
 Result = TypeVar("Result")
@@ -25,34 +26,13 @@ logger = logging.getLogger(__name__)
 
 #: Seconds for which a commit takes on more work. Those who came first wait this long for the others.
 GATHER_TIME = 0.02
-#: PostgreSQL's advisory lock under which writers take turns, as they do in SQLite.
-WRITER_LOCK = 0x466C6565
-
-
-class Turns:
-    """How a commit begins and ends. SQLite has one writer, and needs nothing special."""
-
-    def __init__(self) -> None:
-        #: The node that writes, once it has joined.
-        self.node: int | None = None
-        #: Why no work is taken for now.
-        self.refusal: str | None = None
-        self.closing = threading.Event()
-
-    def reaching(self) -> AbstractContextManager[None]:
-        return nullcontext()
-
-    def begin(self, connection: Connection) -> None: ...
-
-    def commit(self, connection: Connection, done: Sequence[Transaction]) -> None:
-        connection.commit()
 
 
 @dataclass(slots=True)
 class _Job:
     work: Callable[[Transaction], Any]
     future: Future[Any]
-    check: Callable[[Transaction], None] | None
+    prelude: Callable[[Transaction], None] | None
     tx: Transaction | None = None
     result: Any = None
     error: BaseException | None = None
@@ -65,7 +45,7 @@ _Queued = _Job | Callable[[], object] | None
 class State:
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self.engine = engine
-        #: A check that runs first in each transaction that this thread asks for. Workers set their lease's.
+        #: Runs first in each transaction that this context asks for: a lease's check, or a request's audit.
         self.fence: ContextVar[Callable[[Transaction], None] | None] = ContextVar("fence", default=None)
         self._clock = clock
         self._snapshots, self.turns = engine, Turns()
@@ -120,24 +100,28 @@ class State:
         self.engine.dispose()
 
     def _write_all(self) -> None:
-        while (first := self._jobs.get()) is not None:
-            afterwards: list[Callable[[], object]] = []
-            if isinstance(first, _Job):
-                self._commit([first], afterwards)
-            else:
-                afterwards.append(first)
-            call_each(afterwards)
+        with closing(self.turns):
+            while (first := self._jobs.get()) is not None:
+                afterwards: list[Callable[[], object]] = []
+                if isinstance(first, _Job):
+                    self._commit([first], afterwards)
+                else:
+                    afterwards.append(first)
+                call_each(afterwards)
 
     def _commit(self, jobs: list[_Job], afterwards: list[Callable[[], object]]) -> None:
         try:
-            with self.engine.connect() as connection:
+            with self.turns.connected(self.engine) as connection:
                 connection.begin()
                 self.turns.begin(connection)
                 deadline = time.monotonic() + GATHER_TIME
-                self._attempt(connection, jobs[0])
-                while time.monotonic() < deadline and self._take(jobs, afterwards):
-                    self._attempt(connection, jobs[-1])
-                self.turns.commit(connection, [job.tx for job in jobs if job.tx and job.error is None])
+                # The first needs no savepoint, since nothing else is lost if all is rolled back.
+                if self._attempt(connection, jobs[0]):
+                    while time.monotonic() < deadline and self._take(jobs, afterwards):
+                        self._attempt_apart(connection, jobs[-1], len(jobs))
+                    self.turns.commit(connection, [job.tx for job in jobs if job.tx and job.error is None])
+                else:
+                    connection.rollback()
         except Exception as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             logger.error("a commit failed: %s", cause)
@@ -167,19 +151,24 @@ class State:
             afterwards.append(queued)
         return False
 
-    def _attempt(self, connection: Connection, job: _Job) -> None:
+    def _attempt_apart(self, connection: Connection, job: _Job, number: int) -> None:
+        driver: Any = connection.connection.driver_connection
+        self.turns.mark(driver, replacing=number > 2)
+        if not self._attempt(connection, job):
+            driver.execute("ROLLBACK TO job")
+
+    def _attempt(self, connection: Connection, job: _Job) -> bool:
         job.tx = tx = Transaction(connection, self._clock())
-        tx.driver.execute("SAVEPOINT job")
         try:
-            if job.check:
-                job.check(tx)
+            if job.prelude:
+                job.prelude(tx)
             job.result = job.work(tx)
         except Exception as error:
-            if isinstance(error, OperationalError | sqlite3.OperationalError) and "disk" in str(error):
-                raise  # SQLite may have rolled back the whole commit
-            tx.driver.execute("ROLLBACK TO job")
+            of_disk = isinstance(error, OperationalError | sqlite3.OperationalError) and "disk" in str(error)
+            if of_disk or connection.invalidated:
+                raise  # the whole commit may be gone
             _undo(job, error)
-        tx.driver.execute("RELEASE job")
+        return job.error is None
 
 
 def _undo(job: _Job, error: BaseException) -> None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from sqlalchemy import Connection, Engine, inspect
 
 from fleetward.errors import Conflict
-from fleetward.storage.state import WRITER_LOCK
+from fleetward.storage.turns import WRITER_LOCK
 
 FOLDER = Path(__file__).parent
 #: A revision's id is the number at the start of its file's name.
