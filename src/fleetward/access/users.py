@@ -14,7 +14,7 @@ from fleetward.access.holders import Holder, Holders
 from fleetward.access.keys import Label
 from fleetward.access.principal import Principal, Role
 from fleetward.access.tables import users
-from fleetward.errors import AlreadyExists, NotFound, Throttled, Unauthenticated
+from fleetward.errors import AlreadyExists, NotFound, Throttled, Unauthenticated, VersionConflict
 from fleetward.storage import Reader, Storage, Transaction
 from fleetward.values import Instant, Value
 
@@ -40,6 +40,7 @@ class NewUser(Value):
 class UserEdit(Value):
     role: UserRole | None = None
     password: Password | None = None
+    expected_role: UserRole | None = Field(None, description="Nothing changes unless the user still has it.")
 
 
 class User(Value):
@@ -102,15 +103,19 @@ class Users:
     def update(self, name: str, edit: UserEdit) -> None:
         """Any change signs the user out everywhere."""
         given = {"name": name.lower(), "role": edit.role, "password_hash": self._hash(edit.password)}
-        self._change(name, update(users).values({column: value for column, value in given.items() if value}))
+        changes = {column: value for column, value in given.items() if value}
+        self._change(name, update(users).values(changes), edit.expected_role)
 
     def delete(self, name: str) -> None:
         self._change(name, delete(users))
 
-    def _change(self, name: str, statement: Update | Delete) -> None:
+    def _change(self, name: str, statement: Update | Delete, expected: Role | None = None) -> None:
         def change(tx: Transaction) -> None:
-            if not tx.execute(statement.where(users.c.name == name.lower())).rowcount:
+            if not (found := _read(tx, PREFIX + name.lower())):
                 raise NotFound(f"no user is named {name!r}")
+            if expected and found.principal.role != expected:
+                raise VersionConflict(f"someone has made {name} {found.principal.role} meanwhile; look again")
+            tx.execute(statement.where(users.c.name == name.lower()))
             self._holders.revoke(tx, [PREFIX + name.lower()])
 
         self._state.run(change)
