@@ -86,18 +86,19 @@ class Stopwatch:
                 if time.monotonic() > deadline:
                     break
 
-    def step(self, name, action, *, calls=1, writes=0, reads=0, plain=None, peer=None):
+    def step(self, name, action, *, calls=1, writes=0, reads=0, plain=None, peer=None, less=0):
         """Times `action`, and returns its answer.
 
         The floor is `calls` empty round trips, the carrying of what was sent and answered, a synced insert
         of `writes` rows, a scan of `reads` rows, and the processor time of `plain`. Or else it is `peer`.
+        `less` is the seconds of a wait that the action is meant to have, which are not counted.
         """
         rig = self._rig
         round_trip = 0 if peer else rig.round_trip(self._interface)
         with rig.listening() as bodies:
             server, started = rig.server_seconds(), time.perf_counter()
             answer = action()
-            taken, server = time.perf_counter() - started, rig.server_seconds() - server
+            taken, server = time.perf_counter() - started - less, rig.server_seconds() - server
         if peer:
             floor = seconds(peer)
         else:

@@ -40,7 +40,7 @@ class NewUser(Value):
 class UserEdit(Value):
     role: UserRole | None = None
     password: Password | None = None
-    expected_role: UserRole | None = Field(None, description="Nothing changes unless the user still has it.")
+    was: UserRole | None = Field(None, description="Nothing changes unless the user still has this role.")
 
 
 class User(Value):
@@ -104,7 +104,7 @@ class Users:
         """Any change signs the user out everywhere."""
         given = {"name": name.lower(), "role": edit.role, "password_hash": self._hash(edit.password)}
         changes = {column: value for column, value in given.items() if value}
-        self._change(name, update(users).values(changes), edit.expected_role)
+        self._change(name, update(users).values(changes), edit.was)
 
     def delete(self, name: str) -> None:
         self._change(name, delete(users))
