@@ -4,7 +4,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from fleetward.alarms import Alarms
+from fleetward.alarms import AlarmFilter, Alarms, Step
 from fleetward.fleet import Fleet
 
 
@@ -57,6 +57,14 @@ def alarms(any_storage, fleet):
     service = Alarms(any_storage, fleet)
     yield service
     service.close()
+
+
+@pytest.fixture
+def attend(alarms):
+    def attend(step=Step.ACKNOWLEDGED, note="", **wanted):
+        return alarms.attend(alarms.search.open_ids(AlarmFilter(**wanted)), step, "ops", note)
+
+    return attend
 
 
 @pytest.fixture

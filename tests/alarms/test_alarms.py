@@ -1,10 +1,13 @@
-from fleetward.alarms import AlarmFilter, Clear, Raise, Severity, Status, search
+import random
+
+from fleetward.alarms import AlarmFilter, Clear, Raise, Severity, Status, Step, search, service
+from fleetward.alarms.lifecycle import TRANSITIONS
 from fleetward.fleet import Selection
 
 
-def test_repeats_count_up_and_a_raise_after_a_clear_is_a_new_alarm(alarms, apply):
+def test_repeats_count_up_and_a_raise_after_a_clear_is_a_new_alarm(alarms, apply, attend):
     apply(Clear(1, "hot", 5), Raise(1, "hot", 10, message="81"), Raise(1, "hot", 20, message="85"))
-    assert alarms.acknowledge(AlarmFilter(name="hot"), "ops", "on my way") == 1
+    assert attend(name="hot", note="on my way") == 1
     apply(
         Raise(1, "hot", 30), Raise(1, "hot", 40, Severity.CRITICAL), Clear(1, "hot", 50), Raise(1, "hot", 60)
     )
@@ -22,12 +25,40 @@ def test_repeats_count_up_and_a_raise_after_a_clear_is_a_new_alarm(alarms, apply
     assert len(alarms.raised_since(0, ["cold"]).device) == 0
 
 
-def test_fleet_queries_see_open_alarms(alarms, apply, fleet):
+def test_fleet_queries_see_open_alarms(attend, apply, fleet):
     apply(*(Raise(device, "hot", 10) for device in (1, 2, 3)), Raise(4, "leak", 10, Severity.CRITICAL))
-    alarms.acknowledge(AlarmFilter(devices=Selection(query="thingName:d2")), "ops")
+    attend(devices=Selection(query="thingName:d2"))
     apply(Clear(3, "hot", 20))
     assert list(fleet.search.match("alarms.hot:active")) == [1, 2]
     assert list(fleet.search.match("alarms.hot:raised OR alarms.leak:critical")) == [1, 4]
+
+
+def test_operators_steps_follow_the_table_of_transitions(alarms, apply, fleet, clock, monkeypatch):
+    monkeypatch.setattr(service, "ALARMS_IN_A_COMMIT", 7)
+    chance, heard = random.Random(1), []
+    alarms.on_change(lambda _, changes: heard.extend((each.alarm.id, each.step) for each in changes))
+    for step in [Step.ACKNOWLEDGED, Step.CLEARED] * 3:
+        devices, ahead = chance.sample(range(1, 20), 12), clock.now + chance.choice([-5, 5])
+        apply(*(Raise(each, chance.choice("ab"), ahead, chance.choice(list(Severity))) for each in devices))
+        before = alarms.search.records(AlarmFilter())
+        ids = [alarm.id for alarm in before if chance.random() < 0.7]
+        due = [alarm for alarm in before if alarm.id in ids and (alarm.status, step) in TRANSITIONS]
+        heard.clear()
+        assert alarms.attend(ids, step, "ops", "seen") == len(due) > 0
+        assert sorted(heard) == sorted((alarm.id, step) for alarm in due)
+        for alarm in due:
+            alarm.status = TRANSITIONS[alarm.status, step]
+            if step == Step.CLEARED:
+                alarm.cleared_at = max(clock.now, alarm.raised_at)
+            else:
+                alarm.acknowledged_at, alarm.acknowledged_by, alarm.note = clock.now, "ops", "seen"
+            line = alarms.search.get(alarm.id).history[-1]
+            assert list(dict(line).values()) == [clock.now, step, alarm.severity, "ops", "seen"]
+        assert alarms.search.records(AlarmFilter()) == before
+        for word in "raised", "acknowledged", "minor":
+            open_ones = [each for each in before if each.name == "a" and not each.cleared_at]
+            expected = {each.device for each in open_ones if word in (each.status, each.severity)}
+            assert set(fleet.search.match(f"alarms.a:{word}")) == expected
 
 
 def test_large_and_small_selections_filter_alike(alarms, apply, monkeypatch):

@@ -1,9 +1,9 @@
 from copy import copy
-from dataclasses import replace
 
 import pytest
+from msgspec.structs import replace
 
-from fleetward.alarms import Acknowledge, Clear, Raise, Severity, Status
+from fleetward.alarms import Clear, Raise, Severity, Status
 from fleetward.alarms.lifecycle import advance, opened
 
 FIRST = Raise(1, "hot", 10, Severity.MAJOR)
@@ -12,13 +12,12 @@ REQUESTS = {
     "milder": replace(FIRST, severity=Severity.MINOR),
     "worse": replace(FIRST, severity=Severity.CRITICAL),
     "insist": replace(FIRST, reactivate=True),
-    "acknowledge": Acknowledge(1, "hot", 20, "admin"),
     "clear": Clear(1, "hot", 20),
 }
 OUTCOMES = {
-    Status.RAISED: ["raised", "raised", "raised", "raised", "acknowledged", "cleared"],
-    Status.ACKNOWLEDGED: ["acknowledged", "acknowledged", "raised", "raised", None, "cleared"],
-    Status.CLEARED: [None] * 6,
+    Status.RAISED: ["raised", "raised", "raised", "raised", "cleared"],
+    Status.ACKNOWLEDGED: ["acknowledged", "acknowledged", "raised", "raised", "cleared"],
+    Status.CLEARED: [None] * 5,
 }
 
 

@@ -4,7 +4,7 @@ import email.policy
 import pytest
 from aiosmtpd.controller import Controller
 
-from fleetward.alarms import AlarmFilter, Alarms, Clear, NewMute, Raise, RouteEdit, Severity
+from fleetward.alarms import AlarmFilter, Alarms, Clear, NewMute, Raise, RouteEdit, Severity, Step
 from fleetward.errors import Invalid, VersionConflict
 from fleetward.times import SECOND
 from tests.support import free_port
@@ -97,7 +97,7 @@ def test_reminders_repeat_until_the_alarm_is_acknowledged(alarms, route, apply, 
     apply(Raise(1, "hot", 0))
     for seconds in 0, 599, 1, 600:
         wait(seconds)
-    alarms.acknowledge(AlarmFilter(), "ops")
+    alarms.attend(alarms.search.open_ids(AlarmFilter()), Step.ACKNOWLEDGED, "ops")
     wait(600)
     wait(600)
     assert webhook.titles() == ["[major] hot raised on d1", *["[major] hot not yet acknowledged on d1"] * 2]

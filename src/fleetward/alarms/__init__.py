@@ -1,7 +1,6 @@
 """Alarms with their history, and notifications: routes, digests, reminders and mutes."""
 
 from fleetward.alarms.lifecycle import (
-    Acknowledge,
     Change,
     Clear,
     Raise,
@@ -31,7 +30,6 @@ from fleetward.alarms.values import (
 
 __all__ = [
     "ALARM_TEXT",
-    "Acknowledge",
     "Alarm",
     "AlarmCount",
     "AlarmDetails",

@@ -2,14 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import fields
-from operator import attrgetter
+from copy import copy
 from typing import Any
 
+from msgspec.structs import astuple
 from pyroaring import AbstractBitMap, BitMap
-from sqlalchemy import bindparam, delete, select, update
+from sqlalchemy import bindparam, case, delete, or_, select, update
 
 from fleetward.alarms.lifecycle import (
+    TRANSITIONS,
     Change,
     Clear,
     Raise,
@@ -22,35 +23,55 @@ from fleetward.alarms.lifecycle import (
     opened,
 )
 from fleetward.alarms.tables import alarms, history
-from fleetward.fleet import Fleet, among, slices
+from fleetward.fleet import Fleet, Keys, Lookup, among, slices
 from fleetward.storage import Prepared, Reader, Transaction
 
 FACTS = "alarms"
 
 _DEVICES_IN_A_STATEMENT = 2_000
-_COLUMNS = [field.name for field in fields(Record)]
-_CHANGING = _COLUMNS[3:]
-_NEW = [f"new_{column}" for column in _COLUMNS]
-_row = attrgetter(*_COLUMNS)
-_OPEN = select(alarms).where(
-    alarms.c.cleared_at.is_(None), alarms.c.device.in_(bindparam("devices", expanding=True))
-)
+_NEW = [f"new_{column}" for column in Record.__struct_fields__]
+_BY_ID = Lookup(select(alarms).order_by(alarms.c.id), alarms.c.id)
+_OPEN = Lookup(select(alarms).where(alarms.c.cleared_at.is_(None)), alarms.c.device)
 _UPDATE = Prepared(
     update(alarms)
     .where(alarms.c.id == bindparam("new_id"))
-    .values({column: bindparam(f"new_{column}") for column in _CHANGING})
+    .values({column: bindparam(f"new_{column}") for column in Record.__struct_fields__[3:]})
 )
+
+
+def _taking(step: Step, **values: Any) -> tuple[Status, Lookup]:
+    """The status after a step, and the statement that takes it for those alarms that can."""
+    allowed = {before: after for (before, each), after in TRANSITIONS.items() if each == step and before}
+    (status,) = set(allowed.values())
+    change = update(alarms).where(or_(*(alarms.c.status == each.value for each in allowed)))
+    change = change.values(status=status.value, **values)
+    return status, Lookup(change.returning(*alarms.c["id", "device", "name", "severity"]), alarms.c.id)
+
+
+_NOW = bindparam("now", type_=alarms.c.raised_at.type)
+_OPERATORS_STEPS = {
+    Step.ACKNOWLEDGED: _taking(
+        Step.ACKNOWLEDGED, acknowledged_at=_NOW, acknowledged_by=bindparam("by"), note=bindparam("words")
+    ),
+    Step.CLEARED: _taking(
+        Step.CLEARED, cleared_at=case((alarms.c.raised_at > _NOW, alarms.c.raised_at), else_=_NOW)
+    ),
+}
 
 
 def record_of(row: Sequence[Any]) -> Record:
     alarm = Record(*row)
     alarm.status, alarm.severity = Status(alarm.status), Severity(alarm.severity)
+    alarm.delayed = bool(alarm.delayed)
     return alarm
 
 
+def by_id(db: Reader, ids: Keys) -> Iterator[Record]:
+    return map(record_of, _BY_ID(db, ids))
+
+
 def open_alarms(db: Reader, devices: AbstractBitMap) -> Iterator[Record]:
-    for part in slices(devices, _DEVICES_IN_A_STATEMENT):
-        yield from map(record_of, db.execute(_OPEN, {"devices": list(part)}))
+    return map(record_of, _OPEN(db, devices))
 
 
 def apply(tx: Transaction, fleet: Fleet, requests: Sequence[Request]) -> list[Change]:
@@ -58,7 +79,8 @@ def apply(tx: Transaction, fleet: Fleet, requests: Sequence[Request]) -> list[Ch
     devices = BitMap(request.device for request in requests)
     current = {(alarm.device, alarm.name): alarm for alarm in open_alarms(tx, devices)}
     stored = {alarm.id for alarm in current.values()}
-    registered = fleet.devices.types_of({each.device for each in requests if isinstance(each, Raise)}, tx)
+    registered = fleet.devices.types_of(devices, tx)
+    new = first = tx.next_id("alarms", 0)
     changes = []
     for request in requests:
         key = request.device, request.name
@@ -66,20 +88,38 @@ def apply(tx: Transaction, fleet: Fleet, requests: Sequence[Request]) -> list[Ch
         if alarm is not None and alarm.status != Status.CLEARED:
             step = advance(alarm, request)
         elif isinstance(request, Raise) and request.device in registered:
-            alarm = current[key] = opened(tx.next_id("alarms"), request)
-            step = Step.RAISED
+            alarm = current[key] = opened(new, request)
+            step, new = Step.RAISED, new + 1
         if alarm and step:
-            changes.append(Change(step, request, Record(*_row(alarm))))
+            changes.append(_change(alarm, step, request))
+    tx.next_id("alarms", new - first)
     _write(tx, changes, stored)
-    _publish(tx, fleet, (change.alarm for change in changes if change.step != Step.REPEATED))
+    last = {
+        (each.alarm.device, each.alarm.name): each.alarm for each in changes if each.step != Step.REPEATED
+    }
+    _publish(tx, fleet, ((*key, alarm.severity, alarm.status) for key, alarm in last.items()))
     return changes
+
+
+def attend(tx: Transaction, fleet: Fleet, ids: Keys, step: Step, by: str, note: str) -> list[int]:
+    """An operator acknowledges or clears these alarms. Returns those that changed."""
+    status, take = _OPERATORS_STEPS[step]
+    rows = list(take(tx, ids, now=tx.now, by=by, words=note))
+    # A line's id only orders the history of its alarm, so these can share one.
+    line, word = tx.next_id("alarm_history"), step.value
+    tx.insert_rows(
+        history, [(alarm, line, tx.now, word, severity, by, note) for alarm, _, _, severity in rows]
+    )
+    _publish(tx, fleet, ((device, name, severity, status) for _, device, name, severity in rows))
+    return [row[0] for row in rows]
 
 
 def add_past(tx: Transaction, raised: Raise, cleared: Clear) -> list[Change]:
     """Records an alarm that is already over, whatever is open now."""
     alarm = opened(tx.next_id("alarms"), raised)
-    changes = [Change(Step.RAISED, raised, Record(*_row(alarm))), Change(Step.CLEARED, cleared, alarm)]
+    changes = [_change(alarm, Step.RAISED, raised)]
     advance(alarm, cleared)
+    changes.append(_change(alarm, Step.CLEARED, cleared))
     _write(tx, changes, set())
     return changes
 
@@ -100,28 +140,33 @@ def forget(tx: Transaction, devices: AbstractBitMap) -> None:
         tx.execute(delete(alarms).where(theirs))
 
 
+def _change(alarm: Record, step: Step, request: Request) -> Change:
+    said = (request.by, request.message) if isinstance(request, Raise) else ()
+    return Change(copy(alarm), step, request.time, *said)
+
+
 def _write(tx: Transaction, changes: Sequence[Change], stored: set[int]) -> None:
     last = {change.alarm.id: change.alarm for change in changes}
     # Updates go first: an alarm must be cleared before its successor takes the one open place.
     if changed := [alarm for alarm in last.values() if alarm.id in stored]:
-        tx.execute(_UPDATE, [dict(zip(_NEW, _row(alarm), strict=True)) for alarm in changed])
-    tx.insert_rows(alarms, [_row(alarm) for alarm in last.values() if alarm.id not in stored])
+        tx.execute(_UPDATE, [dict(zip(_NEW, astuple(alarm), strict=True)) for alarm in changed])
+    tx.insert_rows(alarms, [astuple(alarm) for alarm in last.values() if alarm.id not in stored])
     # Repeats only count, so that an alarm raised every second has a short history.
     if lines := [change for change in changes if change.step != Step.REPEATED]:
-        first = tx.next_id("alarm_history", len(lines))
-        tx.insert_rows(history, [_line(first + index, change) for index, change in enumerate(lines)])
+        tx.insert_rows(
+            history,
+            [
+                (each.alarm.id, number, each.time, each.step, each.alarm.severity, each.by, each.note)
+                for number, each in enumerate(lines, tx.next_id("alarm_history", len(lines)))
+            ],
+        )
 
 
-def _line(line_id: int, change: Change) -> tuple[Any, ...]:
-    request = change.request
-    note = request.message if isinstance(request, Raise) else request.note
-    return change.alarm.id, line_id, request.time, change.step, change.alarm.severity, request.by, note
-
-
-def _publish(tx: Transaction, fleet: Fleet, changed: Iterable[Record]) -> None:
-    facts: dict[str, dict[int, list[str] | None]] = defaultdict(dict)
-    for alarm in changed:
-        words = ["active", alarm.status.value, alarm.severity.value]
-        facts[alarm.name][alarm.device] = None if alarm.status == Status.CLEARED else words
-    for name, values in facts.items():
-        fleet.facts.set(tx, f"{FACTS}.{name}", values)
+def _publish(tx: Transaction, fleet: Fleet, changed: Iterable[tuple[int, str, str, Status]]) -> None:
+    """Takes the device, name, severity and status of alarms, at most one for each device and name."""
+    alike: dict[tuple[str, str, Status], list[int]] = defaultdict(list)
+    for device, name, severity, status in changed:
+        alike[name, severity, status].append(device)
+    for (name, severity, status), devices in alike.items():
+        words = None if status == Status.CLEARED else ["active", status, severity]
+        fleet.facts.set(tx, f"{FACTS}.{name}", dict.fromkeys(devices, words))

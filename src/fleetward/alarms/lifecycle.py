@@ -4,8 +4,9 @@ A device has at most one open alarm of a name. Raising it again counts up instea
 An acknowledged alarm stays acknowledged unless it gets worse. A cleared alarm never changes again.
 """
 
-from dataclasses import dataclass
 from enum import StrEnum
+
+from msgspec import Struct
 
 
 class Severity(StrEnum):
@@ -59,8 +60,7 @@ TRANSITIONS: dict[tuple[Status | None, Step], Status] = {
 }
 
 
-@dataclass(frozen=True, slots=True)
-class Raise:
+class Raise(Struct, frozen=True):
     device: int
     name: str
     time: int
@@ -73,30 +73,17 @@ class Raise:
     by: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Acknowledge:
+class Clear(Struct, frozen=True):
     device: int
     name: str
     time: int
-    by: str
-    note: str = ""
 
 
-@dataclass(frozen=True, slots=True)
-class Clear:
-    device: int
-    name: str
-    time: int
-    model: str | None = None
-    by: str | None = None
-    note: str = ""
+#: What a model or a sensor asks. Operators acknowledge and clear alarms by their ids, in `ledger.attend`.
+Request = Raise | Clear
 
 
-Request = Raise | Acknowledge | Clear
-
-
-@dataclass(slots=True)
-class Record:
+class Record(Struct):
     """A row of the table `alarms`, while a transaction works on it."""
 
     id: int
@@ -117,13 +104,14 @@ class Record:
     cleared_at: int | None = None
 
 
-@dataclass(frozen=True, slots=True)
-class Change:
-    """What happened to an alarm, and how the alarm stood right after."""
+class Change(Struct, frozen=True):
+    """A line of an alarm's history, and how the alarm stood right after."""
 
-    step: Step
-    request: Request
     alarm: Record
+    step: Step
+    time: int
+    by: str | None = None
+    note: str = ""
 
 
 def opened(alarm_id: int, request: Raise) -> Record:
@@ -145,33 +133,23 @@ def opened(alarm_id: int, request: Raise) -> Record:
 
 def advance(alarm: Record, request: Request) -> Step | None:
     """Changes `alarm` in place. Returns None, and changes nothing, if the request does not apply."""
-    step = _step(alarm, request)
+    step = Step.CLEARED if isinstance(request, Clear) else _step(alarm, request)
     if (alarm.status, step) not in TRANSITIONS:
         return None
     alarm.status = TRANSITIONS[alarm.status, step]
-    match request:
-        case Raise():
-            alarm.count += 1
-            alarm.last_raised_at = max(alarm.last_raised_at, request.time)
-            alarm.severity, alarm.message = request.severity, request.message or alarm.message
-            alarm.properties = request.properties
-        case Acknowledge():
-            alarm.acknowledged_at, alarm.acknowledged_by, alarm.note = request.time, request.by, request.note
-        case Clear():
-            alarm.cleared_at = max(request.time, alarm.raised_at)
+    if isinstance(request, Clear):
+        alarm.cleared_at = max(request.time, alarm.raised_at)
+    else:
+        alarm.count += 1
+        alarm.last_raised_at = max(alarm.last_raised_at, request.time)
+        alarm.severity, alarm.message = request.severity, request.message or alarm.message
+        alarm.properties = request.properties
     return step
 
 
-def _step(alarm: Record, request: Request) -> Step:
-    match request:
-        case Acknowledge():
-            return Step.ACKNOWLEDGED
-        case Clear():
-            return Step.CLEARED
-        case Raise() if request.severity.rank > alarm.severity.rank:
-            return Step.ESCALATED
-        case Raise() if request.reactivate and alarm.status == Status.ACKNOWLEDGED:
-            return Step.REACTIVATED
-        case Raise() if request.severity != alarm.severity:
-            return Step.EASED
-    return Step.REPEATED
+def _step(alarm: Record, request: Raise) -> Step:
+    if request.severity.rank > alarm.severity.rank:
+        return Step.ESCALATED
+    if request.reactivate and alarm.status == Status.ACKNOWLEDGED:
+        return Step.REACTIVATED
+    return Step.REPEATED if request.severity == alarm.severity else Step.EASED

@@ -1,19 +1,18 @@
 """Queues notices, in the transaction of their cause, for each route that may want them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from enum import StrEnum
 from typing import NamedTuple
 
 from sqlalchemy import delete
 
 from fleetward import times
-from fleetward.alarms.lifecycle import Change, Raise, Severity, Step
+from fleetward.alarms.lifecycle import Change, Severity, Step
 from fleetward.alarms.routes import require_route, stored_routes
 from fleetward.alarms.tables import outbox
 from fleetward.alarms.values import StoredRoute
+from fleetward.fleet import among
 from fleetward.storage import Transaction
-
-_IDS_IN_A_STATEMENT = 2_000
 
 
 class Reason(StrEnum):
@@ -57,19 +56,16 @@ def add(tx: Transaction, items: Sequence[Item]) -> None:
 
 
 def remove(tx: Transaction, ids: Sequence[int]) -> None:
-    for start in range(0, len(ids), _IDS_IN_A_STATEMENT):
-        tx.execute(delete(outbox).where(outbox.c.id.in_(ids[start : start + _IDS_IN_A_STATEMENT])))
+    tx.execute(delete(outbox).where(among(tx, outbox.c.id, ids)))
 
 
-def announce(tx: Transaction, changes: Sequence[Change]) -> None:
+def announce(tx: Transaction, changes: Iterable[Change]) -> None:
     """A route's selection is applied later, when the notice is sent."""
-    if not (news := [change for change in changes if change.step in _REASONS]):
-        return
     routes = [route for route in stored_routes(tx) if route.enabled]
+    news = [change for change in changes if change.step in _REASONS] if routes else []
     # Reminders start afresh with each piece of news, so an alarm never has two for one route.
-    renewed = [change.alarm.id for change in news if change.step != Step.RAISED] if routes else []
-    for start in range(0, len(renewed), _IDS_IN_A_STATEMENT):
-        theirs = outbox.c.alarm.in_(renewed[start : start + _IDS_IN_A_STATEMENT])
+    if renewed := [change.alarm.id for change in news if change.step != Step.RAISED]:
+        theirs = among(tx, outbox.c.alarm, renewed)
         tx.execute(delete(outbox).where(theirs, outbox.c.reason == Reason.REMINDER))
     add(tx, [item for route in routes for item in _items(route, news, tx.now)])
 
@@ -104,24 +100,14 @@ def next_reminder(route: StoredRoute, item: Item, now: int) -> Item | None:
 def _items(route: StoredRoute, news: Sequence[Change], now: int) -> Iterator[Item]:
     last = {change.alarm.id: change for change in news}
     for change in news:
-        alarm, request, reason = change.alarm, change.request, _REASONS[change.step]
+        alarm, reason = change.alarm, _REASONS[change.step]
         if alarm.severity.rank < route.severity.rank or (route.alarms and alarm.name not in route.alarms):
             continue
         if reason == Reason.RAISED and alarm.delayed:
             reason = Reason.DELAYED
-        body = alarm.message if isinstance(request, Raise) else request.note
-        item = Item(
-            route.name,
-            now,
-            reason,
-            False,
-            alarm.id,
-            alarm.device,
-            alarm.name,
-            alarm.severity,
-            body,
-            request.time,
-        )
+        body = change.note if reason == Reason.CLEARED else alarm.message
+        about = alarm.id, alarm.device, alarm.name, alarm.severity
+        item = Item(route.name, now, reason, False, *about, body, change.time)
         if reason != Reason.CLEARED or route.cleared:
             yield item
         if (

@@ -6,14 +6,14 @@ from typing import Any
 
 import msgspec
 import numpy as np
+from msgspec.structs import asdict
 from pyroaring import BitMap
-from sqlalchemy import ColumnElement, func, select
+from sqlalchemy import ColumnElement, bindparam, func, select
 
-from fleetward.alarms.ledger import record_of
+from fleetward.alarms.ledger import by_id, record_of
 from fleetward.alarms.lifecycle import Record, Severity, Status
 from fleetward.alarms.tables import alarms, history
 from fleetward.alarms.values import (
-    Alarm,
     AlarmCount,
     AlarmDetails,
     AlarmFilter,
@@ -22,14 +22,18 @@ from fleetward.alarms.values import (
     Raised,
 )
 from fleetward.errors import NotFound
-from fleetward.fleet import Fleet
-from fleetward.storage import Storage
+from fleetward.fleet import Fleet, among
+from fleetward.storage import Prepared, Reader, Storage
 
 #: A larger selection is applied to the rows as they come.
 _DEVICES_IN_A_STATEMENT = 10_000
+_OPEN = alarms.c.cleared_at.is_(None)
 _NEWEST_FIRST = (alarms.c.raised_at.desc(), alarms.c.id.desc())
-
-Conditions = list[ColumnElement[bool]]
+_HISTORY = Prepared(
+    select(*history.c["time", "step", "severity", "actor", "note"])
+    .where(history.c.alarm == bindparam("id"))
+    .order_by(history.c.id)
+)
 
 
 class Search:
@@ -38,35 +42,38 @@ class Search:
         self._fleet = fleet
 
     def get(self, alarm_id: int) -> AlarmDetails:
-        lines = select(history).where(history.c.alarm == alarm_id).order_by(history.c.id)
         with self._state.read() as db:
-            for row in list(db.execute(select(alarms).where(alarms.c.id == alarm_id))):
-                rows: Iterable[Any] = db.execute(lines)
-                steps = [
-                    HistoryLine(time=time, step=step, severity=severity, by=by, note=note)
-                    for _, _, time, step, severity, by, note in rows
-                ]
-                return AlarmDetails(**dict(self._shown(record_of(row))), history=steps)
+            for alarm in by_id(db, [alarm_id]):
+                lines = db.execute(_HISTORY, {"id": alarm_id})
+                steps = [dict(zip(HistoryLine.model_fields, line, strict=True)) for line in lines]
+                return AlarmDetails(**self._shown(alarm), history=steps)
         raise NotFound(f"there is no alarm {alarm_id}")
 
     def page(self, wanted: AlarmFilter, limit: int, offset: int = 0) -> AlarmPage:
         """The newest come first."""
-        conditions, devices = self._conditions(wanted)
-        query = select(alarms).where(*conditions).order_by(*_NEWEST_FIRST)
+        devices = self._devices(wanted)
         with self._state.read() as db:
+            conditions = _conditions(db, wanted, devices)
+            query = select(alarms.c.id, alarms.c.device).where(*conditions).order_by(*_NEWEST_FIRST)
             if devices is None:
-                rows = list(db.execute(query.limit(limit).offset(offset)))
+                ids = list(db.execute(query.limit(limit).offset(offset)).scalars())
                 ((total,),) = db.execute(select(func.count()).select_from(alarms).where(*conditions))
             else:
-                keys: Iterable[Any] = db.execute(query.with_only_columns(alarms.c.id, alarms.c.device))
-                ids = [alarm for alarm, device in keys if device in devices]
-                rows = list(db.execute(query.where(alarms.c.id.in_(ids[offset : offset + limit]))))
-                total = len(ids)
-        return AlarmPage(items=[self._shown(record_of(row)) for row in rows], total=total)
+                ids = [alarm for alarm, device in db.execute(query).all() if device in devices]
+                ids, total = ids[offset : offset + limit], len(ids)
+            found = {alarm.id: alarm for alarm in by_id(db, ids)}
+        return AlarmPage(items=[self._shown(found[alarm]) for alarm in ids], total=total)
+
+    def open_ids(self, wanted: AlarmFilter) -> list[int]:
+        devices = self._devices(wanted)
+        with self._state.read() as db:
+            query = select(alarms.c.id, alarms.c.device).where(_OPEN, *_conditions(db, wanted, devices))
+            rows = db.execute(query).all()
+        return sorted(alarm for alarm, device in rows if devices is None or device in devices)
 
     def counts(self, wanted: AlarmFilter) -> list[AlarmCount]:
         """The worst come first."""
-        conditions, devices = self._conditions(wanted)
+        devices = self._devices(wanted)
         keys = [
             alarms.c.name,
             alarms.c.severity,
@@ -75,6 +82,7 @@ class Search:
         ]
         totals: Counter[tuple[str, Severity, Status]] = Counter()
         with self._state.read() as db:
+            conditions = _conditions(db, wanted, devices)
             rows: Iterable[Any] = db.execute(select(func.count(), *keys).where(*conditions).group_by(*keys))
             for count, name, severity, status, *device in rows:
                 if devices is None or device[0] in devices:
@@ -87,8 +95,9 @@ class Search:
 
     def records(self, wanted: AlarmFilter) -> list[Record]:
         """The oldest come first."""
-        conditions, devices = self._conditions(wanted)
+        devices = self._devices(wanted)
         with self._state.read() as db:
+            conditions = _conditions(db, wanted, devices)
             rows = db.execute(select(alarms).where(*conditions).order_by(alarms.c.raised_at, alarms.c.id))
             return [record_of(row) for row in rows if devices is None or row.device in devices]
 
@@ -101,32 +110,34 @@ class Search:
             device, time, cleared = np.array(list(map(tuple, rows)), np.int64).reshape(-1, 3).T
         return Raised(device.astype(np.uint32), time.copy(), cleared.copy())
 
-    def _conditions(self, wanted: AlarmFilter) -> tuple[Conditions, BitMap | None]:
-        """What SQL can check, and the devices that are left to check."""
-        conditions: Conditions = []
-        if wanted.ids is not None:
-            conditions.append(alarms.c.id.in_(wanted.ids))
-        if wanted.statuses:
-            conditions.append(alarms.c.status.in_(wanted.statuses))
-            if Status.CLEARED not in wanted.statuses:
-                conditions.append(alarms.c.cleared_at.is_(None))  # lets the index of open alarms serve
-        if wanted.severity.rank:
-            conditions.append(alarms.c.severity.in_(wanted.severity.and_worse()))
-        if wanted.name is not None:
-            conditions.append(alarms.c.name == wanted.name)
-        if wanted.model is not None:
-            conditions.append(alarms.c.model == wanted.model)
-        if wanted.start is not None:
-            conditions.append(alarms.c.cleared_at.is_(None) | (alarms.c.cleared_at >= wanted.start))
-        if wanted.end is not None:
-            conditions.append(alarms.c.raised_at < wanted.end)
-        devices = None if wanted.devices is None else self._fleet.selections.resolve(wanted.devices)
-        if devices is not None and len(devices) <= _DEVICES_IN_A_STATEMENT:
-            return [*conditions, alarms.c.device.in_(list(devices))], None
-        return conditions, devices
+    def _devices(self, wanted: AlarmFilter) -> BitMap | None:
+        return None if wanted.devices is None else self._fleet.selections.resolve(wanted.devices)
 
-    def _shown(self, alarm: Record) -> Alarm:
-        values: dict[str, Any] = {name: getattr(alarm, name) for name in Alarm.model_fields}
-        values["device"] = self._fleet.names.name_of(alarm.device) or ""
-        values["properties"] = msgspec.json.decode(alarm.properties)
-        return Alarm(**values)
+    def _shown(self, alarm: Record) -> Any:
+        """The fields of an `Alarm`."""
+        device = self._fleet.names.name_of(alarm.device) or ""
+        return asdict(alarm) | {"device": device, "properties": msgspec.json.decode(alarm.properties)}
+
+
+def _conditions(db: Reader, wanted: AlarmFilter, devices: BitMap | None) -> list[ColumnElement[bool]]:
+    """What SQL can check. The caller checks the devices too, since they may be too many for that."""
+    conditions = []
+    if wanted.ids is not None:
+        conditions.append(among(db, alarms.c.id, wanted.ids))
+    if wanted.statuses:
+        conditions.append(alarms.c.status.in_(wanted.statuses))
+        if Status.CLEARED not in wanted.statuses:
+            conditions.append(_OPEN)  # lets the index of open alarms serve
+    if wanted.severity.rank:
+        conditions.append(alarms.c.severity.in_(wanted.severity.and_worse()))
+    if wanted.name is not None:
+        conditions.append(alarms.c.name == wanted.name)
+    if wanted.model is not None:
+        conditions.append(alarms.c.model == wanted.model)
+    if wanted.start is not None:
+        conditions.append(_OPEN | (alarms.c.cleared_at >= wanted.start))
+    if wanted.end is not None:
+        conditions.append(alarms.c.raised_at < wanted.end)
+    if devices is not None and len(devices) <= _DEVICES_IN_A_STATEMENT:
+        conditions.append(among(db, alarms.c.device, devices))
+    return conditions

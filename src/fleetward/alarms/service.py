@@ -1,26 +1,28 @@
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from functools import partial
 
 from pyroaring import BitMap
 
 from fleetward.alarms import ledger, outbox
 from fleetward.alarms.courier import Courier
-from fleetward.alarms.lifecycle import Acknowledge, Change, Clear, Raise, Request, Severity, Status
+from fleetward.alarms.lifecycle import Change, Clear, Raise, Request, Severity, Step
 from fleetward.alarms.mutes import Mutes
 from fleetward.alarms.routes import Routes
 from fleetward.alarms.search import Search
-from fleetward.alarms.values import AlarmFilter, Raised
+from fleetward.alarms.values import Raised
 from fleetward.fleet import Fleet
 from fleetward.storage import Reader, Service, Storage, Term, Transaction
 
-ALARMS_IN_A_COMMIT = 1_000
+ALARMS_IN_A_COMMIT = 4_000
+
+Hook = Callable[[Transaction, Iterable[Change]], None]
 
 
 class Alarms(Service):
     def __init__(self, storage: Storage, fleet: Fleet) -> None:
         self._storage = storage
         self._fleet = fleet
-        self._hooks: list[Callable[[Transaction, Sequence[Change]], None]] = [outbox.announce]
+        self._hooks: list[Hook] = [outbox.announce]
         self.search = Search(storage, fleet)
         self.routes = Routes(storage, fleet)
         self.mutes = Mutes(storage, fleet)
@@ -34,8 +36,8 @@ class Alarms(Service):
     def close(self) -> None:
         self.courier.close()
 
-    def on_change(self, hook: Callable[[Transaction, Sequence[Change]], None]) -> None:
-        """The hook runs inside the transaction, once the changes are written."""
+    def on_change(self, hook: Hook) -> None:
+        """The hook runs inside the transaction, once the changes are written. They may be read only as it iterates."""
         self._hooks.append(hook)
 
     def apply(self, tx: Transaction, requests: Sequence[Request]) -> list[Change]:
@@ -68,12 +70,17 @@ class Alarms(Service):
             for alarm in ledger.open_alarms(db, BitMap([raised.device]))
         )
 
-    def acknowledge(self, wanted: AlarmFilter, by: str, note: str = "") -> int:
-        """Returns how many alarms changed."""
-        return self._apply_to(wanted, lambda device, name, now: Acknowledge(device, name, now, by, note))
+    def attend(self, ids: Sequence[int], step: Step, by: str, note: str = "") -> int:
+        """An operator acknowledges or clears these alarms. Returns how many changed."""
 
-    def clear(self, wanted: AlarmFilter, by: str, note: str = "") -> int:
-        return self._apply_to(wanted, lambda device, name, now: Clear(device, name, now, by=by, note=note))
+        def change(tx: Transaction, part: Sequence[int]) -> int:
+            changed = ledger.attend(tx, self._fleet, part, step, by, note)
+            for hook in self._hooks if changed else ():
+                hook(tx, (Change(alarm, step, tx.now, by, note) for alarm in ledger.by_id(tx, changed)))
+            return len(changed)
+
+        parts = (ids[start : start + ALARMS_IN_A_COMMIT] for start in range(0, len(ids), ALARMS_IN_A_COMMIT))
+        return sum(self._storage.state.run(partial(change, part=part)) for part in parts)
 
     def notify(
         self,
@@ -93,21 +100,6 @@ class Alarms(Service):
         self, since: int, names: Collection[str] | None = None, min_severity: Severity = Severity.WARNING
     ) -> Raised:
         return self.search.raised_since(since, names, min_severity)
-
-    def _apply_to(self, wanted: AlarmFilter, request: Callable[[int, str, int], Request]) -> int:
-        statuses = tuple(status for status in wanted.statuses or Status if status != Status.CLEARED)
-        found = self.search.records(wanted.model_copy(update={"statuses": statuses})) if statuses else []
-
-        def change(tx: Transaction, start: int) -> int:
-            part = found[start : start + ALARMS_IN_A_COMMIT]
-            # An alarm may have given way to a successor, which the operator has not seen.
-            still = {alarm.id for alarm in ledger.open_alarms(tx, BitMap(alarm.device for alarm in part))}
-            return len(
-                self.apply(tx, [request(each.device, each.name, tx.now) for each in part if each.id in still])
-            )
-
-        starts = range(0, len(found), ALARMS_IN_A_COMMIT)
-        return sum(self._storage.state.run(partial(change, start=start)) for start in starts)
 
     def _begin(self, term: Term) -> None:
         term.worker("notifications", self._step, 0.5)

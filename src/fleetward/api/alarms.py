@@ -12,6 +12,7 @@ from fleetward.alarms import (
     Raise,
     Severity,
     Status,
+    Step,
     Text,
 )
 from fleetward.api.auth import Operator, Viewer
@@ -101,11 +102,11 @@ def router(storage: Storage, fleet: Fleet, alarms: Alarms) -> APIRouter:
 
     @api.post("/acknowledge")
     def acknowledge_alarms(who: Operator, body: BulkAlarmNote) -> AlarmsChanged:
-        return AlarmsChanged(changed=alarms.acknowledge(body.alarms, who.name, body.note))
+        return attend_all(Step.ACKNOWLEDGED, who.name, body)
 
     @api.post("/clear")
     def clear_alarms(who: Operator, body: BulkAlarmNote) -> AlarmsChanged:
-        return AlarmsChanged(changed=alarms.clear(body.alarms, who.name, body.note))
+        return attend_all(Step.CLEARED, who.name, body)
 
     @api.get("/{alarm}")
     def get_alarm(_: Viewer, alarm: AlarmId) -> AlarmDetails:
@@ -113,13 +114,17 @@ def router(storage: Storage, fleet: Fleet, alarms: Alarms) -> APIRouter:
 
     @api.post("/{alarm}/acknowledge")
     def acknowledge_alarm(who: Operator, alarm: AlarmId, body: AlarmNote) -> AlarmDetails:
-        return after(alarm, alarms.acknowledge(AlarmFilter(ids=(alarm,)), who.name, body.note))
+        return attend(alarm, Step.ACKNOWLEDGED, who.name, body)
 
     @api.post("/{alarm}/clear")
     def clear_alarm(who: Operator, alarm: AlarmId, body: AlarmNote) -> AlarmDetails:
-        return after(alarm, alarms.clear(AlarmFilter(ids=(alarm,)), who.name, body.note))
+        return attend(alarm, Step.CLEARED, who.name, body)
 
-    def after(alarm: int, changed: int) -> AlarmDetails:
+    def attend_all(step: Step, by: str, body: BulkAlarmNote) -> AlarmsChanged:
+        return AlarmsChanged(changed=alarms.attend(alarms.search.open_ids(body.alarms), step, by, body.note))
+
+    def attend(alarm: int, step: Step, who: str, body: AlarmNote) -> AlarmDetails:
+        changed = alarms.attend([alarm], step, who, body.note)
         found = alarms.search.get(alarm)
         if not changed:
             by = f" by {found.acknowledged_by}" if found.status == Status.ACKNOWLEDGED else ""

@@ -4,22 +4,24 @@ An action commits together with its block's high-water time for its device. When
 kill, the actions up to that time are passed over.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 import msgspec
 from pydantic import ValidationError
+from pyroaring import BitMap
 from sqlalchemy import bindparam, select
 
 from fleetward import models, times
 from fleetward.alarms import ALARM_TEXT, Alarms, Clear, Raise, Request, Severity
 from fleetward.commands import Commands, NewCommand
 from fleetward.errors import FleetwardError, Invalid
-from fleetward.fleet import DeviceEdit, Fleet
+from fleetward.fleet import DeviceEdit, Fleet, Lookup
 from fleetward.limits import Limit
 from fleetward.models import Action
 from fleetward.monitoring.lineup import Lineup
 from fleetward.monitoring.tables import marks
-from fleetward.storage import Prepared, Transaction
+from fleetward.storage import Transaction
 
 #: An output older than this is no longer news: an alarm is marked as delayed, and a write is dropped.
 FRESH_FOR = 5 * times.MINUTE
@@ -30,16 +32,15 @@ WRITES = Limit(
 # A loop takes at most about a second for each round, so this breaks it.
 LOOPING_WRITES = Limit("model_looping_writes", 20, "such writes a minute if they can come back to the model")
 
-_MARK = Prepared(
-    select(marks.c.evaluated).where(*(marks.c[key] == bindparam(key) for key in ("run", "block", "device")))
-)
+_OF_BLOCK = marks.c.run == bindparam("run"), marks.c.block == bindparam("block")
+_MARKS = Lookup(select(marks.c.device, marks.c.evaluated).where(*_OF_BLOCK), marks.c.device)
 
 Dropped = list[tuple[Action, str]]
 
 
 def alarm_request(action: models.RaiseAlarm | models.ClearAlarm, delayed: bool) -> Raise | Clear:
     if isinstance(action, models.ClearAlarm):
-        return Clear(action.device, action.name, action.time, action.model)
+        return Clear(action.device, action.name, action.time)
     return Raise(
         action.device,
         action.name,
@@ -125,17 +126,25 @@ class Actions:
 
 def _unmarked(tx: Transaction, runs: Mapping[str, int], actions: Sequence[Action]) -> list[Action]:
     """Those that have not been carried out before. Their marks are moved on."""
-    moved: dict[tuple[int, str, int], int] = {}
-    fresh = []
+    triggers: dict[tuple[str, str], BitMap] = defaultdict(BitMap)
     for action in actions:
-        key = run, block, device = runs[action.model], action.block, action.trigger
-        if (mark := moved.get(key)) is None:
-            (mark,) = tx.execute(_MARK, {"run": run, "block": block, "device": device}).fetchone() or (None,)
-        if mark is None or action.evaluated > mark:
-            moved[key] = action.evaluated
+        triggers[action.model, action.block].add(action.trigger)
+    known = {
+        (model, block): dict(_MARKS(tx, devices, run=runs[model], block=block))
+        for (model, block), devices in triggers.items()
+    }
+    fresh, moved = [], {}
+    for action in actions:
+        own, device = known[action.model, action.block], action.trigger
+        if device not in own or action.evaluated > own[device]:
+            own[device] = moved[runs[action.model], action.block, device] = action.evaluated
             fresh.append(action)
     tx.upsert(
-        marks, [dict(zip(marks.c.keys(), (*key, time, tx.now), strict=True)) for key, time in moved.items()]
+        marks,
+        [
+            {"run": run, "block": block, "device": device, "evaluated": time, "written_at": tx.now}
+            for (run, block, device), time in moved.items()
+        ],
     )
     return fresh
 

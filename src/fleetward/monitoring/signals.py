@@ -195,11 +195,10 @@ class Signals:
             ]
         return answers[sort]
 
-    def _alarms_changed(self, tx: Transaction, changes: Sequence[alarm.Change]) -> None:
-        wanted = (change for change in changes if self._wanted("alarm", change.alarm.name))
-        self._record(
-            tx, [alarm_signal(each.alarm, each.step, derived=each.request.by is None) for each in wanted]
-        )
+    def _alarms_changed(self, tx: Transaction, changes: Iterable[alarm.Change]) -> None:
+        if names := {name for kind, name in self._lineup().signalled if kind == "alarm"}:
+            wanted = (change for change in changes if change.alarm.name in names)
+            self._record(tx, [alarm_signal(each.alarm, each.step, each.by is None) for each in wanted])
 
     def _commands_changed(self, tx: Transaction, deliveries: list[Delivery]) -> None:
         found = []
