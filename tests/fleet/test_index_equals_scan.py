@@ -6,7 +6,7 @@ from contextlib import suppress
 import pytest
 from pyroaring import BitMap
 
-from fleetward.fleet import DeviceEdit, GroupEdit, NewDevice, NewGroup, Selection, journal, views
+from fleetward.fleet import DeviceEdit, GroupEdit, NewDevice, NewGroup, Selection, journal, lists, views
 from fleetward.fleet.index import cache, edition, segment
 from tests.fleet.plain import NAMES, VALUES, PlainFleet, merge, random_patch, random_query
 
@@ -196,6 +196,7 @@ def small_thresholds(monkeypatch):
     monkeypatch.setattr(segment, "BLOCK", 4)
     monkeypatch.setattr(edition, "QUICK_MERGE", 6)
     monkeypatch.setattr(edition, "DEVICES_IN_A_DRAFT", 5)
+    monkeypatch.setattr(lists, "MOST_EDITS", 8)
     monkeypatch.setattr(journal, "KEPT_CHANGES", 8)
 
 

@@ -38,8 +38,9 @@ def router(storage: Storage, fleet: Fleet) -> APIRouter:
     routes = APIRouter(prefix="/lists")
 
     def details(stored: DeviceList) -> ListDetails:
-        report = fleet.selections.report_on_list(stored.name)
-        return ListDetails(**vars(stored), report=report, used_by=fleet.lists.users(stored.name))
+        with storage.state.read() as db:
+            listing, users = fleet.lists.content(stored.name, db), fleet.lists.users(stored.name, db)
+        return ListDetails(**vars(stored), report=fleet.selections.report(listing), used_by=users)
 
     @routes.get("")
     def list_lists(_: Viewer, limit: PageSize = 1_000, offset: Offset = 0) -> ListPage:

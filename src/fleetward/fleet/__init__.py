@@ -22,6 +22,7 @@ from fleetward.fleet.changes import (
 from fleetward.fleet.completion import Completions
 from fleetward.fleet.devices import DEVICES_IN_A_COMMIT
 from fleetward.fleet.explain import Explanation
+from fleetward.fleet.listings import Listing
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
 from fleetward.fleet.query.syntax import quote
@@ -73,6 +74,7 @@ __all__ = [
     "Keys",
     "ListChanged",
     "ListReport",
+    "Listing",
     "Lookup",
     "MembersChanged",
     "Names",

@@ -103,6 +103,6 @@ def _list_reasons(
     places = {f"the {part} list": name in names.names} if names.names else {}
     for stored in names.lists:
         label = f"the {part} list" + ("" if lists.get(stored, view.db).owner else f" {stored}")
-        places[label] = places.get(label) or name in lists.content(view.db, stored).members
+        places[label] = places.get(label) or name in lists.content(stored, view.db)
     for label, listed in places.items():
         yield Reason(part=part, matches=listed, text=f"it is {'on' if listed else 'not on'} {label}")

@@ -1,57 +1,53 @@
 """Stored lists of device names, registered or not."""
 
-import hashlib
 import re
+import secrets
 import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
-from functools import cached_property
 from itertools import filterfalse
-from typing import Any
+from typing import Any, NamedTuple
 
-from pyroaring import AbstractBitMap, BitMap
+from pyroaring import BitMap
 from sqlalchemy import delete, select
 
 from fleetward.errors import Invalid, NotFound
-from fleetward.fleet import holds, tables
+from fleetward.fleet import holds
 from fleetward.fleet.attributes import check_version
 from fleetward.fleet.changes import ListChanged
 from fleetward.fleet.journal import Journal
+from fleetward.fleet.listings import Listing, NameSet
 from fleetward.fleet.names import Directory, check_device_names, pairs_by_id
 from fleetward.fleet.rows import Lookup, reading
-from fleetward.fleet.tables import lists
+from fleetward.fleet.tables import list_names, lists
 from fleetward.fleet.values import DeviceList
 from fleetward.limits import Limit
-from fleetward.storage import Reader, Storage, Transaction
+from fleetward.storage import Prepared, Reader, Storage, Transaction
 
 LIST_SIZE = Limit("list_size", 2_000_000, "names in a list")
 
 #: Lists that were used last stay in memory, up to this many names in all.
 CACHED_NAMES = 3_000_000
+#: A list is written whole again once more names than this have been added and removed.
+MOST_EDITS = 1_000
 
 # The lists of an owner have a colon in their names, so no user's list can take one's place.
 _NAME = re.compile(r"\w(?:[\w .()-]{0,126}[\w)])?")
 _SUMMARY = select(*(lists.c[field] for field in DeviceList.model_fields))
+_OF_USERS = Prepared(_SUMMARY.where(lists.c.owner.is_(None)))
 _summaries = Lookup(_SUMMARY, lists.c.name)
-_digests = Lookup(select(lists.c.digest), lists.c.name)
-_texts = Lookup(select(lists.c.names), lists.c.name)
+_stamps = Lookup(select(lists.c.stamp), lists.c.name)
+_edits = Lookup(select(*lists.c["whole_stamp", "removed", "added"]), lists.c.name)
+_whole = Lookup(select(list_names.c.names), list_names.c.name)
+_delete_summary = Lookup(delete(lists), lists.c.name)
+_delete_whole = Lookup(delete(list_names), list_names.c.name)
 
 
-@dataclass
-class NameSet:
-    names: Sequence[str]
-    _resolved: tuple[AbstractBitMap, BitMap] | None = None
+class _Stored(NamedTuple):
+    """Stamps are random, so one from a transaction that rolled back is never asked for again."""
 
-    @cached_property
-    def members(self) -> frozenset[str]:
-        return frozenset(self.names)
-
-    def registered(self, directory: Directory) -> BitMap:
-        everyone, resolved = directory.all(), self._resolved
-        if resolved is None or resolved[0] is not everyone:
-            resolved = self._resolved = everyone, directory.set_of(self.names)
-        return resolved[1]
+    stamp: str
+    whole_stamp: str
+    listing: Listing
 
 
 class Lists:
@@ -59,35 +55,28 @@ class Lists:
         self._storage = storage
         self._journal = journal
         self._directory = directory
-        self._cache: OrderedDict[str, NameSet] = OrderedDict()
+        self._cache: dict[str, _Stored] = {}
         self._lock = threading.Lock()
 
     def all(self) -> list[DeviceList]:
         """Those that users made, by name."""
         with self._storage.state.read() as db:
-            rows = db.execute(_SUMMARY.where(lists.c.owner.is_(None)))
-            return sorted(map(_summary, rows), key=lambda found: found.name)
+            return sorted(map(_summary, db.execute(_OF_USERS)), key=lambda found: found.name)
 
     def get(self, name: str, tx: Reader | None = None) -> DeviceList:
         with reading(self._storage, tx) as db:
             return _summary(_row(_summaries, db, name))
 
-    def users(self, name: str) -> list[str]:
-        with self._storage.state.read() as db:
+    def users(self, name: str, tx: Reader | None = None) -> list[str]:
+        with reading(self._storage, tx) as db:
             return holds.owners(db, "list", name)
 
-    def names(self, name: str, tx: Reader | None = None) -> Sequence[str]:
+    def content(self, name: str, tx: Reader | None = None) -> Listing:
         with reading(self._storage, tx) as db:
-            return self.content(db, name).names
+            return self._load(db, name).listing
 
-    def content(self, db: Reader, name: str) -> NameSet:
-        (digest,) = _row(_digests, db, name)
-        content = self._cache.get(digest)
-        if content is None:
-            (text,) = _row(_texts, db, name)
-            content = NameSet(text.split("\n") if text else [])
-        self._remember(digest, content)
-        return content
+    def names(self, name: str, tx: Reader | None = None) -> Sequence[str]:
+        return self.content(name, tx).names
 
     def save(
         self,
@@ -105,76 +94,100 @@ class Lists:
                 f"{name[:140]!r} cannot name a list: use up to 128 letters, digits, spaces, ., _ and -"
             )
         check_version(f"the list {name!r}", old.version if old else 0, version)
-        content = NameSet(list(dict.fromkeys(names)))
-        LIST_SIZE.check(len(content.names))
-        check_device_names(content.names)
+        listing = Listing.of(names)
+        LIST_SIZE.check(len(listing))
+        check_device_names(listing.names)
         # No selection can refer to a list that did not exist.
-        moved = self.content(tx, name).members ^ content.members if old else frozenset()
-        return self._write(tx, name, old, content, moved, description, owner)
+        moved = listing.whole.members.symmetric_difference(self.names(name, tx)) if old else frozenset()
+        old = old or DeviceList(
+            name=name, description="", owner=owner, count=0, version=0, created_at=tx.now, updated_at=tx.now
+        )
+        if description is not None:
+            old = old.model_copy(update={"description": description})
+        return self._write(tx, old, None, listing, moved)
 
     def add(self, tx: Transaction, name: str, names: Iterable[str]) -> DeviceList:
-        before, new = self.content(tx, name).names, dict.fromkeys(names)
-        for listed in new.keys() & before:
-            del new[listed]
+        _, whole_stamp, before = self._load(tx, name)
+        new = list(filterfalse(before.__contains__, dict.fromkeys(names)))
         LIST_SIZE.check(len(before) + len(new))
-        check_device_names(list(new))
-        return self._write(tx, name, self.get(name, tx), NameSet([*before, *new]), frozenset(new))
+        check_device_names(new)
+        return self._write(tx, self.get(name, tx), whole_stamp, before.plus(new), frozenset(new))
 
     def remove(self, tx: Transaction, name: str, names: Iterable[str]) -> DeviceList:
-        before = self.content(tx, name).names
-        gone = frozenset(names).intersection(before)
-        kept = NameSet(list(filterfalse(gone.__contains__, before)))
-        return self._write(tx, name, self.get(name, tx), kept, gone)
+        _, whole_stamp, before = self._load(tx, name)
+        gone = frozenset(filter(before.__contains__, names))
+        return self._write(tx, self.get(name, tx), whole_stamp, before.minus(gone), gone)
+
+    def delete(self, tx: Transaction, name: str) -> None:
+        self.get(name, tx)
+        holds.refuse_if_used("list", name, self.users(name, tx))
+        self._delete(tx, name)
+        self._journal.record(tx, ListChanged(BitMap(), name))
+
+    def drop_abandoned(self, tx: Transaction, released: Sequence[str]) -> None:
+        """Deletes those of these lists that were an owner's own, and that nothing holds any more."""
+        for stored in list(map(_summary, _summaries(tx, released))):
+            if stored.owner is not None and not self.users(stored.name, tx):
+                self._delete(tx, stored.name)
+
+    def _load(self, db: Reader, name: str) -> _Stored:
+        (stamp,), stored = _row(_stamps, db, name), self._cache.get(name)
+        if stored is None or stored.stamp != stamp:
+            whole_stamp, removed, added = _row(_edits, db, name)
+            if stored and stored.whole_stamp == whole_stamp:
+                whole = stored.listing.whole
+            else:
+                whole = NameSet(_lines(*_row(_whole, db, name)))
+            stored = _Stored(
+                stamp, whole_stamp, Listing(whole, frozenset(_lines(removed)), NameSet(_lines(added)))
+            )
+        self._remember(name, stored)
+        return stored
 
     def _write(
         self,
         tx: Transaction,
-        name: str,
-        old: DeviceList | None,
-        content: NameSet,
+        old: DeviceList,
+        whole_stamp: str | None,
+        listing: Listing,
         moved: frozenset[str],
-        description: str | None = None,
-        owner: str | None = None,
     ) -> DeviceList:
-        saved = DeviceList(
-            name=name,
-            description=description if description is not None else old.description if old else "",
-            owner=old.owner if old else owner,
-            count=len(content.names),
-            version=old.version + 1 if old else 1,
-            created_at=old.created_at if old else tx.now,
-            updated_at=tx.now,
+        """Without `whole_stamp`, the listing's names are not stored yet."""
+        name, stamp = old.name, secrets.token_hex(12)
+        if whole_stamp is None or listing.edits > MOST_EDITS:
+            whole_stamp, listing = stamp, Listing(NameSet(listing.names))
+            _delete_whole.run(tx, [name])
+            tx.insert_rows(list_names, [(name, "\n".join(listing.names))])
+        saved = old.model_copy(
+            update={"count": len(listing), "version": old.version + 1, "updated_at": tx.now}
         )
-        text = "\n".join(content.names)
-        digest = hashlib.sha256(text.encode()).hexdigest()
-        tx.execute(delete(lists).where(lists.c.name == name))
-        tx.insert_rows(lists, [(*saved.model_dump().values(), digest, text)])
-        self._remember(digest, content)
+        edits = "\n".join(listing.removed), "\n".join(listing.added.names)
+        _delete_summary.run(tx, [name])
+        tx.insert_rows(lists, [(*saved.model_dump().values(), whole_stamp, stamp, *edits)])
+        self._remember(name, _Stored(stamp, whole_stamp, listing))
         self._journal.record(tx, ListChanged(self._ids(tx, moved) if moved else BitMap(), name))
         return saved
 
-    def delete(self, tx: Transaction, name: str) -> None:
-        self.get(name, tx)
-        holds.refuse_if_used("list", name, holds.owners(tx, "list", name))
-        tx.execute(delete(lists).where(lists.c.name == name))
-        self._journal.record(tx, ListChanged(BitMap(), name))
-
-    def drop_abandoned(self, tx: Transaction) -> None:
-        """Deletes the lists of owners that no longer hold them."""
-        held = select(tables.holds.c.name).filter_by(kind="list")
-        tx.execute(delete(lists).where(lists.c.owner.is_not(None), lists.c.name.not_in(held)))
+    def _delete(self, tx: Transaction, name: str) -> None:
+        _delete_summary.run(tx, [name])
+        _delete_whole.run(tx, [name])
 
     def _ids(self, tx: Transaction, names: frozenset[str]) -> BitMap:
         fresh = pairs_by_id(tx, self._directory.unseen(tx))
         return self._directory.set_of(names) | BitMap(device for device, name in fresh if name in names)
 
-    def _remember(self, digest: str, content: NameSet) -> None:
+    def _remember(self, name: str, stored: _Stored) -> None:
         with self._lock:
-            known = digest in self._cache
-            self._cache[digest] = content
-            self._cache.move_to_end(digest)
-            while not known and sum(len(kept.names) + 1_000 for kept in self._cache.values()) > CACHED_NAMES:
-                self._cache.popitem(last=False)
+            known = self._cache.pop(name, None)
+            self._cache[name] = stored
+            while (known is None or known.whole_stamp != stored.whole_stamp) and (
+                sum(len(kept.listing) + 1_000 for kept in self._cache.values()) > CACHED_NAMES
+            ):
+                del self._cache[next(iter(self._cache))]
+
+
+def _lines(text: str) -> list[str]:
+    return text.split("\n") if text else []
 
 
 def _row(lookup: Lookup, db: Reader, name: str) -> Any:

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Iterable, Sequence
+from itertools import filterfalse
 
 from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
 from sqlalchemy import func, select
@@ -80,6 +81,9 @@ class Directory:
     def set_of(self, names: Iterable[str]) -> BitMap:
         """Unknown names are left out."""
         return BitMap(filter(None, map(self._ids.get, names)))
+
+    def unknown(self, names: Iterable[str]) -> list[str]:
+        return list(filterfalse(self._ids.__contains__, names))
 
     def require(self, name: str) -> int:
         if (device := self._ids.get(name)) is None:

@@ -1,30 +1,49 @@
 """Finds the devices that a misspelled name probably means, such as `pump-007` for `PUMP_7`."""
 
+import re
 import threading
+import unicodedata
 from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pyroaring import AbstractBitMap
 
 from fleetward.fleet.names import Directory
-from fleetward.fleet.sets import id_array
+from fleetward.fleet.sets import id_set
 
-_NAMES_AT_A_TIME = 65_536
+#: Names are loosened as one text, this many at a time, which bounds how long other threads wait.
+_NAMES_AT_A_TIME = 2_048
+_PLAIN = bytes(set(range(128)) - set(b" _"))
+_DASHES = re.compile("--+")
+_POINT = re.compile(r"(\n[0-9]+)\.0+(?=\n)")
+_LEADING_ZEROS = re.compile("0(?<![0-9]0)0*(?=[0-9])")
 
 
-def loosen(names: Sequence[str | None] | pa.Array) -> pa.Array:
-    """Drops what spreadsheets and typing change: case, leading zeros, a final `.0`, and kinds of dash."""
-    keys = pc.utf8_lower(pc.utf8_normalize(pa.array(names, pa.string()), "NFKC"))
-    for pattern, replacement in (
-        (r"[\pZ\p{Pd}_]+", "-"),
-        (r"\p{Cf}", ""),
-        (r"^'|^([0-9]+)\.0+$", r"\1"),
-        (r"(^|[^0-9])0+([0-9])", r"\1\2"),
-    ):
-        keys = pc.replace_substring_regex(keys, pattern, replacement)
-    return keys
+def loosen(names: Sequence[str]) -> pa.Int64Array:
+    """A number for each name, the same for names that differ only in what spreadsheets and typing change.
+
+    That is case, leading zeros, a final `.0`, and kinds of dash. The numbers hold only in this process.
+    """
+    keys = np.empty(len(names), np.int64)
+    for start in range(0, len(names), _NAMES_AT_A_TIME):
+        some = slice(start, start + _NAMES_AT_A_TIME)
+        keys[some] = np.fromiter(map(hash, _loose_spellings(names[some])), np.int64)
+    return pa.array(keys)
+
+
+def _loose_spellings(names: Sequence[str]) -> list[str]:
+    text = unicodedata.normalize("NFKC", "\n".join(["", *names, ""])).casefold()
+    for character in set(text.encode().translate(None, _PLAIN).decode()):
+        kind = unicodedata.category(character)
+        if kind in ("Cf", "Pd", "Zs", "Zl", "Zp") or character == "_":
+            text = text.replace(character, "" if kind == "Cf" else "-")
+    text = _DASHES.sub("-", text).replace("\n'", "\n")
+    if ".0" in text:
+        text = _POINT.sub(r"\1", text)
+    return _LEADING_ZEROS.sub("", text).split("\n")[1:-1]
 
 
 class NearMisses:
@@ -32,42 +51,27 @@ class NearMisses:
         self._directory = directory
         self._lock = threading.Lock()
         # An id never changes its name, so its key is worked out once. Position n holds that of id n.
-        self._chunks: list[pa.Array] = []
-        self._size = 0
-        # A list is checked again after each small edit, so the last one's names and keys are kept.
-        self._last: tuple[pa.Array, pa.Array] | None = None
+        self._keys: NDArray[np.int64] = np.empty(0, np.int64)
 
-    def keys(self) -> pa.ChunkedArray:
+    def keys(self) -> NDArray[np.int64]:
         with self._lock:
             everyone = self._directory.all()
-            while everyone and self._size <= everyone.max():
-                ids = range(self._size, min(self._size + _NAMES_AT_A_TIME, everyone.max() + 1))
-                chunk = loosen(self._directory.names_of(ids))
-                if self._chunks and len(self._chunks[-1]) < _NAMES_AT_A_TIME:
-                    chunk = pa.concat_arrays([self._chunks.pop(), chunk])
-                self._chunks.append(chunk)
-                self._size = ids.stop
-            return pa.chunked_array(self._chunks, pa.string())
+            if new := range(len(self._keys), everyone.max() + 1 if everyone else 0):
+                names = [name or "" for name in self._directory.names_of(new)]
+                self._keys = np.concatenate((self._keys, loosen(names)))
+            return self._keys
 
-    def _loosen(self, unknown: Sequence[str]) -> pa.Array:
-        names = pa.array(unknown, pa.string())
-        if (last := self._last) is None or len(last[0]) > 4 * len(names):
-            keys = loosen(names)
-        else:
-            keys = last[1].take(pc.index_in(names, last[0]))
-            keys = pc.replace_with_mask(keys, new := keys.is_null(), loosen(names.filter(new)))
-        self._last = names, keys
-        return keys
+    def close_to_any(self, unknown: Sequence[str]) -> list[str]:
+        """Those that nearly match some device, perhaps a deleted one."""
+        if not unknown:
+            return []
+        loose, keys = loosen(unknown), pa.array(self.keys())
+        met = keys.filter(pc.is_in(keys, loose)) if len(keys) > len(loose) else keys
+        return [unknown[place] for place in np.flatnonzero(pc.is_in(loose, met)).tolist()]
 
     def find(self, unknown: Sequence[str], among: AbstractBitMap) -> list[tuple[str, int]]:
         """Pairs each device of `among` with an unknown name that it nearly has."""
         if not unknown or not among:
             return []
-        keys, ids = self.keys(), id_array(among)
-        ids = ids[ids < len(keys)]
-        places = pc.index_in(keys, self._loosen(unknown)).fill_null(-1).to_numpy()[ids]
-        hits = np.flatnonzero(places >= 0)
-        return [
-            (unknown[place], device)
-            for place, device in zip(places[hits].tolist(), ids[hits].tolist(), strict=True)
-        ]
+        places = pc.index_in(self.keys(), loosen(unknown)).fill_null(-1).to_numpy()
+        return [(unknown[places[device]], device) for device in id_set(np.flatnonzero(places >= 0)) & among]

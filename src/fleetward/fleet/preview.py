@@ -1,11 +1,14 @@
 """What a selection would pick, and what looks wrong with its lists."""
 
-from itertools import chain
+from itertools import chain, islice
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 from pydantic import Field
 from pyroaring import AbstractBitMap
 
 from fleetward.files import is_name_header
+from fleetward.fleet.listings import Listing, NameSet
 from fleetward.fleet.names import Directory
 from fleetward.fleet.near_misses import NearMisses
 from fleetward.fleet.selection import Names, Selection
@@ -40,10 +43,19 @@ class Preview(Value):
     problems: list[str] = Field(description="Reasons not to act on the selection as it is.")
 
 
+class _Strangers(NamedTuple):
+    """The names of a set that none of `everyone` has, and those of them that nearly match a device."""
+
+    everyone: AbstractBitMap
+    unknown: list[str]
+    close: list[str]
+
+
 class Previewer:
     def __init__(self, directory: Directory) -> None:
         self._directory = directory
         self.near_misses = NearMisses(directory)
+        self._strangers = WeakKeyDictionary[NameSet, _Strangers]()
 
     def preview(self, view: View, selection: Selection, sample: int) -> Preview:
         candidates = view.candidates(selection)
@@ -62,19 +74,21 @@ class Previewer:
     def _report(self, view: View, names: Names | None, suspects: AbstractBitMap) -> ListReport | None:
         if names is None:
             return None
+        parts = list(filter(None, view.contents(names)))
         return self.report(
-            list(dict.fromkeys(chain(*(part.names for part in view.contents(names))))), suspects
+            parts[0] if len(parts) == 1 else Listing.of(chain(*(part.names for part in parts))), suspects
         )
 
-    def report(self, names: list[str], suspects: AbstractBitMap) -> ListReport:
-        unknown = [
-            name for name, device in zip(names, self._directory.ids_of(names), strict=True) if not device
-        ]
-        pairs = self.near_misses.find(unknown, suspects)
+    def report(self, listing: Listing, suspects: AbstractBitMap | None = None) -> ListReport:
+        """Near misses are looked for among `suspects`, or else among all devices that are not listed."""
+        whole, added = self._strangers_of(listing.whole), self._strangers_of(listing.added)
+        registered = listing.registered(self._directory)
+        suspects = self._directory.all() - registered if suspects is None else suspects
+        pairs = self.near_misses.find(list(listing.join(whole.close, added.close)), suspects)
         return ListReport(
-            count=len(names),
-            unknown_count=len(unknown),
-            unknown=unknown[:SHOWN],
+            count=len(listing),
+            unknown_count=len(listing) - len(registered),
+            unknown=list(islice(listing.join(whole.unknown, added.unknown), SHOWN)),
             near_miss_count=len(pairs),
             near_misses=[
                 NearMiss(listed=listed, device=self._directory.name_of(device) or "")
@@ -82,10 +96,19 @@ class Previewer:
             ],
         )
 
+    def _strangers_of(self, names: NameSet) -> _Strangers:
+        everyone, found = self._directory.all(), self._strangers.get(names)
+        if found is None or found.everyone is not everyone:
+            unknown = self._directory.unknown(names.names)
+            found = self._strangers[names] = _Strangers(
+                everyone, unknown, self.near_misses.close_to_any(unknown)
+            )
+        return found
+
 
 def problems(report: ListReport, what: str) -> list[str]:
     """Signs that a list was damaged on its way, and so misses the devices that it was meant to hold."""
-    if report.count == 0 or (report.count == report.unknown_count == 1 and is_name_header(report.unknown[0])):
+    if report.count == 0 or (report.count == len(report.unknown) == 1 and is_name_header(report.unknown[0])):
         return [f"{what} is empty"]
     if not report.near_misses:
         return []

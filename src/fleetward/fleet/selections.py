@@ -1,6 +1,6 @@
 """Resolves selections, and keeps what they refer to from being deleted."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from pyroaring import AbstractBitMap, BitMap
 
@@ -9,6 +9,7 @@ from fleetward.fleet import holds
 from fleetward.fleet.changes import Change, GroupChange, ListChanged, Part
 from fleetward.fleet.explain import Explanation, explain
 from fleetward.fleet.group_tree import names_group
+from fleetward.fleet.listings import Listing
 from fleetward.fleet.names import check_device_names, is_device_name, pairs_by_name
 from fleetward.fleet.preview import ListReport, Preview, Previewer, problems
 from fleetward.fleet.query import Term, parse, terms
@@ -26,7 +27,6 @@ class Selections:
         self._storage = storage
         self._views = views
         self._lists = views.lists
-        self._last_report: tuple[object, object, ListReport] | None = None
         self.previewer = Previewer(views.directory)
 
     def resolve(self, selection: Selection) -> BitMap:
@@ -34,7 +34,11 @@ class Selections:
 
     def matching(self, tx: Reader, selection: Selection, ids: Iterable[int]) -> BitMap:
         """Those of the devices that are selected, counting the changes of `tx` itself."""
-        return self._views.within(tx, id_set(ids)).select(selection)
+        return self.matcher(tx, ids)(selection)
+
+    def matcher(self, tx: Reader, ids: Iterable[int]) -> Callable[[Selection], BitMap]:
+        """`matching` for several selections, which reads the devices once."""
+        return self._views.within(tx, id_set(ids)).select
 
     def affects(self, tx: Reader, selection: Selection, change: Change) -> bool:
         """False only if the change cannot have moved a device into or out of the selection."""
@@ -126,23 +130,16 @@ class Selections:
     def check_replacement(self, name: str, names: Sequence[str]) -> None:
         """A list that is in use may be what excludes devices, so it is not replaced by a damaged one."""
         if users := self._lists.users(name):
-            before = self._views.directory.set_of(self._lists.names(name))
-            report = self.previewer.report(list(names), before - self._views.directory.set_of(names))
+            check_device_names(names)
+            new, directory = Listing.of(names), self._views.directory
+            dropped = self._lists.content(name).registered(directory) - new.registered(directory)
+            report = self.previewer.report(new, dropped)
             if found := problems(report, "the new list"):
                 raise Invalid(f"{found[0]}. It is used by {users[0]}; to take names off it, remove them")
 
-    def report_on_list(self, name: str) -> ListReport:
-        with self._storage.state.read() as db:
-            content = self._lists.content(db, name)
-        everyone, last = self._views.directory.all(), self._last_report
-        if last is None or last[0] is not content or last[1] is not everyone:
-            last = self._last_report = content, everyone, self.report(content.names)
-        return last[2]
-
-    def report(self, names: Sequence[str]) -> ListReport:
-        """Which of these names are unknown, and which devices they probably mean."""
-        directory = self._views.directory
-        return self.previewer.report(list(names), directory.all() - directory.set_of(names))
+    def report(self, listing: Listing) -> ListReport:
+        """Which of the names are unknown, and which devices they probably mean."""
+        return self.previewer.report(listing)
 
     def explain(self, selection: Selection, name: str) -> Explanation:
         with self._storage.state.read() as db:
@@ -156,12 +153,10 @@ class Selections:
         groups = list(selection.groups)
         if selection.query is not None:
             groups += self._views.groups.tree(tx).named_exactly_in(parse(selection.query))
-        holds.replace(tx, owner, groups, selection.lists)
-        self._lists.drop_abandoned(tx)
+        self._lists.drop_abandoned(tx, holds.replace(tx, owner, groups, selection.lists))
 
     def release(self, tx: Transaction, owner: str) -> None:
-        holds.replace(tx, owner)
-        self._lists.drop_abandoned(tx)
+        self._lists.drop_abandoned(tx, holds.replace(tx, owner))
 
     def store(self, tx: Transaction, owner: str, selection: Selection) -> Selection:
         """Holds the selection, and returns it with its names moved into lists of the owner's own."""
@@ -184,8 +179,10 @@ class Selections:
             names = names or Names()
             if added := [*names.names, *more]:
                 own = f"{owner}: {side}"
-                kept = self._lists.names(own, tx) if own in names.lists else ()
-                self._lists.save(tx, own, [*kept, *added], owner=owner)
+                if own in names.lists:
+                    self._lists.add(tx, own, added)
+                else:
+                    self._lists.save(tx, own, added, owner=owner)
                 sides[side] = Names(lists=tuple(dict.fromkeys((*names.lists, own))))
         stored = selection.model_copy(update=sides)
         self.hold(tx, owner, stored)

@@ -86,7 +86,8 @@ group_members = Table(
     Column("devices", LargeBinary, nullable=False),
 )
 
-# `names` has one name a line, and comes last so that SQLite reads the other columns without it.
+# `removed` and `added` are the edits since the list was written whole, with one name a line. Each write makes
+# a new `stamp`, and `whole_stamp` is that of the last whole one.
 lists = Table(
     "device_lists",
     metadata,
@@ -97,7 +98,16 @@ lists = Table(
     Column("version", BigInteger, nullable=False),
     Column("created_at", BigInteger, nullable=False),
     Column("updated_at", BigInteger, nullable=False),
-    Column("digest", Text, nullable=False),
+    Column("whole_stamp", Text, nullable=False),
+    Column("stamp", Text, nullable=False),
+    Column("removed", Text, nullable=False),
+    Column("added", Text, nullable=False),
+)
+
+list_names = Table(
+    "device_list_names",
+    metadata,
+    Column("name", Name, primary_key=True),
     Column("names", Text, nullable=False),
 )
 

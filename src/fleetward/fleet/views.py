@@ -16,7 +16,8 @@ from fleetward.fleet.group_tree import GroupTree
 from fleetward.fleet.index.edition import Edition
 from fleetward.fleet.index.index import Index, Overtaken
 from fleetward.fleet.journal import changed_between, current_revision
-from fleetward.fleet.lists import Lists, NameSet
+from fleetward.fleet.listings import Listing
+from fleetward.fleet.lists import Lists
 from fleetward.fleet.names import Directory, pairs_by_id
 from fleetward.fleet.query import Node, Term, evaluate, parse
 from fleetward.fleet.query.fields import DEVICE_FIELDS, GROUP_FIELD, check_fields
@@ -105,13 +106,13 @@ class View(ABC):
                 self._members[name] = union([own.get(name, BitMap()), *below]) & self.among
         return {name: self._members[name] for name in wanted}
 
-    def contents(self, names: Names | None) -> list[NameSet]:
+    def contents(self, names: Names | None) -> list[Listing]:
         if names is None:
             return []
-        return [NameSet(names.names), *(self._views.lists.content(self.db, name) for name in names.lists)]
+        return [Listing.of(names.names), *(self._views.lists.content(name, self.db) for name in names.lists)]
 
     def listed(self, names: Names | None) -> BitMap:
-        return union(self._listed(content) for content in self.contents(names) if content.names) & self.among
+        return union(map(self._listed, filter(None, self.contents(names)))) & self.among
 
     def candidates(self, selection: Selection) -> BitMap:
         """What the selection holds before anything is excluded."""
@@ -132,7 +133,7 @@ class View(ABC):
     def _find_in(self, source: Source, term: Term) -> AbstractBitMap: ...
 
     @abstractmethod
-    def _listed(self, content: NameSet) -> AbstractBitMap: ...
+    def _listed(self, content: Listing) -> AbstractBitMap: ...
 
 
 class FleetView(View):
@@ -159,7 +160,7 @@ class FleetView(View):
     def _find_in(self, source: Source, term: Term) -> AbstractBitMap:
         return self.edition(source).find(term)
 
-    def _listed(self, content: NameSet) -> AbstractBitMap:
+    def _listed(self, content: Listing) -> AbstractBitMap:
         return content.registered(self._views.directory)
 
 
@@ -195,9 +196,9 @@ class RowView(View):
             return scan.find(term)
         return scan.find(term) | (edition.find(term) - stale)
 
-    def _listed(self, content: NameSet) -> AbstractBitMap:
-        found = BitMap(device for device, name in self._read_names.items() if name in content.members)
-        if len(self._known) > len(content.names):
+    def _listed(self, content: Listing) -> AbstractBitMap:
+        found = BitMap(device for device, name in self._read_names.items() if name in content)
+        if len(self._known) > len(content):
             return found | (content.registered(self._views.directory) & self._known)
         names = zip(self._known, self._views.directory.names_of(self._known), strict=True)
-        return found | BitMap(device for device, name in names if name in content.members)
+        return found | BitMap(device for device, name in names if name in content)
