@@ -60,6 +60,17 @@ def test_a_query_reads_the_coarsest_tier_that_is_exact(two_days, monkeypatch):
         assert tiers == expected
 
 
+def test_decoded_blocks_are_kept_only_while_they_are_used(two_days, monkeypatch):
+    read_block, reads = segment_file.read_block, []
+    monkeypatch.setattr(segment_file, "read_block", lambda *given: reads.append(1) or read_block(*given))
+    answer, at_first = two_days.series(every="1h"), len(reads)
+    two_days.telemetry.tidy()
+    assert two_days.series(every="1h") == answer and len(reads) == at_first > 0
+    monkeypatch.setattr("fleetward.telemetry.segments.SECONDS_UNUSED", 0)
+    two_days.telemetry.tidy()
+    assert two_days.series(every="1h") == answer and len(reads) == 2 * at_first
+
+
 def test_roll_ups_add_little_to_dense_readings(two_days):
     sizes = {name: tier.bytes for name, tier in two_days.usage().items()}
     assert sizes["raw"] < 1.0 * two_days.usage()["raw"].rows
@@ -127,6 +138,30 @@ def test_the_log_is_released_once_a_tail_is_due_even_if_it_holds_only_ticks(stor
     assert consumer.offsets == store.storage.feed.heads()
     store.restart()
     assert store.series(every="raw")[0]["value"] == [1]
+
+
+def test_a_deletion_writes_no_file_and_spares_what_is_sent_after_it_across_restarts(store):
+    def check(times, latest):
+        for _ in range(2):
+            assert [each["time"] for each in store.series(every="raw")] == [times]
+            assert store.telemetry.latest(BitMap([1])).time.tolist() == [latest * 1000]
+            store.restart()
+
+    store.send([1000, 2000, 9000], 1)
+    store.settle()
+    files = store.files()
+    store.send([3000, 4000], 1)
+    store.telemetry.delete(BitMap([1]), 1, 4000, 10_000)
+    store.telemetry.delete(BitMap([1]), 1, 2000, 4000)
+    check([1], 1)
+    store.send(4000, 2)
+    check([1, 4], 4)
+    assert store.files() == files
+    while store.telemetry.tidy():
+        pass
+    assert store.usage()["raw"].rows == 2
+    assert store.storage.feed.consumed() == store.storage.feed.heads()
+    check([1, 4], 4)
 
 
 def test_a_failed_flush_loses_nothing_and_its_file_is_swept(store, monkeypatch):

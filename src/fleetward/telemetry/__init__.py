@@ -4,6 +4,7 @@ from fleetward.telemetry.arrow_stream import read_stream
 from fleetward.telemetry.cells import AGGREGATES, Aggregate
 from fleetward.telemetry.excerpts import Excerpt
 from fleetward.telemetry.formats import Format
+from fleetward.telemetry.listing import TierUsage
 from fleetward.telemetry.live import Viewer
 from fleetward.telemetry.metrics import Metric, MetricEdit, MetricKey, Metrics, check_metric_name
 from fleetward.telemetry.plain import digits_of, milliseconds, plain_answer
@@ -12,7 +13,7 @@ from fleetward.telemetry.questions import Question
 from fleetward.telemetry.retention import Retention
 from fleetward.telemetry.runs import plain_values
 from fleetward.telemetry.segment_file import DAMAGE, verify
-from fleetward.telemetry.service import Telemetry, TierUsage, Usage
+from fleetward.telemetry.service import Telemetry, Usage
 
 __all__ = [
     "AGGREGATES",

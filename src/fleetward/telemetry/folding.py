@@ -22,29 +22,26 @@ _POWERS = 10.0 ** np.arange(13)
 
 @kernel
 def cut(time: Ints, begin: Ints, end: Ints, edges: Ints, step: int) -> Spans:
-    """Cuts ranges at `edges` or, if `step` is set, its multiples."""
-    room = 0
+    """Cuts ranges at `edges`, which should be about evenly spaced, or, if `step` is set, its multiples."""
+    room, last = 0, len(edges) - 2
+    density = 0.0 if step else (last + 1) / max(edges[-1] - edges[0], 1)
     for i in range(len(begin)):
         buckets = (time[end[i] - 1] - time[begin[i]]) // step + 2 if step else len(edges)
         room += min(end[i] - begin[i], buckets)
     spans = np.empty((4, room), np.int64)
     size = 0
     for i in range(len(begin)):
-        row, stop, bucket = begin[i], end[i], 0
+        row, stop = begin[i], end[i]
         while row < stop:
             if step:
                 bucket = time[row] // step
                 limit = (bucket + 1) * step
             else:
-                high = len(edges) - 2
-                if bucket < high and time[row] < edges[bucket + 2]:
-                    high = bucket + 1
-                while bucket < high:
-                    middle = (bucket + high + 1) >> 1
-                    if edges[middle] <= time[row]:
-                        bucket = middle
-                    else:
-                        high = middle - 1
+                bucket = min(max(int((time[row] - edges[0]) * density), 0), last)
+                while bucket > 0 and time[row] < edges[bucket]:
+                    bucket -= 1
+                while bucket < last and time[row] >= edges[bucket + 1]:
+                    bucket += 1
                 limit = edges[bucket + 1]
             spans[0, size], spans[1, size], spans[3, size] = i, row, bucket
             row += 1

@@ -51,6 +51,7 @@ class History:
 
     def follow(self) -> None:
         self._each_here(lambda led: led.upkeep.follow())
+        self._store.release_unused()
 
     def keep_up(self, at_once: bool = False) -> bool:
         """Does a step of upkeep in each of this node's partitions. Returns whether there was any."""

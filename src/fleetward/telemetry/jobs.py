@@ -9,7 +9,7 @@ from fleetward.telemetry import erasing
 from fleetward.telemetry.aggregation import aggregate
 from fleetward.telemetry.cells import AGGREGATES
 from fleetward.telemetry.leaders import Led
-from fleetward.telemetry.runs import Run, bitmap, metrics_of
+from fleetward.telemetry.runs import Run
 from fleetward.telemetry.sources import Erasure, Wanted
 from fleetward.telemetry.tiers import Tier
 from fleetward.times import HOUR
@@ -55,7 +55,7 @@ def warm_up(led: Led) -> bool:
     if devices := led.partition.manifest.devices_with_latest[:1]:
         view = led.partition.view()
         latest = view.latest(Wanted(devices))
-        wanted, end = Wanted(devices, bitmap(metrics_of(latest.keys[:1]))), int(latest.columns["time"][0])
-        edges = np.array([Tier.HOUR.floor(end) - HOUR, end + 1])
-        aggregate(view, wanted, np.zeros(1, np.int64), edges, AGGREGATES)
+        for end in latest.columns["time"][:1].tolist():
+            edges = np.array([Tier.HOUR.floor(end) - HOUR, end + 1])
+            aggregate(view, Wanted.covering(latest.keys[:1]), np.zeros(1, np.int64), edges, AGGREGATES)
     return bool(devices)

@@ -1,23 +1,38 @@
 """Manifests in the state database. A segment counts once it is listed here, together with its log offset."""
 
+from collections.abc import Mapping
 from dataclasses import fields
 from functools import lru_cache
 from typing import Any
 
 import msgspec
 from pyroaring import FrozenBitMap
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import bindparam, delete, func, insert, select
 
 from fleetward.errors import Unavailable
-from fleetward.storage import Lease, Storage, Transaction
+from fleetward.storage import Lease, Prepared, Storage, Transaction
 from fleetward.telemetry.manifest import Manifest, Segment, Shelf
 from fleetward.telemetry.periods import Period, Periods
 from fleetward.telemetry.sources import Erasure, Wanted
 from fleetward.telemetry.sweeper import Sweeper
 from fleetward.telemetry.tables import manifests, segments
-from fleetward.telemetry.tiers import BEGINNING, END, HISTORY, Tier
+from fleetward.telemetry.tiers import BEGINNING, HISTORY, Tier
+from fleetward.values import Value
 
 _CONSUMER = "telemetry"
+_VERSION = Prepared(select(manifests.c.version).where(manifests.c.partition == bindparam("partition")))
+_TOTALS = Prepared(
+    select(func.sum(segments.c.rows), func.sum(segments.c.size), func.count()).where(
+        segments.c.tier == bindparam("tier"), segments.c.start < bindparam("before")
+    )
+)
+
+
+class TierUsage(Value):
+    tier: str
+    rows: int
+    bytes: int
+    segments: int
 
 
 class Outdated(Unavailable):
@@ -48,8 +63,10 @@ class Listing:
         manifest = Manifest()
         self._versions[partition] = stored.version if stored else 0
         if stored:
-            manifest = Manifest(tuple(map(_shelf, msgspec.msgpack.decode(stored.shelves))), stored.serial)
-        for tier in (*HISTORY, Tier.LATEST):
+            shelves = msgspec.msgpack.decode(stored.shelves)
+            in_log = _erasures(shelves[Tier.RAW].get("log_erasures", ()))
+            manifest = Manifest(tuple(map(_shelf, shelves)), stored.serial, in_log)
+        for tier in Tier:
             manifest = manifest.exchange(tier, [], [segment for segment in found if segment.tier is tier])
         return manifest, self._consumer.offsets[partition]
 
@@ -64,15 +81,14 @@ class Listing:
         after = {segment.key: segment for _, shelf in changed for segment in shelf.segments}
         added = [_row(partition, after[key]) for key in after.keys() - before]
         removed, version = before - after.keys(), self._versions[partition]
-        shelves = msgspec.msgpack.encode(
-            [_plain(shelf) for shelf in new.shelves], enc_hook=FrozenBitMap.serialize
-        )
+        plain = [_plain(shelf) for shelf in new.shelves]
+        plain[Tier.RAW]["log_erasures"] = _plain_erasures(new.log_erasures)
+        shelves = msgspec.msgpack.encode(plain, enc_hook=FrozenBitMap.serialize)
         values = {"version": version + 1, "serial": new.serial, "shelves": shelves}
 
         def save(tx: Transaction) -> None:
             lease.check(tx)
-            stored = tx.execute(select(manifests.c.version).where(manifests.c.partition == partition))
-            if (stored.scalar() or 0) != version:
+            if (tx.execute(_VERSION, {"partition": partition}).fetchall() or [(0,)]) != [(version,)]:
                 raise Outdated(f"the history of partition {partition} had to be read again; try again")
             tx.upsert(manifests, {"partition": partition, **values})
             if any(new[tier].horizon > old[tier].horizon for tier in HISTORY):
@@ -89,14 +105,15 @@ class Listing:
         self.sweeper.retire(removed)
         return removed
 
-    def totals(self, tier: Tier, before: int = END) -> tuple[int, int, int]:
-        """The rows, bytes and number of a tier's segments that begin before an instant."""
-        sums = select(func.sum(segments.c.rows), func.sum(segments.c.size), func.count())
+    def totals(self, before: Mapping[Tier, int]) -> list[TierUsage]:
+        """Of each tier's segments that begin before an instant."""
+        found = []
         with self._state.read() as db:
-            rows, size, count = db.execute(
-                sums.where(segments.c.tier == int(tier), segments.c.start < before)
-            ).one()
-        return int(rows or 0), int(size or 0), count
+            for tier, instant in before.items():
+                [sums] = db.execute(_TOTALS, {"tier": int(tier), "before": instant}).fetchall()
+                rows, size, count = (int(each or 0) for each in sums)
+                found.append(TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=count))
+        return found
 
     def _note_expired(self, horizons: list[int]) -> None:
         self.expired = [max(self.expired[tier], horizons[tier]) for tier in HISTORY]
@@ -125,14 +142,10 @@ def _segment(row: Any) -> Segment:
 
 
 def _plain(shelf: Shelf) -> dict[str, Any]:
-    erasures = [
-        (serial, wanted.devices, wanted.metrics, start, end)
-        for serial, (wanted, start, end) in shelf.erasures
-    ]
     return {
         "stale": shelf.stale.items,
         "thin": shelf.thin.items,
-        "erasures": erasures,
+        "erasures": _plain_erasures(shelf.erasures),
         "horizon": shelf.horizon,
     }
 
@@ -142,8 +155,15 @@ def _shelf(plain: dict[str, Any]) -> Shelf:
         Periods(tuple(Period(start, end, _bitmap(devices)) for start, end, devices in plain[name]))
         for name in ("stale", "thin")
     )
-    erasures = tuple(
-        (serial, Erasure(Wanted(_bitmap(devices), metrics and _bitmap(metrics)), start, end))
-        for serial, devices, metrics, start, end in plain["erasures"]
+    return Shelf((), stale, thin, _erasures(plain["erasures"]), plain["horizon"])
+
+
+def _plain_erasures(erasures: tuple[tuple[int, Erasure], ...]) -> list[Any]:
+    return [(last, wanted.devices, wanted.metrics, start, end) for last, (wanted, start, end) in erasures]
+
+
+def _erasures(plain: list[Any]) -> tuple[tuple[int, Erasure], ...]:
+    return tuple(
+        (last, Erasure(Wanted(_bitmap(devices), metrics and _bitmap(metrics)), start, end))
+        for last, devices, metrics, start, end in plain
     )
-    return Shelf((), stale, thin, erasures, plain["horizon"])

@@ -86,6 +86,8 @@ class Shelf:
 class Manifest:
     shelves: tuple[Shelf, ...] = (Shelf(),) * len(Tier)  # indexed by tier, so `Tier.LATEST` is the last
     serial: int = 0
+    #: Deletions of readings that are still in the log, each with the last offset that it applies to.
+    log_erasures: tuple[tuple[int, Erasure], ...] = ()
 
     def __getitem__(self, tier: Tier) -> Shelf:
         return self.shelves[tier]
@@ -110,7 +112,7 @@ class Manifest:
 
     def without_spent_erasures(self) -> "Manifest":
         manifest = self
-        for tier in HISTORY:
+        for tier in Tier:
             if (shelf := self[tier]).erasures:
                 live = [
                     (serial, erasure)

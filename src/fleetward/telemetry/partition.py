@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
 
 from fleetward.errors import Invalid, Unavailable
 from fleetward.readings import Readings
@@ -14,7 +14,7 @@ from fleetward.telemetry import compaction, erasing, sources
 from fleetward.telemetry.changes import Listener
 from fleetward.telemetry.listing import Listing, Outdated
 from fleetward.telemetry.manifest import Manifest, Segment
-from fleetward.telemetry.runs import NO_ROWS, Run, bitmap, devices_of, merge, metrics_of, sort
+from fleetward.telemetry.runs import NO_ROWS, Run, merge, sort
 from fleetward.telemetry.segments import SegmentStore, new_key
 from fleetward.telemetry.sources import Erasure, RunSource, Wanted
 from fleetward.telemetry.tail import Tail, touched_by
@@ -47,7 +47,7 @@ class Partition:
         self._feed, self._listing, self._store, self._changed = storage.feed, listing, store, changed
         self.loaded_at = -float("inf")
         self._closed = False
-        self._since_flush_began: Tail | None = None
+        self._since_cut: list[Run] | None = None
         self._unlisted: list[str] = []
         self._following = threading.Lock()
         self._writing, self._next_to_write = threading.Lock(), threading.Lock()
@@ -70,19 +70,31 @@ class Partition:
         head = self._feed.heads()[self.number]
         with self._following:
             while self._offset < head and (entries := self._feed.read(self.number, self._offset)):
+                # A deletion that is not behind yet was made in an earlier term. It spares later entries.
+                ahead = [each for each in self.manifest.log_erasures if each[0] > self._offset]
+                entries = [entry for entry in entries if not ahead or entry.offset <= ahead[0][0]]
                 if batches := [entry.readings for entry in entries if len(entry.readings)]:
                     self._extend_tail(sort(Readings.concat(batches)))
                 self._offset = entries[-1].offset
+                for erasure in (erasure for offset, erasure in ahead if offset == self._offset):
+                    self._view = replace(self._view, tail=self._view.tail.without(erasure))
             self._require_open()
             return self._view
 
     def flush(self, loaded: Run = NO_ROWS) -> None:
         """Moves the tail, and rows that bypass the log, into segments."""
-        with self._turn():
+        with self._turn(), self._cut() as (tail, offset):
             oldest = self.manifest[Tier.RAW].horizon
             if (loaded.columns["time"][loaded.begin] < oldest).any():
                 raise Invalid("some readings became older than raw retention while they were being loaded")
-            self._flush(loaded)
+            run, manifest = merge([*(source.run for source in tail.runs), loaded]), self.manifest
+            if len(run):
+                manifest = self._with_readings(manifest, run)
+            if len(run) or offset > self._flushed:
+                self._commit(replace(manifest, log_erasures=()), Tail(), offset)
+        if len(loaded):
+            self.loaded_at = time.monotonic()
+            self._announce(run)
 
     def flush_if_older(self, instant: int) -> bool:
         """Flushes if the tail has readings from before an instant, and says so."""
@@ -99,17 +111,15 @@ class Partition:
             return manifest is not None
 
     def erase(self, erasure: Erasure) -> None:
-        with self._turn():
-            # Readings that are still in the log would come back at the next start.
-            if any(sources.read(self.view().tail.runs, *erasure, ["time"])):
-                self._flush(NO_ROWS)
-            if not erasing.touches(self.manifest, erasure):
+        with self._turn(), self._cut() as (tail, offset):
+            manifest, kept = self.manifest, None
+            if any(sources.read(tail.runs, *erasure, ["time"])):
+                manifest = replace(manifest, log_erasures=(*manifest.log_erasures, (offset, erasure)))
+                kept = tail.without(erasure)
+            elif not erasing.touches(manifest, erasure):
                 return
-            erasing.check(self.manifest, erasure)
-            manifest = erasing.erase(self.manifest, erasure)
-            if (latest := erasing.latest_after(View(self._store.for_upkeep, manifest), erasure)) is not None:
-                manifest = self.write(manifest, Tier.LATEST, latest, manifest[Tier.LATEST].segments)
-            self._commit(manifest)
+            erasing.check(manifest, erasure)
+            self._commit(erasing.erase(manifest, erasure), kept)
         self._changed(erasure.wanted, erasure.start)
 
     def write(self, manifest: Manifest, tier: Tier, run: Run, replaces: Sequence[Segment] = ()) -> Manifest:
@@ -140,6 +150,18 @@ class Partition:
             self._unlisted.clear()
             self._writing.release()
 
+    @contextmanager
+    def _cut(self) -> Iterator[tuple[Tail, int]]:
+        """The tail, and the offset that it reaches, for a commit to replace while more readings arrive."""
+        self.view()
+        with self._following:
+            tail, offset, self._since_cut = self._view.tail, self._offset, []
+        try:
+            yield tail, offset
+        finally:
+            with self._following:
+                self._since_cut = None
+
     def _require_open(self) -> None:
         if self._closed:
             raise Moved(f"partition {self.number} has passed to another node; try again")
@@ -154,24 +176,9 @@ class Partition:
 
     def _extend_tail(self, run: Run) -> None:
         self._view = replace(self._view, tail=self._view.tail.add(run))
-        if self._since_flush_began is not None:
-            self._since_flush_began = self._since_flush_began.add(run)
+        if self._since_cut is not None:
+            self._since_cut.append(run)
         self._announce(run)
-
-    def _flush(self, loaded: Run) -> None:
-        self.view()
-        with self._following:
-            tail, offset, self._since_flush_began = self._view.tail, self._offset, Tail()
-        try:
-            run = merge([*(source.run for source in tail.runs), loaded])
-            if len(run) or offset > self._flushed:
-                self._commit(self._with_readings(self.manifest, run) if len(run) else self.manifest, offset)
-        finally:
-            with self._following:
-                self._since_flush_began = None
-        if len(loaded):
-            self.loaded_at = time.monotonic()
-            self._announce(run)
 
     def _with_readings(self, manifest: Manifest, run: Run) -> Manifest:
         for piece in _segment_sized(run):
@@ -186,25 +193,25 @@ class Partition:
         readable, before = [], []
         for segment in manifest[Tier.LATEST].segments:
             with suppress(Unavailable):
-                alone = Manifest().exchange(Tier.LATEST, [], [segment])
+                alone = manifest.with_shelf(Tier.LATEST, replace(manifest[Tier.LATEST], segments=(segment,)))
                 before.append(View(self._store.for_upkeep, alone).latest(Wanted(segment.devices)))
                 readable.append(segment)
         return self.write(manifest, Tier.LATEST, merge([merge([*before, run.lasts()]).lasts()]), readable)
 
-    def _commit(self, manifest: Manifest, offset: int | None = None) -> None:
+    def _commit(self, manifest: Manifest, kept: Tail | None = None, flushed: int | None = None) -> None:
+        """`kept` is what is left of the tail that was cut."""
         manifest = manifest.without_spent_erasures()
-        removed = self._listing.save(self.number, self._lease, self.manifest, manifest, offset)
+        removed = self._listing.save(self.number, self._lease, self.manifest, manifest, flushed)
         with self._following:
-            tail = self._view.tail
-            if offset is not None:
-                assert self._since_flush_began is not None
-                tail, self._flushed = self._since_flush_began, offset
-            self._view = View(self._store.for_queries, manifest, tail)
+            tail = self._view.tail if kept is None else reduce(Tail.add, self._since_cut or (), kept)
+            self._view, self._flushed = (
+                View(self._store.for_queries, manifest, tail),
+                flushed or self._flushed,
+            )
         self._store.release(removed, replaced=True)
 
     def _announce(self, run: Run) -> None:
-        wanted = Wanted(bitmap(devices_of(run.keys)), bitmap(metrics_of(run.keys)))
-        self._changed(wanted, int(run.columns["time"][run.begin].min()))
+        self._changed(Wanted.covering(run.keys), int(run.columns["time"][run.begin].min()))
 
 
 def _segment_sized(run: Run) -> Iterator[Run]:
@@ -212,6 +219,6 @@ def _segment_sized(run: Run) -> Iterator[Run]:
         yield run
         return
     source = RunSource(run)
-    read = partial(sources.read, [source], Wanted(bitmap(devices_of(run.keys))), names=list(run.columns))
+    read = partial(sources.read, [source], Wanted.covering(run.keys), names=list(run.columns))
     for _, _, parts in sources.windows(read, source.start, source.end, compaction.MOST_READINGS // 2):
         yield merge(parts)

@@ -23,6 +23,8 @@ ROLL_UPS_IN_A_BLOCK = 1 << 14
 
 _QUERY_BYTES = 384 << 20
 _UPKEEP_BYTES = 48 << 20
+#: Charts of the last hour would otherwise fill the cache with the hours before.
+SECONDS_UNUSED = 300
 
 
 def new_key(partition: int, tier: Tier, serial: int) -> str:
@@ -54,6 +56,10 @@ class SegmentStore:
             self.for_upkeep.decoded.drop(keys)
             if replaced:
                 self.for_queries.decoded.drop(keys)
+
+    def release_unused(self) -> None:
+        for reader in self.for_queries, self.for_upkeep:
+            reader.decoded.drop_unused(SECONDS_UNUSED)
 
 
 class SegmentReader:

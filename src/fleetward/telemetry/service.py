@@ -18,6 +18,7 @@ from fleetward.telemetry.excerpts import Excerpt
 from fleetward.telemetry.expiry import SECONDS_BETWEEN_LOOKS, Expiry
 from fleetward.telemetry.export import Exports
 from fleetward.telemetry.history import History
+from fleetward.telemetry.listing import TierUsage
 from fleetward.telemetry.live import Live
 from fleetward.telemetry.loading import Loader
 from fleetward.telemetry.metrics import Metrics
@@ -30,13 +31,6 @@ from fleetward.values import Value
 
 #: One metric's id, several that count as one, or None for every metric and type of event.
 MetricIds = int | Iterable[int] | None
-
-
-class TierUsage(Value):
-    tier: str
-    rows: int
-    bytes: int
-    segments: int
 
 
 class Usage(Value):
@@ -164,7 +158,7 @@ class Telemetry(Service):
         self.expiry.set(retention, was)
 
     def stored(self) -> list[TierUsage]:
-        return [self._usage(tier, END) for tier in HISTORY]
+        return self._history.listing.totals(dict.fromkeys(HISTORY, END))
 
     def usage(self) -> Usage:
         busy = self._history.is_busy()
@@ -174,11 +168,8 @@ class Telemetry(Service):
         """The segments that hold anything which it would delete now: an upper bound."""
         now = self._storage.clock()
         self._history.flush_if_older(retention.cutoff(Tier.RAW, now))
-        return [self._usage(tier, Tier.DAY.floor(retention.cutoff(tier, now))) for tier in HISTORY]
-
-    def _usage(self, tier: Tier, before: int) -> TierUsage:
-        rows, size, count = self._history.listing.totals(tier, before)
-        return TierUsage(tier=tier.name.lower(), rows=rows, bytes=size, segments=count)
+        cutoffs = {tier: Tier.DAY.floor(retention.cutoff(tier, now)) for tier in HISTORY}
+        return self._history.listing.totals(cutoffs)
 
     def flush(self) -> None:
         """Moves all that is in the log into segments now."""

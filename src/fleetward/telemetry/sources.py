@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pyroaring import FrozenBitMap
 
 from fleetward.compiled import kernel
-from fleetward.telemetry.runs import Columns, Ints, Part, Run, merge
+from fleetward.telemetry.runs import Columns, Ints, Part, Run, bitmap, devices_of, merge, metrics_of
 
 #: Rows that are held in memory at once, where a job may be of any size.
 WINDOW_ROWS = 1 << 20
@@ -25,6 +25,10 @@ class Wanted:
 
     devices: FrozenBitMap
     metrics: FrozenBitMap | None = None
+
+    @classmethod
+    def covering(cls, keys: Ints) -> "Wanted":
+        return cls(bitmap(devices_of(keys)), bitmap(metrics_of(keys)))
 
     @cached_property
     def device_ids(self) -> Ints:
@@ -188,12 +192,12 @@ def _parts(picks: list[_Pick], start: int, end: int, names: Sequence[str]) -> It
                 *_clip(columns["time"], pieces.keys, pieces.begin, pieces.end, some, start, end), columns
             )
             for erasure in source.erasures:
-                part = _without(part, erasure)
+                part = without(part, erasure)
             if len(part.keys):
                 yield part
 
 
-def _without(part: Part, erasure: Erasure) -> Part:
+def without(part: Part, erasure: Erasure) -> Part:
     hit = erasure.wanted.among(part.keys)
     ranges, begin, end = _clip(
         part.columns["time"], np.arange(len(part.keys)), part.begin, part.end, hit, erasure.start, erasure.end

@@ -9,7 +9,7 @@ from pyroaring import FrozenBitMap
 from fleetward.compiled import kernel
 from fleetward.telemetry.periods import Period, Periods
 from fleetward.telemetry.runs import Ints, Run, bitmap, devices_of, merge
-from fleetward.telemetry.sources import RunSource
+from fleetward.telemetry.sources import Erasure, RunSource, without
 from fleetward.telemetry.tiers import Tier
 from fleetward.times import HOUR
 
@@ -36,6 +36,10 @@ class Tail:
             rows += len(self.runs[kept].run)
         merged = merge([*(source.run for source in self.runs[kept:]), run])
         return Tail((*self.runs[:kept], RunSource(merged)), touched)
+
+    def without(self, erasure: Erasure) -> "Tail":
+        rest = merge([without(source.run, erasure) for source in self.runs])
+        return Tail((RunSource(rest),), self.touched) if len(rest) else Tail()
 
 
 def touched_by(run: Run) -> list[Period]:

@@ -49,7 +49,9 @@ class Upkeep:
     def follow(self) -> None:
         """Reads the log, and flushes the tail if it is due."""
         tail, waited = self._partition.view().tail, abs(self._clock() - self._flushed_at)
-        if tail.weight >= TAIL_ROWS or len(tail.touched.items) >= TAIL_PERIODS or waited >= TAIL_AGE:
+        due = tail.weight >= TAIL_ROWS or len(tail.touched.items) >= TAIL_PERIODS or waited >= TAIL_AGE
+        # Deleted readings leave the disk only with the log that holds them.
+        if due or self._partition.manifest.log_erasures:
             self._attempt("flush", self._flush)
 
     def step(self, at_once: bool = False) -> bool:
@@ -87,6 +89,7 @@ class Upkeep:
     def _round(self) -> bool:
         # Days are made from hours, so they wait until those have caught up.
         worked = any(self._change(self._refresh, tier) for tier in ROLL_UPS[1:])
+        worked |= self._change(self._rewrite, Tier.LATEST)
         worked |= self._attempt("expire history", self._expire)
         for tier in HISTORY:
             worked |= self._change(self._compact, tier)
@@ -127,6 +130,13 @@ class Upkeep:
     def _refresh(self, tier: Tier, view: View) -> Manifest | None:
         needed_before = self._expiry.horizons(view.manifest)[tier.finer]
         return rollups.refresh(view, tier, self._clock(), needed_before, self._partition.write)
+
+    def _rewrite(self, tier: Tier, view: View) -> Manifest | None:
+        """Stores the latest readings anew after a deletion, so that queries need not look for earlier ones."""
+        if not (shelf := view.manifest[tier]).erasures:
+            return None
+        latest = view.latest(Wanted(view.manifest.devices_with_latest))
+        return self._partition.write(view.manifest, tier, latest, shelf.segments)
 
     def _compact(self, tier: Tier, view: View) -> Manifest | None:
         shelf = view.manifest[tier]

@@ -93,7 +93,12 @@ class View:
 
     def latest(self, wanted: Wanted) -> Run:
         """The reading with the greatest time of each series."""
-        parts = list(self.read(Tier.LATEST, wanted, BEGINNING, END, READING_COLUMNS))
+        shelf, parts = self.manifest[Tier.LATEST], list[Part]()
+        for _, erasure in shelf.erasures:
+            if erased := list(sources.read(list(self._each(shelf.segments)), *erasure, ["time"])):
+                keys = np.unique(np.concatenate([part.keys for part in erased]))
+                parts += self._lasts_before(keys[wanted.among(keys)], erasure.start)
+        parts += self.read(Tier.LATEST, wanted, BEGINNING, END, READING_COLUMNS)
         parts += [source.run[wanted.among(source.run.keys)].lasts() for source in self.tail.runs]
         return merge([merge(parts).lasts()])
 
@@ -124,6 +129,16 @@ class View:
                         last = max(last, min(until, int(pieces.last[chosen].max()) + tier.step))
             until = min(end, shelf.horizon)
         return first, last
+
+    def _lasts_before(self, keys: Ints, end: int) -> Iterator[Part]:
+        """The last reading that each of those series has before an instant, however long before."""
+        span = Tier.MINUTE.step
+        while len(keys) and end > BEGINNING:
+            start = max(BEGINNING, end - span)
+            parts = self.read(Tier.RAW, Wanted.covering(keys), start, end, READING_COLUMNS)
+            found = merge([merge([part.lasts()]) for part in parts])
+            yield found[np.isin(found.keys, keys)].lasts()
+            keys, end, span = np.setdiff1d(keys, found.keys), start, span * 8
 
     def _each(self, segments: Iterable[Segment]) -> Iterator[Source]:
         return (SegmentSource(self.reader, segment, ()) for segment in segments)
