@@ -3,7 +3,6 @@
 import os
 import platform
 import re
-import socket
 import statistics
 import subprocess
 import time
@@ -13,7 +12,7 @@ from pathlib import Path
 import psutil
 from filelock import FileLock
 
-from tests.support import until
+from tests.support import until_listening
 
 REPORT = Path(os.environ.get("BENCH_REPORT") or Path(__file__).parents[1] / "docs" / "benchmarks.md")
 
@@ -22,14 +21,8 @@ REPORT = Path(os.environ.get("BENCH_REPORT") or Path(__file__).parents[1] / "doc
 def peer(command, port, **options):
     """Runs a peer, which `command` must bind to loopback, from when `port` answers until the block ends."""
     process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, **options)
-
-    def listening():
-        assert process.poll() is None, f"{command[0]} ended at start-up"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     try:
-        until(listening)
+        until_listening(process, port)
         yield process
     finally:
         process.terminate()

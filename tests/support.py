@@ -41,6 +41,15 @@ def free_port():
         return probe.getsockname()[1]
 
 
+def until_listening(process, port):
+    def listens():
+        assert process.poll() is None, f"{process.args[0]} ended at start-up"
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    until(listens, timeout=120)
+
+
 class ManualClock:
     def __init__(self, now=1_780_000_000 * times.SECOND):
         self.now = now
@@ -166,7 +175,7 @@ def new_database(postgres):
 
 def postgres_program(name):
     found = shutil.which("initdb") or max(Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=None)
-    assert found, "the tests need PostgreSQL's server programs; .ci/run lists the packages"
+    assert found, "the tests need PostgreSQL's server programs; scripts/install-engines installs them"
     return Path(found).resolve().parent / name
 
 

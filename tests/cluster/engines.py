@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import socket
 import subprocess
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,7 +9,7 @@ from pathlib import Path
 import boto3
 from botocore.exceptions import ClientError
 
-from tests.support import free_port, until
+from tests.support import free_port, until, until_listening
 
 #: Where scripts/install-engines puts what Debian does not have.
 INSTALLED = Path(__file__).parents[2] / ".engines" / "bin"
@@ -18,7 +17,7 @@ INSTALLED = Path(__file__).parents[2] / ".engines" / "bin"
 
 def program(name):
     found = shutil.which(name, path=os.pathsep.join([os.environ["PATH"], str(INSTALLED), "/usr/sbin"]))
-    assert found, f"the cluster needs {name}; .ci/run installs it"
+    assert found, f"the cluster needs {name}; scripts/install-engines installs it"
     return found
 
 
@@ -31,12 +30,7 @@ class Engine:
     def start(self):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         self.process = subprocess.Popen(self.command, env=self._env, start_new_session=True, **quiet)
-        until(self._listens, timeout=120)
-
-    def _listens(self):
-        assert self.process.poll() is None, f"{self.command[0]} ended at start-up"
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+        until_listening(self.process, self.port)
 
     def stop(self):
         self.process.kill()

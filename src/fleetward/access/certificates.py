@@ -13,6 +13,7 @@ from fleetward.access.holders import Holder, Holders
 from fleetward.access.principal import Principal, Role
 from fleetward.access.tables import certificates
 from fleetward.errors import AlreadyExists, Conflict, Invalid, NotFound, Unauthenticated
+from fleetward.fleet import Lookup
 from fleetward.limits import Limit
 from fleetward.storage import Prepared, Reader, Storage, Transaction
 from fleetward.times import from_datetime
@@ -110,18 +111,15 @@ class Certificates:
             self._set(tx, fingerprint, status=status)
 
     def delete(self, tx: Transaction, fingerprint: str) -> None:
-        self._delete(tx, certificates.c.id == self.get(tx, fingerprint).id)
+        tx.execute(delete(certificates).where(certificates.c.id == self.get(tx, fingerprint).id))
+        self._holders.revoke(tx, [PREFIX + fingerprint])
 
     def revoke_devices(self, tx: Transaction, names: list[str]) -> None:
-        self._delete(tx, certificates.c.device.in_(names))
+        self._holders.revoke(tx, [PREFIX + fingerprint for (fingerprint,) in _DELETE_OF_DEVICES(tx, names)])
 
     def _set(self, tx: Transaction, fingerprint: str, **columns: object) -> None:
         tx.execute(update(certificates).where(certificates.c.id == fingerprint).values(columns))
         self._holders.revoke(tx, [PREFIX + fingerprint])
-
-    def _delete(self, tx: Transaction, which: ColumnElement[bool]) -> None:
-        gone = tx.execute(delete(certificates).where(which).returning(certificates.c.id)).scalars().all()
-        self._holders.revoke(tx, [PREFIX + fingerprint for fingerprint in gone])
 
     def _select(self, db: Reader, which: ColumnElement[bool], limit: int = 1) -> list[Certificate]:
         rows = db.execute(select(certificates).where(which).order_by(certificates.c.id).limit(limit))
@@ -136,6 +134,7 @@ def _read_request(pem: str) -> x509.CertificateSigningRequest:
     raise Invalid("that is not a validly signed certificate request in PEM")
 
 
+_DELETE_OF_DEVICES = Lookup(delete(certificates).returning(certificates.c.id), certificates.c.device)
 _HOLDER = Prepared(
     select(certificates.c.device, certificates.c.expires_at).where(
         certificates.c.id == bindparam("id"),

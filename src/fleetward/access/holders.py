@@ -4,16 +4,18 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from sqlalchemy import bindparam, delete
+from sqlalchemy import delete
 
 from fleetward.access.principal import Principal
 from fleetward.access.tables import sessions
 from fleetward.errors import Unauthenticated
+from fleetward.fleet import Lookup
 from fleetward.storage import Reader, Storage, Transaction
 from fleetward.times import format_instant
 
 WRONG = "the credential is wrong or was revoked"
 REMEMBERED = 200_000
+_END_SESSIONS = Lookup(delete(sessions), sessions.c.credential)
 
 
 class Holder(NamedTuple):
@@ -55,8 +57,7 @@ class Holders:
     def revoke(self, tx: Transaction, credentials: Sequence[str]) -> None:
         """Ends their sessions and, after the commit, their connections on every node."""
         if credentials:
-            ended = delete(sessions).where(sessions.c.credential == bindparam("revoked"))
-            tx.execute(ended, [{"revoked": credential} for credential in credentials])
+            _END_SESSIONS.run(tx, credentials)
             self._revoked.announce(tx, list(credentials))
 
     def _forget(self, credentials: list[str]) -> None:

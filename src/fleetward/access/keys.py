@@ -10,6 +10,7 @@ from fleetward.access.holders import Holder, Holders
 from fleetward.access.principal import Principal, Role
 from fleetward.access.tables import keys
 from fleetward.errors import Forbidden, NotFound
+from fleetward.fleet import Lookup
 from fleetward.storage import Prepared, Reader, Storage, Transaction
 from fleetward.storage.secrets import Secrets
 from fleetward.times import DAY, SECOND
@@ -24,6 +25,7 @@ _READ = Prepared(
         keys.c.id == bindparam("id")
     )
 )
+_DELETE_OF_DEVICES = Lookup(delete(keys).returning(keys.c.id), keys.c.device)
 
 
 class NewKey(Value):
@@ -63,13 +65,8 @@ class Keys:
 
     def create(self, tx: Transaction, new: NewKey) -> str:
         provisions = new.role == Role.PROVISION
-        lifetime = (
-            round(new.expires_in * SECOND)
-            if new.expires_in
-            else PROVISIONING_LIFETIME
-            if provisions
-            else None
-        )
+        by_default = PROVISIONING_LIFETIME if provisions else None
+        lifetime = round(new.expires_in * SECOND) if new.expires_in else by_default
         return add_key(
             tx,
             self._storage.secrets,
@@ -99,7 +96,7 @@ class Keys:
             raise NotFound(f"no key has the id {key!r}")
 
     def revoke_devices(self, tx: Transaction, names: list[str]) -> None:
-        self._delete(tx, keys.c.device.in_(names))
+        self._holders.revoke(tx, [key for (key,) in _DELETE_OF_DEVICES(tx, names)])
 
     def drop_expired(self) -> None:
         expired = keys.c.expires_at <= self._storage.clock()

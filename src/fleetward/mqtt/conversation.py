@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from fleetward import times
@@ -152,17 +153,15 @@ class Conversation:
             reason, text = next(code for kind, code in _REASONS if isinstance(error, kind)), error.message
             await self._refuse(message, error, trespass=outcome is None and isinstance(error, Forbidden))
         if packet_id:
-            self._answers.append(
-                self.fit(lambda said: packets.puback(self._version, packet_id, reason, said), text)
-            )
+            self._answers.append(self.fit(partial(packets.puback, self._version, packet_id, reason), text))
 
     async def _pass_on(self, message: Message) -> Reason:
         """A message in which the pump saw no readings."""
-        rules, topic = self._hub.rules, message.topic
-        rules.check_publish(self.peer.principal, topic)
-        if route := rules.route(topic):
+        topic = message.topic
+        route, source, *_ = self._hub.rules.check_publish(self.peer.principal, topic)
+        if route:
             await self._serve(route, message)
-        elif (source := rules.source(topic)) and (message.payload or not message.retain):
+        elif source and (message.payload or not message.retain):
             if source.device not in (None, SENDER):
                 check_device_name(source.device)
             raise Invalid(f"the mapping of {topic} changed as the message came; replay it, or send it again")
@@ -200,9 +199,8 @@ class Conversation:
                 raise ProtocolError(Reason.NOT_AUTHORIZED, error.message)
             return
         if isinstance(error, Unread) and message.qos:
-            error = Invalid(
-                error.message
-            )  # nobody could have got it, so it must not be dropped for want of room
+            # Nobody could have got it, so it must not be dropped for want of room.
+            error = Invalid(error.message)
         if not self._keep(message, error) and message.qos and not told:
             await self._flush()
             text = f"no room for more refused messages (see `fleetward refused list`): {error.message}"
@@ -210,7 +208,7 @@ class Conversation:
 
     def _keep(self, message: Message, cause: FleetwardError) -> bool:
         intake = self._hub.intake
-        owner = self.peer.principal.device or self._hub.rules.owner(message.topic)
+        owner = self.peer.principal.device or self._hub.rules.meaning(message.topic).owner
         share = (
             owner
             if owner and is_device_name(owner)
@@ -246,9 +244,7 @@ class Conversation:
             await self._broker.settle()
         for topic_filter in with_retained:
             self._broker.send_retained(self.session, topic_filter)
-        await self._confirm(
-            self.fit(lambda said: packets.suback(self._version, packet_id, codes, said), text)
-        )
+        await self._confirm(self.fit(partial(packets.suback, self._version, packet_id, codes), text))
         if granted:
             notify(self._hub.listeners.subscribe, self.peer, granted)
 

@@ -70,11 +70,11 @@ class Gateway(Service):
 
     def reserve(self, topic_filter: str) -> None:
         """Nobody may subscribe to these topics or, unless they are routed, publish on them."""
-        self._hub.rules.reserved.setdefault(topic_filter, True)
+        self._hub.rules.reserve(topic_filter)
 
     def protect(self, topic_filter: str) -> None:
         """Only the server publishes on these topics, as on all that start with `$`."""
-        self._hub.rules.protected.setdefault(topic_filter, True)
+        self._hub.rules.protect(topic_filter)
 
     def on_connect(self, listener: Callable[[Peer], None]) -> None:
         self._hub.listeners.connect.append(listener)
@@ -171,13 +171,13 @@ class Gateway(Service):
 
     async def _inject(self, principal: Principal, name: str, message: Message) -> None:
         rules, broker, topic, payload = self._hub.rules, self._hub.broker, message.topic, message.payload
-        rules.check_publish(principal, topic)
-        if route := rules.route(topic):
+        route, source, *_ = rules.check_publish(principal, topic)
+        if route:
             peer = Peer(name, principal, principal.device, "", "", V5, "")
             parts = wildcard_parts(route.topic_filter, topic)
             await route.handler(Request(topic, parts, payload, peer, reply=lambda _topic, _payload: None))
             return
-        if (source := rules.source(topic)) and (payload or not message.retain):
+        if source and (payload or not message.retain):
             with suppress(Unread):
                 await self._hub.intake.post_message(
                     source, payload, Sender(name, principal.device, principal.may_create_devices)

@@ -158,7 +158,8 @@ class Hub:
                 break
             else:
                 held = await self.broker.claim(principal, client_id, connect)
-        if connection.departure is Departure.REVOKED:  # the claim may have brought its session back
+        # A claim that was under way during the revocation has fetched the session since it was erased.
+        if connection.departure is Departure.REVOKED:
             self.broker.erase_offline({principal.credential})
         if connection.stopped:
             return

@@ -269,4 +269,4 @@ def _block(data: bytes) -> bytes:
 
 
 def _packet(header: int, body: bytes) -> bytes:
-    return bytes([header]) + _block(body)
+    return header.to_bytes() + varint(len(body)) + body

@@ -105,10 +105,10 @@ class Pump:
         is_reading = (layout >= 0) & (reports == 1) & ((only == NOBODY) | (only == device))
         if np.count_nonzero(retain):
             is_reading &= ~retain | (frames.payloads.starts < frames.payloads.ends)
-        involved = ~is_reading | retain | table.has_subscriber(topic)
         if not np.count_nonzero(is_reading):
-            _answer(connections, frames, is_reading, involved, None)
+            _answer(connections, frames, is_reading, ~is_reading, None)
             return
+        involved = ~is_reading | retain | table.has_subscriber(topic)
         payloads = frames.payloads[is_reading]
         arrivals = self._intake.arrivals(len(payloads))
         batch = table.reader.read(Messages(payloads, layout[is_reading], device[is_reading], arrivals))
@@ -142,12 +142,13 @@ def _answer(
         units = np.where(is_reading, np.cumsum(is_reading) - 1, -1)
         turns = {
             number: _packets(frames, slice(*frames.first_packet[number : number + 2]), units, refusals)
-            for number in np.unique(frames.connection[involved]).tolist()
+            for number in dict.fromkeys(frames.connection[involved].tolist())
         }
         for number, turn in turns.items():
             plain[number] = None
             cast(Conversation, connections[number].conversation).begin_turn(turn)
-    send_acks(plain, frames.acks, frames.first_ack)
+    if any(plain):
+        send_acks(plain, frames.acks, frames.first_ack)
     for connection in filter(None, plain):
         connection.end_turn()
 

@@ -72,7 +72,7 @@ class TopicTable:
         """What is wrong with a topic is left for the conversation to find and say."""
         with suppress(UnicodeDecodeError, FleetwardError):
             check_topic(topic := data.decode())
-            if source := self._rules.source(topic):
+            if source := self._rules.meaning(topic).source:
                 named = source.device
                 device = (
                     NOBODY

@@ -101,10 +101,11 @@ class Cursor:
         return len(self._data) - self._at
 
     def take(self, size: int) -> bytes:
-        if size > self.left:
+        field = self._data[self._at : self._at + size]
+        if len(field) < size:
             raise malformed("it ends in the middle of a field")
         self._at += size
-        return self._data[self._at - size : self._at]
+        return field
 
     def number(self, size: int) -> int:
         return int.from_bytes(self.take(size))

@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future
 from contextlib import ExitStack, contextmanager
-from contextvars import Context
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -128,7 +127,7 @@ class Storage:
 
     def local_worker(self, name: str, step: Step, interval: float) -> Worker:
         """Repeats `step` on this node, whatever it leads."""
-        self._workers.append(worker := Worker(name, step, interval, self.failing_since, Context()))
+        self._workers.append(worker := Worker(name, step, interval, self.failing_since))
         return worker
 
     def trim_log(self) -> None:

@@ -20,15 +20,21 @@ class Worker:
     """Runs `step` every `interval` seconds, when woken, and again at once for as long as it returns True."""
 
     def __init__(
-        self, name: str, step: Step, interval: float | None, failing_since: dict[str, float], context: Context
+        self,
+        name: str,
+        step: Step,
+        interval: float | None,
+        failing_since: dict[str, float] | None = None,
+        context: Context | None = None,
     ) -> None:
         """For as long as steps fail, `failing_since[name]` is the monotonic time of the first that did."""
         self._name = name
         self._step = step
         self._interval = interval
-        self._failing_since = failing_since
+        self._failing_since = {} if failing_since is None else failing_since
         self._woken = threading.Event()
         self._stopped = threading.Event()
+        context = Context() if context is None else context
         self._thread = threading.Thread(target=context.run, args=[self._repeat], name=name, daemon=True)
         self._thread.start()
 

@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable
-from contextvars import Context
 
 from fleetward.storage.bus import Bus
 from fleetward.storage.channels import Channels
@@ -31,7 +30,7 @@ class SharedFeed(Feed):
         self._bus = bus
         self._outages = outages
         super().__init__(log, state, clock, channels)
-        self._news = Worker("log-news", self._tell_heads, None, {}, Context())
+        self._news = Worker("log-news", self._tell_heads, None)
         bus.subscribe(_HEADS, self.note_heads)
 
     def catch_up(self) -> None:

@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from contextvars import Context
 from typing import cast
 
 from sqlalchemy import func, select, text
@@ -152,7 +151,7 @@ class Member(Company):
                 if self._outages.pop(engine, None):
                     logger.info("%s: in reach again", engine)
 
-        self._workers[engine] = Worker(f"cluster-{engine}", probe, interval, {}, Context())
+        self._workers[engine] = Worker(f"cluster-{engine}", probe, interval)
         return self._workers[engine]
 
     def _stop_watching(self) -> None:
