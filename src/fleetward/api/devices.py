@@ -78,13 +78,14 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
 
     @routes.get("/devices/{name}")
     def get_device(_: Viewer, name: str) -> DeviceDetails:
-        device = fleet.devices.get(name)
-        return DeviceDetails(
-            **vars(device),
-            connection=fleet.presence.get([device.id])[device.id],
-            groups=fleet.groups.of_device(device.id),
-            shadows=fleet.shadows.names(name),
-        )
+        with storage.state.read() as db:
+            device = fleet.devices.get(name, db)
+            return DeviceDetails(
+                **vars(device),
+                connection=fleet.presence.get([device.id], db)[device.id],
+                groups=fleet.groups.of_device(device.id, tx=db),
+                shadows=fleet.shadows.names(name, db),
+            )
 
     @routes.patch("/devices/{name}")
     def edit_device(_: Operator, name: str, edit: DeviceEdit) -> Device:

@@ -139,7 +139,7 @@ class Events:
 
     def _describe(self, tx: Transaction, change: Change) -> Iterable[tuple[str, str, str, Json]]:
         if isinstance(change, DevicesDeleted) and self.is_on("THING"):
-            yield from (_thing_event(device, "deleted") for device in change.records)
+            yield from (_thing_event(row.decode(), "deleted") for row in change.rows)
         elif isinstance(change, DevicesCreated | DevicesUpdated) and self.is_on("THING"):
             operation = "created" if isinstance(change, DevicesCreated) else "updated"
             yield from (

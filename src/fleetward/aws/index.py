@@ -104,7 +104,7 @@ class Index:
                     "thingGroupNames": groups[device.id] or None,
                     "attributes": as_text(device.attributes) or None,
                     "shadow": self._shadows(db, device.name),
-                    "connectivity": _connectivity(connections.get(device.id) or Connection(connected=False)),
+                    "connectivity": _connectivity(connections[device.id]),
                 }
                 for device in self._fleet.devices.read(ids, db)
             ]
@@ -194,7 +194,7 @@ class Index:
 
     def _shadows(self, db: Reader, thing: str) -> str | None:
         found: Json = {}
-        for name in ("", *self._fleet.shadows.names(thing)):
+        for name in ("", *self._fleet.shadows.names(thing, db)):
             with suppress(NotFound):
                 document = _shadow(self._fleet.shadows.get(thing, name, db))
                 (found.setdefault("name", {}) if name else found).update(

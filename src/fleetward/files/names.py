@@ -14,7 +14,7 @@ from fleetward.files.source import Format, Readable, Source
 from fleetward.files.spelling import checked_name, is_name
 
 # Most long lists are this simple, and splitting them is much quicker than reading them as CSV.
-_PLAIN_LIST = re.compile(rb"[\r\n]*+(?:[\w.:-]{1,128}+(?:[\r\n]++|\Z))*+")
+_PLAIN_LIST = re.compile(r"[\r\n]*+(?:[\w.:-]{1,128}+(?:[\r\n]++|\Z))*+")
 _ASK_FOR_HEADER = "put one name on each line, or head the column of names with `name`"
 
 
@@ -23,7 +23,7 @@ def read_names(source: Readable, filename: str | None = None, *, encoding: str |
     file = Source(source, filename, encoding)
     if file.format is Format.JSON:
         return list(dict.fromkeys(record.fields["name"] for record in json_records(file)))
-    if file.format is Format.CSV and all(_PLAIN_LIST.fullmatch(piece) for piece in file.pieces()):
+    if file.format is Format.CSV and all(_PLAIN_LIST.fullmatch(piece.decode()) for piece in file.pieces()):
         return list(dict.fromkeys(chain.from_iterable(piece.decode().split() for piece in file.pieces())))
     return list(dict.fromkeys(checked_name(file, name, line) for line, name in _cells(file)))
 

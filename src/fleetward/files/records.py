@@ -39,7 +39,7 @@ def write_records(header: Sequence[str], rows: Iterable[Sequence[object]]) -> It
     while batch := list(islice(remaining, 10_000)):
         text = io.StringIO()
         csv.writer(text).writerows(
-            [_RISKY.sub(formulas.GUARD, cell) if isinstance(cell, str) else cell for cell in row]
+            [f"'{cell}" if isinstance(cell, str) and _RISKY.match(cell) else cell for cell in row]
             for row in batch
         )
         yield text.getvalue().encode()

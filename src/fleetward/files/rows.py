@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 
 from fleetward.files import formulas, headings
 from fleetward.files.source import COLUMNS, Format, Source
@@ -50,7 +50,9 @@ def read_rows(source: Source) -> Iterator[Row]:
         raise source.invalid("Parquet is read for readings only; save this as CSV, Excel or JSON lines")
     for line, cells in _sheet_rows(source) if source.format is Format.EXCEL else _text_rows(source):
         COLUMNS.check(len(cells))
-        cells = [_plain(cell) for cell in cells]
+        cells = [cell.strip(_BLANKS) for cell in cells]
+        if "'" in (text := "".join(cells)) or '="' in text:
+            cells = list(map(_unguarded, cells))
         while cells and not cells[-1]:
             cells.pop()
         if cells and not cells[0].startswith(("# ", "```")):
@@ -93,7 +95,7 @@ def _sheet_rows(source: Source) -> Iterator[Row]:
 
 def _text_rows(source: Source) -> Iterator[Row]:
     separator = find_separator(source)
-    lines = (line for piece in source.pieces() for line in io.StringIO(piece.decode(), newline=""))
+    lines = chain.from_iterable(io.StringIO(piece.decode(), newline="") for piece in source.pieces())
 
     def unpadded(text: str) -> str:
         """Strict reading refuses spaces after a closing quote, which aligned columns have."""
@@ -117,8 +119,7 @@ def _text_rows(source: Source) -> Iterator[Row]:
         raise source.invalid(too_long if "limit" in str(error) else BAD_QUOTES, line) from None
 
 
-def _plain(cell: str) -> str:
-    cell = cell.strip(_BLANKS)
+def _unguarded(cell: str) -> str:
     if cell.startswith("'"):
         return re.sub(formulas.GUARDED, formulas.UNGUARD, cell)
     # `="007"` is how exports keep a spreadsheet from dropping the zeros.

@@ -13,7 +13,7 @@ ATTRIBUTES_SIZE = Limit(
 
 
 def encode_document(value: Any, size: Limit) -> str:
-    check_document({"": value}, 0)
+    check_document([value], 0)
     text = dump(value)
     size.check(len(text))
     return text

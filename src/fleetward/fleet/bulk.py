@@ -3,8 +3,6 @@
 from collections.abc import Callable
 from functools import partial
 
-from pyroaring import BitMap
-
 from fleetward.fleet.devices import Devices
 from fleetward.fleet.selection import Selection
 from fleetward.fleet.selections import Selections
@@ -12,7 +10,7 @@ from fleetward.fleet.sets import slices
 from fleetward.fleet.shadow_rules import Json, check_patch
 from fleetward.fleet.shadows import Shadows
 from fleetward.fleet.values import DeviceEdit
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Storage
 
 #: These rewrite rows one by one, so a slice is smaller than an import's.
 _DEVICES_IN_A_SLICE = 500
@@ -41,15 +39,8 @@ class Bulk:
             selection, expected, partial(self._shadows.update_many, state=state, name=name)
         )
 
-    def _each_slice(
-        self, selection: Selection, expected: int | None, act: Callable[[Transaction, BitMap], int]
-    ) -> int:
+    def _each_slice(self, selection: Selection, expected: int | None, act: Callable[..., int]) -> int:
         selected = self._selections.resolve_safely(selection, expected)
         return sum(
-            self._storage.state.run(partial(_apply, act, part))
-            for part in slices(selected, _DEVICES_IN_A_SLICE)
+            self._storage.state.run(partial(act, ids=part)) for part in slices(selected, _DEVICES_IN_A_SLICE)
         )
-
-
-def _apply(act: Callable[[Transaction, BitMap], int], ids: BitMap, tx: Transaction) -> int:
-    return act(tx, ids)

@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 from enum import IntFlag, auto
+from functools import cached_property
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from pyroaring import AbstractBitMap
 
 from fleetward.fleet.shadow_rules import Shadow
-from fleetward.fleet.values import Device, DeviceType, Group
+from fleetward.fleet.values import DeviceType, Group, StoredDevice
 
 Operation = Literal["created", "updated", "deleted"]
 
@@ -61,11 +62,11 @@ class DevicesImported(DevicesUpdated):
 @dataclass(frozen=True)
 class DevicesDeleted(Change):
     parts = Part.DELETED | OF_DEVICES
-    records: list[Device]
+    rows: list[StoredDevice]
 
-    @property
+    @cached_property
     def names(self) -> list[str]:
-        return [record.name for record in self.records]
+        return [row.name for row in self.rows]
 
 
 @dataclass(frozen=True)

@@ -4,19 +4,21 @@ from collections.abc import Collection
 from typing import Any
 
 from pyroaring import BitMap
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import delete, select
 
 from fleetward.errors import AlreadyExists, Conflict, NotFound
 from fleetward.fleet.attributes import encode_attributes
 from fleetward.fleet.changes import Operation, TypeChanged
 from fleetward.fleet.journal import Journal
-from fleetward.fleet.names import check_device_name
+from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.rows import Lookup, load, reading
 from fleetward.fleet.tables import device_types, devices
 from fleetward.fleet.values import DeviceType, TypeDetails
 from fleetward.storage import Reader, Storage, Transaction
 
 _by_name = Lookup(select(device_types), device_types.c.name)
+_delete = Lookup(delete(device_types), device_types.c.name)
+_users = Lookup(select(devices.c.name).limit(1), devices.c.type)
 
 
 class DeviceTypes:
@@ -30,7 +32,7 @@ class DeviceTypes:
 
     def get(self, name: str, tx: Reader | None = None) -> DeviceType:
         with reading(self._storage, tx) as db:
-            for row in _by_name.one(db, name):
+            for row in _by_name.one(db, name) if is_device_name(name) else ():
                 return _type(row)
         raise NotFound(f"no device type is named {name!r}")
 
@@ -38,26 +40,28 @@ class DeviceTypes:
         check_device_name(name, "type")
         if _by_name.one(tx, name):
             raise AlreadyExists(f"the device type {name!r} exists already")
-        row = {"name": name, "id": tx.next_id("device_types"), "created_at": tx.now}
-        tx.execute(insert(device_types).values(row | _columns(details or TypeDetails())))
-        return self._changed(tx, self.get(name, tx), "created")
+        new = DeviceType(name=name, id=tx.next_id("device_types"), created_at=tx.now, deprecated_at=None)
+        return self._save(tx, _described(new, details or TypeDetails()), "created")
 
     def update(self, tx: Transaction, name: str, details: TypeDetails) -> DeviceType:
-        return self._set(tx, name, _columns(details))
+        return self._save(tx, _described(self.get(name, tx), details), "updated")
 
     def deprecate(self, tx: Transaction, name: str, undo: bool = False) -> DeviceType:
         """No device can be given a deprecated type. Those that have it keep it."""
-        return self._set(tx, name, {"deprecated_at": None if undo else tx.now})
+        changed = self.get(name, tx).model_copy(update={"deprecated_at": None if undo else tx.now})
+        return self._save(tx, changed, "updated")
 
     def delete(self, tx: Transaction, name: str) -> None:
         deleted = self.get(name, tx)
-        for (device,) in tx.execute(select(devices.c.name).where(devices.c.type == name).limit(1)):
+        for (device,) in _users.one(tx, name):
             raise Conflict(f"the type {name!r} still has devices, such as {device!r}")
-        tx.execute(delete(device_types).where(device_types.c.name == name))
-        self._changed(tx, deleted, "deleted")
+        _delete.run(tx, [name])
+        self._journal.record(tx, TypeChanged(BitMap(), deleted, "deleted"))
 
     def admit(self, tx: Transaction, names: Collection[str]) -> None:
         """Makes sure that devices may be given these types."""
+        for name in names:
+            check_device_name(name, "type")
         known = {row[0]: _type(row) for row in _by_name(tx, list(names))}
         for name in sorted(names):
             if name not in known:
@@ -65,17 +69,16 @@ class DeviceTypes:
             elif known[name].deprecated_at is not None:
                 raise Conflict(f"the type {name!r} is deprecated, so it takes no more devices")
 
-    def _set(self, tx: Transaction, name: str, columns: dict[str, Any]) -> DeviceType:
-        tx.execute(update(device_types).where(device_types.c.name == name).values(columns))
-        return self._changed(tx, self.get(name, tx), "updated")
+    def _save(self, tx: Transaction, saved: DeviceType, operation: Operation) -> DeviceType:
+        fields = vars(saved) | {"properties": encode_attributes(saved.properties)}
+        _delete.run(tx, [saved.name])
+        tx.insert_rows(device_types, [tuple(fields.values())], list(fields))
+        self._journal.record(tx, TypeChanged(BitMap(), saved, operation))
+        return saved
 
-    def _changed(self, tx: Transaction, changed: DeviceType, operation: Operation) -> DeviceType:
-        self._journal.record(tx, TypeChanged(BitMap(), changed, operation))
-        return changed
 
-
-def _columns(details: TypeDetails) -> dict[str, Any]:
-    return {"description": details.description, "properties": encode_attributes(details.properties)}
+def _described(old: DeviceType, details: TypeDetails) -> DeviceType:
+    return old.model_copy(update={"description": details.description, "properties": details.properties})
 
 
 def _type(row: Any) -> DeviceType:

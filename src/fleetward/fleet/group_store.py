@@ -3,7 +3,7 @@
 import secrets
 
 from pyroaring import BitMap
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, select
 
 from fleetward.fleet.group_tree import GroupTree
 from fleetward.fleet.rows import Lookup, dump, load
@@ -13,6 +13,9 @@ from fleetward.storage import Prepared, Reader, Transaction
 
 _STAMP = Prepared(select(group_stamp.c.stamp))
 _DEFINITIONS = Prepared(select(groups))
+_UNSTAMP = Prepared(delete(group_stamp))
+_delete = Lookup(delete(groups), groups.c.name)
+_delete_members = Lookup(delete(group_members), group_members.c.name)
 _members = Lookup(select(group_members), group_members.c.name)
 
 
@@ -32,14 +35,14 @@ class GroupStore:
 
     def save(self, tx: Transaction, tree: GroupTree, name: str) -> None:
         """Stores `tree`, which differs from the stored one in this group alone."""
-        tx.execute(delete(groups).where(groups.c.name == name))
+        _delete.run(tx, [name])
         if group := tree.groups.get(name):
-            tx.execute(insert(groups).values(name=name, definition=dump(group.model_dump())))
+            tx.insert_rows(groups, [(name, dump(vars(group)))])
         else:
             self.save_members(tx, name, BitMap())
         stamp = secrets.token_hex(12)
-        tx.execute(delete(group_stamp))
-        tx.execute(insert(group_stamp).values(stamp=stamp))
+        tx.execute(_UNSTAMP)
+        tx.insert_rows(group_stamp, [(stamp,)])
         self._remember(stamp, tree)
 
     def members(self, db: Reader, names: list[str]) -> dict[str, BitMap]:
@@ -47,7 +50,7 @@ class GroupStore:
         return {name: BitMap.deserialize(stored) for name, stored in _members(db, names)}
 
     def save_members(self, tx: Transaction, name: str, devices: BitMap) -> None:
-        tx.execute(delete(group_members).where(group_members.c.name == name))
+        _delete_members.run(tx, [name])
         if devices:
             devices.run_optimize()
             tx.insert_rows(group_members, [(name, devices.serialize())])

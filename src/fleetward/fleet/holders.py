@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import ColumnElement, Exists, delete, exists, select
+from sqlalchemy import ColumnElement, Exists, bindparam, delete, exists, select
 
 from fleetward.fleet.rows import Lookup
 from fleetward.fleet.tables import holders
 from fleetward.storage import Reader, Transaction
 
 _by_name = Lookup(select(holders.c.name, holders.c.since), holders.c.name)
+_release = Lookup(delete(holders).where(holders.c.node == bindparam("of")), holders.c.name)
 
 
 def is_held(name: ColumnElement[str]) -> Exists:
@@ -22,7 +23,7 @@ def held(db: Reader, names: Sequence[str]) -> dict[str, int]:
 
 def replace(tx: Transaction, node: int, since: Mapping[str, int | None]) -> None:
     """None is for a name that the node no longer holds."""
-    tx.execute(delete(holders).where(holders.c.node == node, holders.c.name.in_(list(since))))
+    _release.run(tx, since, of=node)
     tx.insert_rows(holders, [(name, node, at) for name, at in since.items() if at is not None])
 
 

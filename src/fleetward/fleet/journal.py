@@ -8,6 +8,7 @@ from pyroaring import AbstractBitMap, BitMap
 from sqlalchemy import bindparam, delete, func, insert, select
 
 from fleetward.fleet.changes import OF_DEVICES, Announced, Change, Part
+from fleetward.fleet.rows import Lookup
 from fleetward.fleet.sets import union
 from fleetward.fleet.tables import changes
 from fleetward.storage import Prepared, Reader, Storage, Transaction
@@ -17,6 +18,7 @@ KEPT_CHANGES = 200_000
 
 _INSERT = Prepared(insert(changes))
 _REVISION = Prepared(select(func.max(changes.c.revision)))
+_marks = Lookup(select(changes.c.mark), changes.c.revision)
 _SINCE = Prepared(
     select(*changes.c["revision", "parts", "devices"])
     .where(changes.c.revision.between(bindparam("first"), bindparam("last")))
@@ -55,7 +57,7 @@ def current_revision(db: Reader) -> int:
 
 
 def mark_of(db: Reader, revision: int) -> int | None:
-    return db.execute(select(changes.c.mark).where(changes.c.revision == revision)).scalar()
+    return next((mark for (mark,) in _marks.one(db, revision)), None)
 
 
 @dataclass(frozen=True)

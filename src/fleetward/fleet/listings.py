@@ -1,7 +1,7 @@
 """The names of a list, in memory. Nothing here changes once it is made, so any thread may read it."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, compress, filterfalse
 
@@ -22,7 +22,7 @@ class NameSet:
         return frozenset(self.names)
 
     def registered(self, directory: Directory) -> BitMap:
-        """An id never changes its name, so only the devices that are new since the last call are looked at."""
+        """An id never changes its name, so only devices that are new since the last call are looked at."""
         everyone, (earlier, found) = directory.all(), self._resolved
         if everyone is not earlier and self.names:
             if len(new := everyone - earlier) < len(self.names):
@@ -39,7 +39,7 @@ class Listing:
 
     whole: NameSet
     removed: frozenset[str] = frozenset()
-    added: NameSet = NameSet()
+    added: NameSet = field(default_factory=NameSet)
 
     @staticmethod
     def of(names: Iterable[str]) -> "Listing":

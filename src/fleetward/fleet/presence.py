@@ -26,6 +26,7 @@ from fleetward.storage import Reader, Storage, Term, Transaction
 SWEEP_INTERVAL = 0.5
 
 _by_device = Lookup(select(presence), presence.c.device)
+_delete = Lookup(delete(presence), presence.c.device)
 _ABANDONED = (
     select(presence.c.device)
     .join_from(presence, devices, presence.c.device == devices.c.id)
@@ -137,7 +138,7 @@ class Presence:
 
     def _write(self, tx: Transaction, events: list[PresenceEvent]) -> None:
         if latest := {event.device: tuple(event) for event in events}:
-            tx.execute(delete(presence).where(presence.c.device.in_(list(latest))))
+            _delete.run(tx, latest)
             tx.insert_rows(presence, list(latest.values()))
             self._journal.record(tx, PresenceChanged(BitMap(latest), events))
 

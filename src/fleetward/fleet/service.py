@@ -36,7 +36,7 @@ class Fleet(Service):
         self.listen(self.names.follow)
         self.types = DeviceTypes(storage, journal)
         self.shadows = Shadows(storage, journal)
-        self.devices = Devices(storage, journal, self.names, self.types, self.shadows)
+        self.devices = Devices(storage, journal, self.types, self.shadows)
         self.presence = Presence(storage, journal, self.devices)
         self.lists = Lists(storage, journal, self.names)
         self._views = views = Views(storage, self.names, self.lists)

@@ -1,7 +1,6 @@
 """How an update changes a shadow. Objects merge, all else replaces, and null removes."""
 
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from fleetward.errors import Invalid
 from fleetward.limits import Limit
@@ -29,12 +28,13 @@ def check_document(
     document: Json | list[Any], depth: int = 1, null_items: bool = True, deepest: Limit = DOCUMENT_DEPTH
 ) -> None:
     deepest.check(depth)
-    refuses_null = not null_items and isinstance(document, list)
     for value in document if isinstance(document, list) else document.values():
         kind = type(value)
+        if kind is str:
+            continue
         if kind is dict or kind is list:
             check_document(value, depth + 1, null_items, deepest)
-        elif value is None and refuses_null:
+        elif value is None and not null_items and isinstance(document, list):
             raise Invalid("an array in a shadow may not hold null")
         elif kind is float and value - value != 0:
             raise Invalid(f"{value} is not a JSON number")
@@ -112,8 +112,7 @@ def metadata(value: Any, stamps: Stamps) -> Any:
     return {"timestamp": stamps}
 
 
-@dataclass(frozen=True)
-class Shadow:
+class Shadow(NamedTuple):
     state: Json
     stamps: Stamps
     version: int

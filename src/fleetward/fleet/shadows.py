@@ -1,19 +1,18 @@
 """Stores shadows. The classic shadow of a device has the empty name."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 from pyroaring import BitMap
-from sqlalchemy import bindparam, delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, select, update
 
 from fleetward.errors import Invalid, NotFound
 from fleetward.fleet.attributes import check_version
 from fleetward.fleet.changes import ShadowDeleted, ShadowUpdated
 from fleetward.fleet.journal import Journal
 from fleetward.fleet.names import check_device_name, is_device_name, pairs_by_id, pairs_by_name
-from fleetward.fleet.rows import Lookup, among, dump, load, reading
-from fleetward.fleet.sets import id_set, union
+from fleetward.fleet.rows import Lookup, dump, load, reading
+from fleetward.fleet.sets import id_set
 from fleetward.fleet.shadow_rules import Json, Shadow, apply, check_patch, restamp
 from fleetward.fleet.tables import devices, shadows
 from fleetward.limits import Limit
@@ -24,23 +23,28 @@ SHADOW_SIZE = Limit("shadow_size", 65_536, "characters of JSON in a shadow's sta
 SHADOW_COUNT = Limit("shadows_per_device", 1_000, "shadows of one device, deleted ones included")
 
 _NAME = re.compile(r"[A-Za-z0-9$:_-]{0,64}")
-_KEY = (shadows.c.device == bindparam("of")) & (shadows.c.name == bindparam("named"))
+_NAMED = shadows.c.name == bindparam("named")
 _CONTENT = ("state", "stamps", "version", "updated_at")
-_GET = Prepared(select(*(shadows.c[column] for column in _CONTENT)).where(_KEY))
-_INSERT = Prepared(insert(shadows))
+_PARAMETERS = ("of", "named", *(f"new_{column}" for column in _CONTENT))
 _UPDATE = Prepared(
-    update(shadows).where(_KEY).values({column: bindparam(f"new_{column}") for column in _CONTENT})
+    update(shadows)
+    .where(shadows.c.device == bindparam("of"), _NAMED)
+    .values({column: bindparam(f"new_{column}") for column in _CONTENT})
 )
-_classic_owners = Lookup(select(shadows.c.device).where(shadows.c.name == ""), shadows.c.device)
+_contents = Lookup(select(*shadows.c["device", *_CONTENT]).where(_NAMED), shadows.c.device)
 _names = Lookup(select(shadows.c.name).where(shadows.c.state.is_not(None)), shadows.c.device)
-_counts = Lookup(select(func.count()).select_from(shadows), shadows.c.device)
+_counts = Lookup(select(func.count()).group_by(shadows.c.device), shadows.c.device)
+_delete = Lookup(delete(shadows), shadows.c.device)
 
 OF_REGISTERED = (
     select(devices.c.id, shadows.c.name, shadows.c.state)
     .join_from(devices, shadows, devices.c.name == shadows.c.device)
     .where(shadows.c.state.is_not(None))
 )
-_states = Lookup(OF_REGISTERED, devices.c.id)
+_states = Lookup(OF_REGISTERED.where(_NAMED), devices.c.id)
+
+_Row = tuple[str, str, str | None, str, int, int]
+_NONE = None, 0
 
 
 def encode_state(state: Json) -> str:
@@ -55,15 +59,16 @@ class Shadows:
         self._journal = journal
 
     def get(self, device: str, name: str = "", tx: Reader | None = None) -> Shadow:
+        check_device_name(device)
         with reading(self._storage, tx) as db:
-            shadow, _ = _stored(db, device, name)
+            shadow, _ = _stored(db, [device], name).get(device, _NONE)
         if shadow is None:
             raise NotFound(f"{device!r} has no shadow" + (f" named {name!r}" if name else ""))
         return shadow
 
-    def names(self, device: str) -> list[str]:
+    def names(self, device: str, tx: Reader | None = None) -> list[str]:
         """Those of the named shadows, in order."""
-        with self._storage.state.read() as db:
+        with reading(self._storage, tx) as db:
             return (
                 sorted(name for (name,) in _names.one(db, device) if name) if is_device_name(device) else []
             )
@@ -71,79 +76,92 @@ class Shadows:
     def read(self, ids: Iterable[int], name: str = "", tx: Reader | None = None) -> dict[int, Json]:
         """The state of each device that has this shadow."""
         with reading(self._storage, tx) as db:
-            return {device: load(state) for device, named, state in _states(db, id_set(ids)) if named == name}
+            return {device: load(state) for device, _, state in _states(db, id_set(ids), named=name)}
 
     def update(
         self, tx: Transaction, device: str, state: Json | None, name: str = "", version: int | None = None
     ) -> ShadowUpdated:
         """A `state` of None empties the shadow."""
-        previous, current = self._patch(tx, device, name, state, version)
+        check_device_name(device)
+        check_patch(state)
+        [(previous, current)] = _patch(tx, {device: state}, name, version)
         change = ShadowUpdated(_registered(tx, device), device, name, previous, current, state)
         self._journal.record(tx, change)
         return change
 
     def update_many(self, tx: Transaction, ids: BitMap, state: Json | None, name: str = "") -> int:
         """Returns how many of the devices still exist."""
+        check_patch(state)
+        found = dict(pairs_by_id(tx, ids))
+        steps = _patch(tx, dict.fromkeys(found.values(), state), name)
         changes = [
-            ShadowUpdated(BitMap([number]), device, name, *self._patch(tx, device, name, state, None), state)
-            for number, device in list(pairs_by_id(tx, ids))
+            ShadowUpdated(BitMap([number]), device, name, previous, current, state)
+            for (number, device), (previous, current) in zip(found.items(), steps, strict=True)
         ]
-        self._journal.record_alike(tx, changes, union(change.devices for change in changes))
+        self._journal.record_alike(tx, changes, BitMap(found))
         return len(changes)
 
     def delete(self, tx: Transaction, device: str, name: str = "") -> ShadowDeleted:
         version = self.get(device, name, tx).version
-        _overwrite(tx, device, name, (None, "0", version, tx.now))
+        _overwrite(tx, [(device, name, None, "0", version, tx.now)])
         change = ShadowDeleted(_registered(tx, device), device, name, version)
         self._journal.record(tx, change)
         return change
 
-    def put_classic(self, tx: Transaction, states: Sequence[tuple[str, str]]) -> None:
+    def put_classic(self, tx: Transaction, states: Mapping[str, str]) -> None:
         """Merges an encoded state into each device's shadow. The caller records the change."""
-        present = {device for (device,) in _classic_owners(tx, [device for device, _ in states])}
-        stamps = str(tx.now // SECOND)
-        tx.insert_rows(
-            shadows,
-            [(device, "", state, stamps, 1, tx.now) for device, state in states if device not in present],
-        )
-        for device, state in states:
-            if device in present:
-                self._patch(tx, device, "", load(state), None)
+        present, stamps = _stored(tx, states, ""), str(tx.now // SECOND)
+        new = [
+            (device, "", state, stamps, 1, tx.now)
+            for device, state in states.items()
+            if device not in present
+        ]
+        if new:
+            tx.insert_rows(shadows, new)
+        _patch(tx, {device: load(states[device]) for device in present}, "")
 
     def forget(self, tx: Transaction, names: Sequence[str]) -> None:
-        tx.execute(delete(shadows).where(among(tx, shadows.c.device, names)))
+        _delete.run(tx, names)
 
-    def _patch(
-        self, tx: Transaction, device: str, name: str, patch: Json | None, expected: int | None
-    ) -> tuple[Shadow | None, Shadow]:
-        check_patch(patch)
-        previous, version = _stored(tx, device, name)
+
+def _patch(
+    tx: Transaction, patches: Mapping[str, Json | None], name: str, expected: int | None = None
+) -> list[tuple[Shadow | None, Shadow]]:
+    """Applies a checked patch to each device's shadow, and returns the shadows before and after."""
+    stored, now = _stored(tx, patches, name), tx.now // SECOND
+    steps: list[tuple[Shadow | None, Shadow]] = []
+    new: list[_Row] = []
+    changed: list[_Row] = []
+    for device, patch in patches.items():
+        previous, version = stored.get(device, _NONE)
         check_version("the shadow", version, expected)
-        now = tx.now // SECOND
         state = apply(previous.state if previous else {}, patch)
         stamps = restamp(previous.stamps, state, patch or {}, now) if previous else now
-        content = (encode_state(state), dump(stamps), version + 1, tx.now)
-        if version:
-            _overwrite(tx, device, name, content)
-        else:
-            SHADOW_COUNT.check(_counts.one(tx, device)[0][0] + 1)
-            tx.execute(_INSERT, dict(zip(_CONTENT, content, strict=True), device=device, name=name))
-        return previous, Shadow(state, stamps, version + 1, tx.now)
+        (changed if version else new).append(
+            (device, name, encode_state(state), dump(stamps), version + 1, tx.now)
+        )
+        steps.append((previous, Shadow(state, stamps, version + 1, tx.now)))
+    if new:
+        for (count,) in list(_counts(tx, [row[0] for row in new])):
+            SHADOW_COUNT.check(count + 1)
+        tx.insert_rows(shadows, new)
+    if changed:
+        _overwrite(tx, changed)
+    return steps
 
 
-def _stored(db: Reader, device: str, name: str) -> tuple[Shadow | None, int]:
-    """The shadow, and the last version that it had even if it was deleted."""
-    check_device_name(device)
+def _stored(db: Reader, devices: Collection[str], name: str) -> dict[str, tuple[Shadow | None, int]]:
+    """Each device's shadow, and the last version that it had even if it was deleted."""
     if not _NAME.fullmatch(name):
         raise Invalid(f"{name[:80]!r} cannot name a shadow: use up to 64 letters, digits, :, _ and -")
-    for state, stamps, version, updated_at in db.execute(_GET, {"of": device, "named": name}):
-        return None if state is None else Shadow(load(state), load(stamps), version, updated_at), version
-    return None, 0
+    return {
+        device: (None if state is None else Shadow(load(state), load(stamps), version, updated_at), version)
+        for device, state, stamps, version, updated_at in _contents(db, devices, named=name)
+    }
 
 
-def _overwrite(tx: Transaction, device: str, name: str, content: tuple[Any, ...]) -> None:
-    values = {f"new_{column}": value for column, value in zip(_CONTENT, content, strict=True)}
-    tx.execute(_UPDATE, values | {"of": device, "named": name})
+def _overwrite(tx: Transaction, rows: list[_Row]) -> None:
+    tx.execute(_UPDATE, [dict(zip(_PARAMETERS, row, strict=True)) for row in rows])
 
 
 def _registered(db: Reader, name: str) -> BitMap:

@@ -1,11 +1,11 @@
 """Devices in bulk: from a file, to a file, and made up for a demonstration."""
 
-import random
 import re
 import tempfile
+import zlib
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
-from itertools import islice
+from functools import lru_cache, partial
+from itertools import filterfalse, islice, repeat
 from typing import Any, Literal
 
 import msgspec
@@ -29,7 +29,7 @@ IMPORT_SIZE = Limit("device_import_size", 5_000_000, "devices in one import")
 EXPORT_COLUMNS = Limit("device_export_columns", 2_000, "distinct attributes in a CSV export")
 
 _TYPE_COLUMN = re.compile(r"(device|thing)?[ _-]?type([ _-]?name)?", re.IGNORECASE)
-_SHADOW_COLUMN = re.compile(r"shadow\.(desired|reported)\.(.+)")
+_SHADOW_COLUMN = re.compile(r"shadow\.(desired|reported)\..+")
 _USUAL_KEYS = frozenset(("name", "type", "attributes", "shadow"))
 _SAMPLE_SIZE = 10
 
@@ -68,7 +68,7 @@ class Transfer:
             for batch in _batches(_entries(records, filename)):
                 sample += batch[: _SAMPLE_SIZE - len(sample)]
                 count += len(batch)
-                created += self._names.ids_of(new.name for new in batch).count(None)
+                created += len(self._names.unknown([new.name for new in batch]))
                 sizes.append(spool.write(msgspec.msgpack.encode(batch)))
             if not count:
                 raise Invalid(f"{filename} holds no devices")
@@ -105,12 +105,12 @@ class Transfer:
             states = self._shadows.read(part)
             yield msgspec.json.Encoder().encode_lines(
                 {
-                    "name": device.name,
-                    "type": device.type,
-                    "attributes": device.attributes,
-                    "shadow": states.get(device.id),
+                    "name": name,
+                    "type": type,
+                    "attributes": msgspec.Raw(attributes),
+                    "shadow": states.get(device),
                 }
-                for device in self._devices.read(part)
+                for device, name, type, attributes, *_ in self._devices.rows(part)
             )
 
     def _export_csv(self, devices: AbstractBitMap) -> Iterator[bytes]:
@@ -120,9 +120,9 @@ class Transfer:
             EXPORT_COLUMNS.check(len(found))
         keys = sorted(found)
         rows = (
-            [device.name, device.type or "", *(_cell(device.attributes.get(key, "")) for key in keys)]
+            [row.name, row.type, *map(_cell, map(load(row.attributes).get, keys, repeat("")))]
             for part in slices(devices, DEVICES_IN_A_COMMIT)
-            for device in self._devices.read(part)
+            for row in self._devices.rows(part)
         )
         return files.write_records(["name", "type", *(f"attributes.{key}" for key in keys)], rows)
 
@@ -151,35 +151,47 @@ def _entries(records: Iterable[files.Record], filename: str) -> Iterator[Entry]:
             raise type(error)(f"{filename} line {record.line}: {error.message}", **error.details) from None
 
 
+@lru_cache(maxsize=256)
+def _sort_keys(keys: tuple[str, ...]) -> tuple[list[str], list[tuple[str, list[str]]], list[tuple[str, str]]]:
+    """Of a record's other keys: those that may give the type, shadow values with their paths, and attributes."""
+    types, paths, attributes = [], [], []
+    for key in filterfalse(_USUAL_KEYS.__contains__, keys):
+        if _TYPE_COLUMN.fullmatch(key):
+            types.append(key)
+        elif _SHADOW_COLUMN.fullmatch(key):
+            paths.append((key, key.split(".")[:0:-1]))
+        else:
+            attributes.append((key, key.removeprefix("attributes.")))
+    return types, paths, attributes
+
+
 def _entry(fields: Json) -> Entry:
-    name, kind, shadow = fields.get("name"), fields.get("type"), fields.get("shadow")
-    attributes = fields.get("attributes") or {}
-    if type(name) is int:
-        name = str(name)
-    if not isinstance(name, str):
-        raise Invalid("the device has no name")
+    kind, shadow, attributes = fields.get("type"), fields.get("shadow"), fields.get("attributes") or {}
     if not isinstance(attributes, dict):
         attributes = {"attributes": attributes}
-    for key, value in () if fields.keys() <= _USUAL_KEYS else fields.items():
-        if key in _USUAL_KEYS:
-            continue
-        if kind is None and _TYPE_COLUMN.fullmatch(key):
-            kind = value
-        elif found := _SHADOW_COLUMN.fullmatch(key):
-            for part in reversed(found[2].split(".")):
-                value = {part: value}
-            shadow = merge(shadow if isinstance(shadow, dict) else {}, {found[1]: value})
+    types, paths, others = _sort_keys(tuple(fields))
+    for key, attribute in others:
+        attributes[attribute] = fields[key]
+    for key in types:
+        if kind is None:
+            kind = fields[key]
         else:
-            attributes[key.removeprefix("attributes.")] = value
+            attributes[key] = fields[key]
+    for key, path in paths:
+        value = fields[key]
+        for part in path:
+            value = {part: value}
+        shadow = merge(shadow if isinstance(shadow, dict) else {}, value)
     if kind is not None and not isinstance(kind, str):
         raise Invalid("the device's type must be text")
     if None in attributes.values():
         attributes = {key: value for key, value in attributes.items() if value is not None}
-    return entry(name, kind or None, attributes, shadow)
+    return entry(fields["name"], kind or None, attributes, shadow)
 
 
 def _made_up(name: str) -> Entry:
-    draw = random.Random(name)
-    attributes = {"site": draw.choice(("berlin", "lyon", "osaka", "denver")), "rev": draw.randint(1, 4)}
-    reported = {"firmware": draw.choice(("1.0.0", "1.1.0", "1.2.0")), "battery": draw.randint(5, 100)}
-    return entry(name, draw.choice(("pump", "valve", "meter")), attributes, {"reported": reported})
+    draw = zlib.crc32(name.encode())
+    attributes = {"site": ("berlin", "lyon", "osaka", "denver")[draw % 4], "rev": 1 + draw // 4 % 4}
+    reported = {"firmware": f"1.{draw // 16 % 3}.0", "battery": 5 + draw // 48 % 96}
+    kind = ("pump", "valve", "meter")[draw // 4_608 % 3]
+    return Entry(name, kind, dump(attributes), dump({"reported": reported}))

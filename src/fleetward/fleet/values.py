@@ -1,9 +1,10 @@
 """Devices, their types, groups and lists, as other packages and the API see them."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, NamedTuple
 
 from pydantic import Field
 
+from fleetward.fleet.rows import load
 from fleetward.values import Instant, Value
 
 Description = Annotated[str, Field(max_length=4096, pattern=r"^[^\x00]*$")]
@@ -17,6 +18,23 @@ class Device(Value):
     version: int
     created_at: Instant
     updated_at: Instant
+
+
+class StoredDevice(NamedTuple):
+    """A device as it is stored, with its attributes still in JSON."""
+
+    id: int
+    name: str
+    type: str | None
+    attributes: str
+    version: int
+    created_at: int
+    updated_at: int
+
+    def decode(self) -> Device:
+        return Device.model_validate(
+            dict(zip(self._fields, self, strict=True), attributes=load(self.attributes))
+        )
 
 
 class NewDevice(Value):
