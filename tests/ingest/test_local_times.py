@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from fleetward import times
-from fleetward.ingest.json_times import _read_iso, _read_local
+from fleetward.ingest.json_times import _read_iso, _read_spelled
 
 
 @pytest.mark.parametrize("zone", ["Europe/Berlin", "Asia/Kathmandu", "+10:00", "UTC"])
@@ -16,5 +16,5 @@ def test_local_times_read_at_once_equal_those_read_one_by_one(zone, day):
     moments = [day + timedelta(seconds=chance.uniform(0, 5 * 3600)) for _ in range(200)]
     texts = [f"{moment:%Y-%m-%dT%H:%M:%S.%f}".encode() for moment in moments]
     arrivals = [times.from_datetime(each) - chance.randrange(3 * times.HOUR) for each in moments]
-    found = _read_local(pa.array(texts), [zone] * len(texts), np.array(arrivals))
-    assert found.tolist() == [_read_iso(text, zone, at) for text, at in zip(texts, arrivals, strict=True)]
+    found = _read_spelled(pa.array(texts), zone, np.array(arrivals))
+    assert list(found) == [_read_iso(text, zone, at) for text, at in zip(texts, arrivals, strict=True)]

@@ -29,13 +29,13 @@ def router(storage: Storage, intake: Intake) -> APIRouter:
         return mappings.get(name)
 
     @routes.put("/mappings/{name}")
-    def save_mapping(_: Operator, name: str, rule: MappingRule, version: int | None = None) -> Mapping:
+    async def save_mapping(_: Operator, name: str, rule: MappingRule, version: int | None = None) -> Mapping:
         """Creates or replaces it. `version` is the one to replace, or 0 if there must be none."""
-        return storage.state.run(lambda tx: mappings.save(tx, name, rule, version))
+        return await storage.state.write(lambda tx: mappings.save(tx, name, rule, version))
 
     @routes.delete("/mappings/{name}", status_code=204)
-    def delete_mapping(_: Operator, name: str) -> None:
-        storage.state.run(lambda tx: mappings.delete(tx, name))
+    async def delete_mapping(_: Operator, name: str) -> None:
+        await storage.state.write(lambda tx: mappings.delete(tx, name))
 
     @routes.get("/mapping-presets")
     def list_mapping_presets(_: Viewer) -> dict[str, MappingRule]:

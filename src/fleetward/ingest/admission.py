@@ -200,8 +200,8 @@ def _look_up(
     ids = names.ids.take(numbers, mode="clip")
     if not _has_unknown(ids):
         return ids
-    for number in np.unique(numbers[(ids == 0) & (numbers >= 0) & (numbers < len(names.all))]).tolist():
-        names.ids[number] = id_of(names.all[number]) or 0
+    unknown = list(set(numbers[(ids == 0) & (numbers >= 0) & (numbers < len(names.all))].tolist()))
+    names.ids[unknown] = [id_of(names.all[number]) or 0 for number in unknown]
     return names.ids.take(numbers, mode="clip")
 
 

@@ -39,13 +39,13 @@ class Names(Generic[Name]):
         self._numbers: dict[Name, int] = {}
 
     def number(self, name: Name) -> int:
-        if name not in self._numbers:
+        if (number := self._numbers.get(name)) is None:
             self._check(name)
-            self._numbers[name] = len(self.all)
+            number = self._numbers[name] = len(self.all)
             self.all.append(name)
-            if len(self.all) > len(self.ids):
+            if number == len(self.ids):
                 self.ids = np.concatenate([self.ids, np.zeros_like(self.ids)])
-        return self._numbers[name]
+        return number
 
 
 class Refusals:

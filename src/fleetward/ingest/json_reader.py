@@ -1,6 +1,6 @@
 """Reads many JSON messages at once. A message is accepted or refused whole."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import msgspec
 import numpy as np
@@ -21,7 +21,13 @@ from fleetward.telemetry import MetricKey, check_metric_name
 PATH_SIZE = Limit("message_path_size", 1_024, "characters in the dotted path of a field")
 
 _MANY_LAYOUTS = 200_000
-_TRAITS = [("unit", "f8"), ("inner", "i4"), ("events", "?"), ("mapped", "?"), ("needs_time", "?")]
+_STRING = msgspec.json.Decoder(str)
+_TRAITS = [
+    ("unit", "f8"),
+    ("zone", "i4"),
+    ("inner", "i4"),
+    *((flag, "?") for flag in ("events", "mapped", "needs_time")),
+]
 
 Faults = dict[int, FleetwardError]
 
@@ -42,7 +48,7 @@ class JsonReader:
     def __init__(self) -> None:
         self.devices = Names[str](check_device_name)
         self.metrics = Names[MetricKey](lambda key: check_metric_name(key.name))
-        self._layouts = Names[Layout](lambda _: None)
+        self._layouts, self._zones = Names[Layout](self._note_traits), Names[str](lambda _: None)
         self._traits = np.zeros(16, np.dtype(_TRAITS, align=True))
         self._has_envelopes = False
         self._paths: dict[int, tuple[Layout, str]] = {}
@@ -62,14 +68,7 @@ class JsonReader:
         )
 
     def layout_number(self, layout: Layout) -> int:
-        inner = self.layout_number(replace(layout, rows=None)) if layout.rows else None
-        number = self._layouts.number(layout)
-        if number == len(self._traits):
-            self._traits = np.concatenate([self._traits, self._traits])
-        flags = layout.events, bool(layout.mapping), layout.needs_time
-        self._traits[number] = (UNITS[layout.time_unit], number if inner is None else inner, *flags)
-        self._has_envelopes |= inner is not None
-        return number
+        return self._layouts.number(layout)
 
     def read(self, messages: Messages, known_faults: Faults | None = None) -> Batch:
         if self._has_envelopes:
@@ -106,7 +105,7 @@ class JsonReader:
         refusals.add(role == FAILED, lambda node: self._fields.errors[field[node]], scan.record)
 
         arrival = messages.arrival.take(scan.message)
-        time, untimed = read_times(scan, role, numbers, arrival, traits["unit"], layout_of, refusals)
+        time, untimed = read_times(scan, role, numbers, arrival, traits, layout_of, refusals)
         device = messages.device.take(scan.message)
         _read_names(scan, role == Role.DEVICE, self._device_names, device, "a device name", refusals)
 
@@ -140,6 +139,15 @@ class JsonReader:
         batch = Batch(self.devices, self.metrics, refusals, device, time, record, metric, numbers, kind, text)
         batch.refuse_repeats(untimed)
         return batch
+
+    def _note_traits(self, layout: Layout) -> None:
+        """Of a layout that is about to get the next number."""
+        inner = self.layout_number(layout._replace(rows=None)) if layout.rows else len(self._layouts.all)
+        if (number := len(self._layouts.all)) == len(self._traits):
+            self._traits = np.concatenate([self._traits, self._traits])
+        flags = layout.events, bool(layout.mapping), layout.needs_time
+        self._traits[number] = (UNITS[layout.time_unit], self._zones.number(layout.timezone), inner, *flags)
+        self._has_envelopes |= inner != number
 
     def _unwrap(self, messages: Messages) -> tuple[Messages, Faults]:
         """Puts the rows that an envelope holds in its place, with the device that it names."""
@@ -264,6 +272,6 @@ def _text(kind: int, data: bytes) -> str:
 
 def _unescape(data: bytes) -> str:
     try:
-        return msgspec.json.decode(b'"%b"' % data, type=str)
+        return _STRING.decode(b'"%b"' % data)
     except (msgspec.DecodeError, UnicodeDecodeError):
         raise Invalid(f"{excerpt(data)} is not UTF-8 text") from None

@@ -1,12 +1,15 @@
 """The time of each JSON record: its timestamp, its age, or else its arrival."""
 
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import ArrayLike
 
 from fleetward import times
 from fleetward.compiled import kernel
@@ -17,17 +20,19 @@ from fleetward.ingest.json_scan import Scan
 from fleetward.ingest.layout import Layout, Role
 from fleetward.ingest.spans import Floats, Indexes, Instants, Mask, excerpt
 
+_OFFSET = re.compile(r"[T ].*[Z+-]")
+
 
 def read_times(
     scan: Scan,
     role: Indexes,
     numbers: Floats,
     arrival: Instants,
-    unit: Floats,
+    traits: np.ndarray,
     layout_of: Callable[[int], Layout],
     refusals: Refusals,
 ) -> tuple[Instants, Mask]:
-    """`arrival`, `unit` and `layout_of` go by record. Returns the times, and which are only arrivals."""
+    """`arrival`, `traits` and `layout_of` go by record. Returns the times, and which are only arrivals."""
     time, untimed = arrival.copy(), np.ones(len(arrival), np.bool_)
     is_age = role == Role.AGE
     [nodes] = ((is_age | (role == Role.TIME)) & (scan.kind != words.NULL)).nonzero()
@@ -37,18 +42,14 @@ def read_times(
     number, arrived = numbers[nodes], arrival.take(record)
     number[kind == words.BOOLEAN] = np.nan  # as it is for all else that is no number
     instant = np.empty(len(nodes))
-    _to_instants(number, is_age, arrived, unit.take(record), instant)
+    _to_instants(number, is_age, arrived, traits["unit"].take(record), instant)
 
     if np.count_nonzero(kind):
         spelled = np.flatnonzero(((kind == words.TEXT) | (kind == words.ESCAPED)) & ~is_age)
-        if len(spelled):
-            texts = scan.values[nodes[spelled]].to_arrow()
-            try:
-                exact = texts.cast(pa.string()).cast(pa.timestamp("ns", "UTC")).cast(pa.int64())
-                instant[spelled] = exact.to_numpy() // 1_000
-            except pa.ArrowInvalid:
-                zones = [layout_of(each).timezone for each in record[spelled].tolist()]
-                instant[spelled] = _read_local(texts, zones, arrived[spelled])
+        zones = traits["zone"].take(record[spelled])
+        for alike in (spelled[zones == zone] for zone in np.unique(zones)):
+            texts, zone = scan.values[nodes[alike]].to_arrow(), layout_of(record[alike[0]]).timezone
+            instant[alike] = _read_spelled(texts, zone, arrived[alike])
 
     def explain(item: int) -> FleetwardError:
         layout, sent = layout_of(record[item]), excerpt(scan.values.item(nodes[item]))
@@ -84,17 +85,19 @@ def _to_instants(number: Floats, is_age: Mask, arrived: Instants, unit: Floats, 
             instant[item] = np.nan
 
 
-def _read_local(texts: pa.Array, zones: list[str], arrivals: Instants) -> Floats:
-    """All at once, if they are alike: in one zone, without offsets, and none in a skipped hour."""
-    if len(set(zones)) == 1:
-        with suppress(pa.ArrowInvalid):
-            local, zone = texts.cast(pa.string()).cast(pa.timestamp("us")), str(times.parse_zone(zones[0]))
-            early, late = (
-                pc.assume_timezone(local, zone, ambiguous=fold).cast(pa.int64()).to_numpy()
-                for fold in ("earliest", "latest")
-            )
-            return np.array(np.where(abs(early - arrivals) <= abs(late - arrivals), early, late), np.float64)
-    return np.array(list(map(_read_iso, texts.to_pylist(), zones, arrivals.tolist())), np.float64)
+def _read_spelled(texts: pa.Array, zone: str, arrivals: Instants) -> ArrayLike:
+    """All at once, if they are alike: all with offsets, or all without and none in a skipped hour."""
+    with suppress(pa.ArrowInvalid):
+        strings = texts.cast(pa.string())
+        if _OFFSET.search(strings[0].as_py()):
+            return np.floor_divide(strings.cast(pa.timestamp("ns", "UTC")).cast(pa.int64()), 1_000)
+        local, name = strings.cast(pa.timestamp("us")), str(times.parse_zone(zone))
+        early, late = (
+            pc.assume_timezone(local, name, ambiguous=fold).cast(pa.int64()).to_numpy()
+            for fold in ("earliest", "latest")
+        )
+        return np.where(abs(early - arrivals) <= abs(late - arrivals), early, late)
+    return list(map(_read_iso, texts.to_pylist(), repeat(zone), arrivals.tolist()))
 
 
 def _read_iso(text: bytes, zone: str, arrival: int) -> float:

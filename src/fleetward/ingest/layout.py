@@ -1,7 +1,7 @@
 """Where a JSON record keeps its device, its time and its values."""
 
-from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from typing import NamedTuple
 
 from fleetward.errors import Invalid
 
@@ -26,8 +26,7 @@ class Role:
     ROWS = 7
 
 
-@dataclass(frozen=True, slots=True)
-class Layout:
+class Layout(NamedTuple):
     """Fields are named by their dotted paths. The default is that of `devices/{name}/telemetry`."""
 
     mapping: str | None = None
@@ -61,13 +60,13 @@ class Layout:
                     )
                 raise Invalid('expected a JSON object such as {"temperature": 21.5}, or an array of them')
             return self._value(path.removeprefix(BARE).removeprefix("."))
-        special = {self.time_field: Role.TIME, self.age_field: Role.AGE, self.device_field: Role.DEVICE}
-        if path in special:
-            return special[path], ""
+        if path in (special := (self.device_field, self.age_field, self.time_field)):
+            return (Role.DEVICE, Role.AGE, Role.TIME)[special.index(path)], ""
         if self.events:
             return Role.EVENT_TYPE if path == "type" else Role.SKIP, ""
-        if any(fnmatchcase(path, pattern) or fnmatchcase(path, pattern + ".*") for pattern in self.ignore):
-            return Role.SKIP, ""
+        for pattern in self.ignore:
+            if fnmatchcase(path, pattern) or fnmatchcase(path, pattern + ".*"):
+                return Role.SKIP, ""
         if self.values is None:
             return self._value(path)
         if (path + ".").startswith(self.values + "."):
@@ -75,7 +74,7 @@ class Layout:
         return Role.SKIP, ""
 
     def _value(self, path: str) -> tuple[int, str]:
-        name = ".".join(part for part in (self.metric, path) if part)
+        name = f"{self.metric}.{path}" if self.metric and path else self.metric or path
         return Role.QUOTED_VALUE if self.quoted_numbers else Role.VALUE, dict(self.rename).get(name, name)
 
 

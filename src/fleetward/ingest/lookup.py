@@ -66,15 +66,17 @@ class Lookup:
             return rows
         unresolved = np.zeros(self._count, np.bool_)
         unresolved[ids[rows[0] == UNRESOLVED]] = True
+        new = np.flatnonzero(unresolved)
         if self._limit:
-            self._limit.check(int(np.count_nonzero(unresolved)))
-        for new in np.flatnonzero(unresolved).tolist():
-            _, scope, start, end = self._entries[new].tolist()
+            self._limit.check(len(new))
+        keys, found = self._keys.data, list[Sequence[int]]()
+        for id, scope, start, end in zip(new.tolist(), *self._entries[new, _SCOPE:].T.tolist(), strict=True):
             try:
-                self.columns[:, new] = self._resolve(new, scope, self._keys[start:end].tobytes())
+                found.append(self._resolve(id, scope, keys[start:end].tobytes()))
             except FleetwardError as error:
-                self.columns[:, new] = FAILED
-                self.errors[new] = error.with_traceback(None)
+                found.append([FAILED] * len(rows))
+                self.errors[id] = error.with_traceback(None)
+        self.columns[:, new] = list(zip(*found, strict=True))
         return self.columns.take(ids, axis=1)
 
     def _grow(self) -> None:

@@ -2,8 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
-from typing import Annotated, Literal, Self
+from typing import Annotated, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
@@ -73,8 +72,7 @@ class MappingRule(Value):
         return self
 
 
-@dataclass(frozen=True, slots=True)
-class Source:
+class Source(NamedTuple):
     """A topic that carries readings. `device` is SENDER, a name, or None if the payload names it."""
 
     layout: Layout
@@ -110,13 +108,13 @@ class _Compiled:
     def source(self, topic: str) -> Source | None:
         if not (found := self.pattern.fullmatch(topic)):
             return None
-        metric = self.metric and _SLOT.sub(lambda slot: found[slot[1]], self.metric)
-        device = (
-            self.device
-            if self.device in (None, SENDER)
-            else _SLOT.sub(lambda slot: found[slot[1]], self.device)
-        )
-        return Source(replace(self.layout, metric=metric) if metric else self.layout, device)
+        layout = self.layout._replace(metric=_filled(self.metric, found)) if self.metric else self.layout
+        device = self.device
+        return Source(layout, _filled(device, found) if device and device != SENDER else device)
+
+
+def _filled(template: str, found: re.Match[str]) -> str:
+    return _SLOT.sub(lambda slot: found[slot[1]], template)
 
 
 class Sources:

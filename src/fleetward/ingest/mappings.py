@@ -1,19 +1,20 @@
 """The stored mappings."""
 
 import re
-from typing import Any
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, select
 
 from fleetward.errors import AlreadyExists, Invalid, NotFound, VersionConflict
 from fleetward.ingest import tables
 from fleetward.ingest.mapping_rules import MappingRule, Sources
 from fleetward.limits import Limit
-from fleetward.storage import Reader, Storage, Transaction
+from fleetward.storage import Prepared, Reader, Storage, Transaction
 from fleetward.values import Instant, Value
 
 MAPPINGS = Limit("mappings", 200, "mappings")
 
+_ALL = Prepared(select(tables.mappings).order_by(tables.mappings.c.name))
+_DELETE = Prepared(delete(tables.mappings).where(tables.mappings.c.name == bindparam("name")))
 _NAME = re.compile(r"[A-Za-z0-9][\w.-]{0,63}", re.ASCII)
 
 
@@ -58,29 +59,25 @@ class Mappings:
         stored[name] = Mapping(name=name, rule=rule, version=current + 1, updated_at=tx.now)
         MAPPINGS.check(len(stored))
         row = {"name": name, "rule": rule.model_dump_json(), "version": current + 1, "updated_at": tx.now}
-        self._remove(tx, name, stored)
-        tx.execute(insert(tables.mappings).values(row))
+        tx.upsert(tables.mappings, row)
+        self._changed.announce(tx, list(stored.values()))
         return stored[name]
 
     def delete(self, tx: Transaction, name: str) -> None:
         stored = _read(tx)
         _require(stored, name)
         del stored[name]
-        self._remove(tx, name, stored)
-
-    def _remove(self, tx: Transaction, name: str, remaining: dict[str, Mapping]) -> None:
-        tx.execute(delete(tables.mappings).where(tables.mappings.c.name == name))
-        self._changed.announce(tx, list(remaining.values()))
+        tx.execute(_DELETE, {"name": name})
+        self._changed.announce(tx, list(stored.values()))
 
     def _adopt(self, mappings: list[Mapping]) -> None:
         self.sources = Sources((mapping.name, mapping.rule) for mapping in mappings)
 
 
 def _read(db: Reader) -> dict[str, Mapping]:
-    rows: Any = db.execute(select(tables.mappings).order_by(tables.mappings.c.name))
     return {
         name: Mapping(name=name, rule=MappingRule.model_validate_json(rule), version=version, updated_at=at)
-        for name, rule, version, at in rows
+        for name, rule, version, at in db.execute(_ALL).fetchall()
     }
 
 

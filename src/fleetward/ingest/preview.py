@@ -1,6 +1,8 @@
 """What a message would become, without storing it."""
 
 import json
+from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 from fleetward.ingest.batch import Batch
@@ -8,7 +10,8 @@ from fleetward.readings import Kind
 from fleetward.values import Instant, Value
 
 
-class PreviewedReading(Value):
+@dataclass(frozen=True, slots=True)
+class PreviewedReading:
     device: str
     metric: str
     time: Instant
@@ -25,22 +28,21 @@ class Preview(Value):
 
 def list_readings(batch: Batch) -> dict[int, PreviewedReading]:
     """The accepted ones, by row."""
-    accepted = batch.refusals.accepted_records()
+    accepted, time = batch.refusals.accepted_records().tolist(), batch.time.tolist()
+    device, metrics = batch.device.tolist(), batch.metrics.all
+    texts = repeat(None) if batch.text is None else batch.text.to_pylist()
+    columns = batch.record, batch.metric, batch.kind, batch.value
+    rows = zip(*(column.tolist() for column in columns), texts, strict=False)
     return {
         row: PreviewedReading(
-            device=batch.devices.all[batch.device[record]],
-            metric=batch.metrics.all[batch.metric[row]].name,
-            time=int(batch.time[record]),
-            value=_value(batch, row),
+            batch.devices.all[device[record]], metrics[metric].name, time[record], _value(*sent)
         )
-        for row, record in enumerate(batch.record.tolist())
+        for row, (record, metric, *sent) in enumerate(rows)
         if accepted[record]
     }
 
 
-def _value(batch: Batch, row: int) -> Any:
-    kind = batch.kind[row]
-    if batch.text is None or kind <= Kind.BOOLEAN:
-        return bool(batch.value[row]) if kind == Kind.BOOLEAN else float(batch.value[row])
-    text = batch.text[row].as_py()
+def _value(kind: int, number: float, text: str | None) -> Any:
+    if text is None:
+        return bool(number) if kind == Kind.BOOLEAN else number
     return text if kind == Kind.TEXT else json.loads(text)

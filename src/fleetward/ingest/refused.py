@@ -7,20 +7,22 @@ ordinary broker traffic never uses up the room for real refusals.
 import base64
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import Future
 from dataclasses import dataclass
+from itertools import accumulate, groupby
 from typing import Annotated, Any
 
 from pydantic import Field
-from sqlalchemy import ColumnElement, and_, delete, func, insert, select, true, update
+from sqlalchemy import ColumnElement, and_, bindparam, delete, func, insert, select, true, update
 
 from fleetward.errors import FleetwardError
+from fleetward.fleet import Lookup
 from fleetward.ingest.admission import Sender
 from fleetward.ingest.layout import Unread
 from fleetward.ingest.tables import refused_messages as table
 from fleetward.limits import Limit
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Prepared, Storage, Transaction
 from fleetward.values import Instant, Value
 
 SHARE = Limit(
@@ -32,6 +34,14 @@ _LEAST_SIZE = 4_096
 _UNREAD_FRACTION = 16
 _SHOWN = 2_048
 _RECOUNT_SECONDS = 5
+_BYTES_AT_ONCE = 4 << 20
+
+_INSERT = Prepared(insert(table))
+_EXPLAIN = Prepared(update(table).where(table.c.id == bindparam("key")).values(cause=bindparam("text")))
+_SENT = Lookup(
+    select(table.c["id", "topic", "payload", "arrival", "sender", "only_device", "may_create"]), table.c.id
+)
+_REMOVE = Lookup(delete(table).returning(table.c.device, table.c.unread, table.c.size), table.c.id)
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,7 +92,7 @@ class Refused:
         self._used = Counter[tuple[str | None, bool]]()  # by device, or None for all, and whether unread
         self._dropped = Counter[str]()
         self._removals = 0
-        self._counted: tuple[int, int] | None = None
+        self._counted: tuple[int, int | None] | None = None
         self._removed = storage.channel("refused-removed", self._release)
 
     def start(self) -> None:
@@ -104,7 +114,7 @@ class Refused:
         row |= {"sender": sender.name, "only_device": sender.only_device, "may_create": sender.may_create}
 
         def write(tx: Transaction) -> None:
-            tx.execute(insert(table), {"id": tx.next_id(table.name), **row})
+            tx.execute(_INSERT, {"id": tx.next_id(table.name), **row})
 
         def settle(done: Future[None]) -> None:
             if done.exception():
@@ -152,40 +162,38 @@ class Refused:
             rows = db.execute(query.order_by(table.c.id.desc()).limit(limit)).all()
         return [_describe(row, whole) for row in rows]
 
-    def read(self, selection: RefusedSelection, after: int, limit: int) -> dict[int, Sent]:
-        """Oldest first, by id."""
-        query = select(table).where(selection.clause(), table.c.id > after).order_by(table.c.id).limit(limit)
-        with self._state.read() as db:
-            return {
-                row.id: Sent(
-                    row.topic, row.payload, row.arrival, Sender(row.sender, row.only_device, row.may_create)
-                )
-                for row in db.execute(query)
+    def read(self, selection: RefusedSelection) -> Iterator[dict[int, Sent]]:
+        """Those that are there now, by id: oldest first, and some at a time."""
+        for ids in self._slices(selection):
+            with self._state.read() as db:
+                rows = sorted(_SENT(db, ids))
+            yield {
+                id: Sent(topic, payload, arrival, Sender(sender, only_device, bool(may_create)))
+                for id, topic, payload, arrival, sender, only_device, may_create in rows
             }
 
-    def last_id(self) -> int:
-        with self._state.read() as db:
-            return db.execute(select(func.max(table.c.id))).scalar() or 0
+    def settle(self, causes: Mapping[int, FleetwardError | None]) -> int:
+        """Notes why some are still refused, and removes the others. Returns how many it removed."""
+        refused = [{"key": id, "text": _storable(cause)} for id, cause in causes.items() if cause]
 
-    def explain(self, tx: Transaction, message: int, cause: FleetwardError) -> None:
-        tx.execute(update(table).where(table.c.id == message).values(cause=_storable(cause)))
+        def write(tx: Transaction) -> int:
+            tx.execute(_EXPLAIN, refused)
+            if removed := list(_REMOVE(tx, [id for id, cause in causes.items() if not cause])):
+                self._removed.announce(tx, removed)
+            return len(removed)
+
+        return self._state.run(write)
 
     def discard(self, selection: RefusedSelection) -> int:
         """Blocks while it works through them, a slice in each transaction."""
-        chosen = select(table.c.id).where(selection.clause(), table.c.id <= self.last_id()).limit(500)
-        total = 0
-        while count := self._state.run(lambda tx: self.remove(tx, tx.execute(chosen).scalars().all())):
-            total += count
-        return total
+        return sum(self.settle(dict.fromkeys(ids)) for ids in self._slices(selection))
 
-    def remove(self, tx: Transaction, ids: Sequence[int]) -> int:
-        gone = (
-            delete(table).where(table.c.id.in_(ids)).returning(table.c.device, table.c.unread, table.c.size)
-        )
-        rows: Any = tx.execute(gone).all()
-        if rows:
-            self._removed.announce(tx, [tuple(row) for row in rows])
-        return len(rows)
+    def _slices(self, selection: RefusedSelection) -> Iterator[list[int]]:
+        query = select(table.c.id, table.c.size).where(selection.clause()).order_by(table.c.id)
+        with self._state.read() as db:
+            sizes = dict(db.execute(query).all())
+        ends = zip(sizes, accumulate(sizes.values()), strict=True)
+        return ([id for id, _ in some] for _, some in groupby(ends, lambda end: end[1] // _BYTES_AT_ONCE))
 
     def _release(self, removed: list[tuple[str, bool, int]]) -> None:
         self._removals += 1
@@ -194,10 +202,12 @@ class Refused:
             self._dropped.pop(device, None)
 
     def _recount(self) -> None:
-        if (state := (self._removals, self.last_id())) == self._counted:
-            return
         shares, used = (table.c.device, table.c.unread), Counter[tuple[str | None, bool]]()
         with self._state.read() as db:
+            if (
+                state := (self._removals, db.execute(select(func.max(table.c.id))).scalar())
+            ) == self._counted:
+                return
             rows: Any = db.execute(select(*shares, func.sum(table.c.size)).group_by(*shares))
             for device, unread, size in rows:
                 used[device, unread] = int(size)
@@ -225,8 +235,16 @@ def _storable(cause: FleetwardError) -> str:
 
 
 def _describe(row: Any, whole: bool) -> RefusedMessage:
-    *_, payload = row
+    id, device, arrival, topic, cause, unread, size, payload = row
     payload = bytes(payload or b"")
-    fields = {name: value for name, value in row._mapping.items() if name in RefusedMessage.model_fields}
-    fields["payload"] = payload[:_SHOWN].decode(errors="backslashreplace")
-    return RefusedMessage(**fields, payload_base64=base64.b64encode(payload).decode() if whole else None)
+    return RefusedMessage(
+        id=id,
+        device=device,
+        arrival=arrival,
+        topic=topic,
+        cause=cause,
+        unread=unread,
+        size=size,
+        payload=payload[:_SHOWN].decode(errors="backslashreplace"),
+        payload_base64=base64.b64encode(payload).decode() if whole else None,
+    )

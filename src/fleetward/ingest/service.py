@@ -22,13 +22,12 @@ from fleetward.ingest.mappings import Mappings
 from fleetward.ingest.preview import Preview, list_readings
 from fleetward.ingest.refused import Refused, RefusedSelection, Sent
 from fleetward.ingest.spans import Instants, Spans
-from fleetward.storage import Service, Storage, Transaction
+from fleetward.storage import Service, Storage
 from fleetward.telemetry import Telemetry
 from fleetward.values import Value
 
 # A body this small is read sooner than a thread could be handed it.
 _READ_ON_THE_LOOP = 16_384
-_REPLAY_SLICE = 64
 _MOST_DEVICE_TAGS = 8
 
 
@@ -134,11 +133,9 @@ class Intake(Service):
 
     def replay(self, selection: RefusedSelection) -> Replayed:
         """Reads them again, oldest first, each with its arrival time and its sender's rights. It blocks."""
-        reader, last = JsonReader(), self.refused.last_id()
-        after = seen = accepted = readings = 0
-        while after < last and (kept := self.refused.read(selection, after, _REPLAY_SLICE)):
-            after, seen = max(kept), seen + len(kept)
-            sources = self.mappings.sources
+        reader, seen, accepted, readings = JsonReader(), 0, 0, 0
+        for kept in self.refused.read(selection):
+            sources, seen = self.mappings.sources, seen + len(kept)
             found = {
                 key: (source, sent) for key, sent in kept.items() if (source := sources.find(sent.topic))
             }
@@ -146,17 +143,9 @@ class Intake(Service):
                 reader = JsonReader() if reader.is_full else reader
                 batch, senders = _read(reader, list(found.values()))
                 readings += self.admit(batch, senders).result()
-                accepted += self._settle({key: batch.refusals.cause(unit) for unit, key in enumerate(found)})
+                causes = {key: batch.refusals.cause(unit) for unit, key in enumerate(found)}
+                accepted += self.refused.settle(causes)
         return Replayed(accepted=accepted, refused=seen - accepted, readings=readings)
-
-    def _settle(self, causes: dict[int, FleetwardError | None]) -> int:
-        def write(tx: Transaction) -> int:
-            for key, cause in causes.items():
-                if cause:
-                    self.refused.explain(tx, key, cause)
-            return self.refused.remove(tx, [key for key, cause in causes.items() if not cause])
-
-        return self._storage.state.run(write)
 
     async def _take(self, read: Callable[[], tuple[Batch, Senders]], on_the_loop: bool) -> Outcome:
         def begin() -> tuple[Refusals, Future[int]]:

@@ -5,7 +5,7 @@ from sqlalchemy import delete, insert, select
 
 from fleetward import times
 from fleetward.fleet import Fleet
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Prepared, Storage, Transaction
 from fleetward.telemetry.history import History
 from fleetward.telemetry.periods import NOBODY
 from fleetward.telemetry.sources import Erasure, Wanted
@@ -14,6 +14,7 @@ from fleetward.telemetry.tiers import BEGINNING, END
 
 _LAST_READINGS_ARRIVE_WITHIN = 10 * times.SECOND
 _NOTES_AT_ONCE = 10_000
+_NOTE = Prepared(insert(departed))
 
 
 class Departures:
@@ -39,4 +40,4 @@ class Departures:
 
 def _note(tx: Transaction, devices: AbstractBitMap, names: list[str]) -> None:
     id = tx.next_id("departed_devices")
-    tx.execute(insert(departed).values(id=id, at=tx.now, devices=devices.serialize()))
+    tx.execute(_NOTE, {"id": id, "at": tx.now, "devices": devices.serialize()})

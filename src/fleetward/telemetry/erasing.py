@@ -1,4 +1,4 @@
-"""Deletes rows at once, by noting them in the manifest. Upkeep removes them from the files and the log later."""
+"""Deletes rows at once, by noting them in the manifest. Upkeep removes them from the disk later."""
 
 from dataclasses import replace
 

@@ -17,7 +17,7 @@ from fleetward.telemetry.expiry import Expiry
 from fleetward.telemetry.leaders import Leaders, Led
 from fleetward.telemetry.listing import Listing
 from fleetward.telemetry.partition import Moved, Partition
-from fleetward.telemetry.runs import NO_ROWS, Ints, Part, Run, bitmap, devices_of, merge, sort_rows
+from fleetward.telemetry.runs import NO_ROWS, Ints, Part, Run, bitmap, devices_of, merge, newest
 from fleetward.telemetry.segments import SegmentStore
 from fleetward.telemetry.sources import Erasure, Wanted
 from fleetward.telemetry.tiers import BEGINNING, END
@@ -28,6 +28,8 @@ from fleetward.times import MINUTE
 Result = TypeVar("Result")
 
 _WRITERS = 4
+# A search back in time goes by how much it has found so far, but widens no faster than this.
+_WIDENING = 32
 
 
 class History:
@@ -91,18 +93,11 @@ class History:
     def newest(self, wanted: Wanted, start: int, end: int, count: int) -> Run:
         """So many of the newest readings, and any that share the instant of the oldest of them."""
         start, end = self.extent(wanted, start, end)
-        found, span = NO_ROWS, MINUTE
+        shares, found, span = _split(wanted), NO_ROWS, MINUTE
         while start < end and len(found) < count:
-            for run in self.scan(wanted, max(start, end - span), end):
-                found = merge([run, found])
-                if len(found) > count:
-                    time = found.columns["time"]
-                    rows = np.flatnonzero(time >= np.partition(time, -count)[-count])
-                    keys = np.repeat(found.keys, found.end - found.begin)[rows]
-                    found = sort_rows(
-                        keys, {name: column.take(rows) for name, column in found.columns.items()}
-                    )
-            end, span = end - span, span * 4
+            older = self._look(View.newest, shares, max(start, end - span), end, count)
+            found = newest([*older, found], count)
+            end, span = end - span, span * min(4 * count // (len(found) + 1) + 1, _WIDENING)
         return found
 
     def latest(self, wanted: Wanted) -> Run:

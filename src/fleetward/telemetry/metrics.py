@@ -2,20 +2,22 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from dataclasses import asdict, dataclass, replace
+from typing import Any, NamedTuple
 
 from pydantic import Field
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select
 
-from fleetward.errors import Invalid, NotFound
+from fleetward.errors import Invalid, NotFound, VersionConflict
 from fleetward.limits import Limit
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Prepared, Storage, Transaction
 from fleetward.telemetry import tables
 from fleetward.values import Value
 
 METRICS = Limit("metrics", 100_000, "metrics and types of event; is an id or a time part of their names?")
 NAME_LENGTH = Limit("metric_name", 512, "characters in the name of a metric")
 
+_BY_ID = Prepared(select(tables.metrics).where(tables.metrics.c.id == bindparam("id")))
 _UNWRITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
@@ -26,25 +28,37 @@ class MetricKey(NamedTuple):
     is_event: bool = False
 
 
-class MetricEdit(Value):
-    """Fields that are left out stay as they are."""
-
+class Caption(Value):
     unit: str | None = Field(None, max_length=32, pattern=r"^[^\x00-\x1f]*$")
     label: str | None = Field(None, max_length=200, pattern=r"^[^\x00-\x1f]*$")
 
 
-class Metric(Value):
+class MetricEdit(Caption):
+    """Fields that are left out stay as they are."""
+
+    was: Caption | None = Field(
+        None, description="Nothing changes unless the metric still has this unit and label."
+    )
+
+
+@dataclass(frozen=True, slots=True)
+class Metric:
     id: int
     name: str
     is_event: bool
-    unit: str | None = None
-    label: str | None = None
+    unit: str | None
+    label: str | None
 
 
 def check_metric_name(name: str) -> None:
     NAME_LENGTH.check(len(name))
     if not name.strip() or _UNWRITABLE.search(name):
         raise Invalid(f"{name!r} cannot name a metric: it must not be blank or hold control characters")
+
+
+def _metric(row: Any) -> Metric:
+    id, name, is_event, unit, label = row
+    return Metric(id, name, bool(is_event), unit, label)
 
 
 def _without_tags(name: str) -> str:
@@ -64,7 +78,7 @@ class Metrics:
         self._changed = storage.channel("metrics", self._remember)
         with self._state.read() as db:
             rows = db.execute(select(tables.metrics).order_by(tables.metrics.c.id))
-            self._remember([Metric(**row._mapping) for row in rows])
+            self._remember([_metric(row) for row in rows])
 
     def id_of(self, name: str, is_event: bool = False) -> int | None:
         return (self.event_ids if is_event else self.ids).get(name)
@@ -96,34 +110,32 @@ class Metrics:
         return known if len(known) == len(keys) else self._state.run(lambda tx: self.ensure(tx, keys))
 
     def ensure(self, tx: Transaction, keys: Iterable[MetricKey | str]) -> list[int]:
-        wanted = [MetricKey(key) if isinstance(key, str) else MetricKey(*key) for key in keys]
-        if new := [
-            key for key in dict.fromkeys(wanted) if not self.id_of(*key) and key not in self._uncommitted
-        ]:
+        wanted = [MetricKey(key) if isinstance(key, str) else key for key in keys]
+        ids = {key: self.id_of(*key) or self._uncommitted.get(key, 0) for key in wanted}
+        if new := [key for key, id in ids.items() if not id]:
             for key in new:
                 check_metric_name(key.name)
             METRICS.check(len(self._by_id) + len(self._uncommitted) + len(new))
-            first = tx.next_id("metrics", len(new))
-            added = [Metric(id=first + index, **key._asdict()) for index, key in enumerate(new)]
+            added = {key: id for id, key in enumerate(new, tx.next_id("metrics", len(new)))}
             tx.insert_rows(
-                tables.metrics, [(each.id, each.name, each.is_event, None, None) for each in added]
+                tables.metrics, [(id, *key) for key, id in added.items()], ["id", *MetricKey._fields]
             )
-            self._uncommitted.update(zip(new, range(first, first + len(new)), strict=True))
+            ids |= added
+            self._uncommitted |= added
             tx.on_rollback(lambda: self._release(new))
-            self._changed.announce(tx, added)
-        return [self.id_of(*key) or self._uncommitted[key] for key in wanted]
+            self._changed.announce(tx, [Metric(id, *key, None, None) for key, id in added.items()])
+        return [ids[key] for key in wanted]
 
     def edit(self, tx: Transaction, name: str, edit: MetricEdit) -> Metric:
         """Applies to the tagged variants too."""
         if not (ids := self.matching(name)):
             raise NotFound(f"there is no metric {name!r}; a metric exists from its first reading")
-        fields, table = edit.model_dump(exclude_unset=True), tables.metrics
-        edited = []
-        for id in ids:
-            row = tx.execute(
-                update(table).where(table.c.id == id).values(id=id, **fields).returning(table)
-            ).one()
-            edited.append(Metric(**row._mapping))
+        stored = [_metric(row) for id in ids for row in tx.execute(_BY_ID, {"id": id}).fetchall()]
+        if edit.was and (edit.was.unit, edit.was.label) != (stored[0].unit, stored[0].label):
+            raise VersionConflict(f"someone has described {name} meanwhile; look again")
+        fields = edit.model_dump(exclude_unset=True, exclude={"was"})
+        edited = [replace(metric, **fields) for metric in stored]
+        tx.upsert(tables.metrics, [asdict(metric) for metric in edited])
         self._changed.announce(tx, edited)
         return edited[0]
 

@@ -65,8 +65,8 @@ class Part:
         text = self.columns["text"]
         return rows + int(text.nbytes * rows // len(text) // _BYTES_IN_A_ROW)
 
-    def lasts(self) -> "Part":
-        return Part(self.keys, self.end - 1, self.end, self.columns)
+    def lasts(self, count: int = 1) -> "Part":
+        return Part(self.keys, np.maximum(self.begin, self.end - count), self.end, self.columns)
 
     def trimmed(self) -> "Part":
         """The same rows, without holding on to columns that are mostly other rows."""
@@ -157,6 +157,15 @@ def merge(parts: Sequence[Part]) -> Run:
     keys = keys[order]
     firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
     return _in_time_order(Run.of(keys[firsts], np.append(offsets[firsts], offsets[-1]), _needed(columns)))
+
+
+def newest(parts: Sequence[Part], count: int) -> Run:
+    """So many of the newest rows, and any that share the instant of the oldest of them."""
+    if len(run := merge(parts)) <= count:
+        return run
+    time = run.columns["time"]
+    rows = np.flatnonzero(time >= np.partition(time, -count)[-count])
+    return sort_rows(np.repeat(run.keys, run.end - run.begin)[rows], _take(run.columns, rows))
 
 
 def _gather(parts: Sequence[Part], targets: Sequence[Ints], name: str, total: int) -> Any:

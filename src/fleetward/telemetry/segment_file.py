@@ -7,7 +7,7 @@ in each coded column.
 
 import base64
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
@@ -103,28 +103,29 @@ def read_index(file: BinaryIO) -> Index:
 
 
 def read_block(file: BinaryIO, index: Index, block: int, names: Sequence[str]) -> Columns:
-    reader, some = pq.ParquetReader(), slice(*index.blocks[block : block + 2])
-    reader.open(file, metadata=index.footer, pre_buffer=False, page_checksum_verification=True)
-    table = reader.read_row_group(block, [index.positions[name] for name in names], use_threads=False)
-    columns = {}
-    for name in names:
-        stored = table[name]
-        array = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
-        array = array if name == "text" else array.to_numpy()
-        if (len(array), _sum(array)) != (
-            index.pieces.end[some.stop - 1],
-            index.sums[index.positions[name], block],
-        ):
-            raise ValueError("a block does not match its index")
-        columns[name] = _decode(name, array, index, some)
-    return columns
+    some = slice(*index.blocks[block : block + 2])
+    return {name: _decode(name, array, index, some) for name, array in _stored(file, index, block, names)}
 
 
 def verify(file: BinaryIO) -> None:
     """Reads all of it. Raises one of `DAMAGE` if anything is wrong."""
     index = read_index(file)
     for block in range(len(index.blocks) - 1):
-        read_block(file, index, block, list(index.positions))
+        list(_stored(file, index, block, list(index.positions)))
+
+
+def _stored(file: BinaryIO, index: Index, block: int, names: Sequence[str]) -> Iterator[tuple[str, Any]]:
+    """A block's columns, checked but still coded."""
+    reader, rows = pq.ParquetReader(), index.pieces.end[index.blocks[block + 1] - 1]
+    reader.open(file, metadata=index.footer, pre_buffer=False, page_checksum_verification=True)
+    table = reader.read_row_group(block, [index.positions[name] for name in names], use_threads=False)
+    for name in names:
+        stored = table[name]
+        array = stored.chunk(0) if stored.num_chunks == 1 else stored.combine_chunks()
+        array = array if name == "text" else array.to_numpy()
+        if (len(array), _sum(array)) != (rows, index.sums[index.positions[name], block]):
+            raise ValueError("a block does not match its index")
+        yield name, array
 
 
 def _decode(name: str, array: Any, index: Index, some: slice) -> Any:

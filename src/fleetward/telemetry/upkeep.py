@@ -132,7 +132,7 @@ class Upkeep:
         return rollups.refresh(view, tier, self._clock(), needed_before, self._partition.write)
 
     def _rewrite(self, tier: Tier, view: View) -> Manifest | None:
-        """Stores the latest readings anew after a deletion, so that queries need not look for earlier ones."""
+        """Stores the latest readings anew after a deletion, to spare queries the search for them."""
         if not (shelf := view.manifest[tier]).erasures:
             return None
         latest = view.latest(Wanted(view.manifest.devices_with_latest))

@@ -12,7 +12,7 @@ from fleetward.telemetry import sources
 from fleetward.telemetry.cells import READING_COLUMNS
 from fleetward.telemetry.manifest import Manifest, Segment
 from fleetward.telemetry.periods import Periods
-from fleetward.telemetry.runs import Ints, Part, Run, devices_of, merge
+from fleetward.telemetry.runs import NO_ROWS, Ints, Part, Run, devices_of, merge, newest
 from fleetward.telemetry.segments import SegmentReader, SegmentSource
 from fleetward.telemetry.sources import Source, Wanted
 from fleetward.telemetry.tail import Tail
@@ -101,6 +101,12 @@ class View:
         parts += self.read(Tier.LATEST, wanted, BEGINNING, END, READING_COLUMNS)
         parts += [source.run[wanted.among(source.run.keys)].lasts() for source in self.tail.runs]
         return merge([merge(parts).lasts()])
+
+    def newest(self, wanted: Wanted, start: int, end: int, count: int) -> Run:
+        found = NO_ROWS
+        for part in self.read(Tier.RAW, wanted, start, end, READING_COLUMNS):
+            found = newest([found, part.lasts(count)], count)
+        return found
 
     def last_seen(self, wanted: Wanted) -> Ints:
         """The time of each device's latest reading. 0 for never."""
