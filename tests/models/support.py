@@ -92,7 +92,6 @@ class Bench:
 
     def restart(self):
         saved = self.runner.snapshot()
-        self.runner.close()
         self.runner = Runner(self.names, 0, **self.options)
         self.runner.load(self.models)
         self.runner.restore(saved)

@@ -54,6 +54,8 @@ def test_every_way_of_saving_gives_the_same_document(saved):
         ("", "m.yaml is not a model"),
         ("name: a\nblocks:\n  x: {type: and}\n  x: {type: or}", "line 4: 'x' appears twice"),
         ("name: a\nblocks:\n\tx: 1", "line 3: YAML is indented with spaces"),
+        ("[" * 10_000, "nesting"),
+        ("name: a\n---\nname: b", "line 2: a second document"),
         ("name: &a a\ndescription: *a", "line 2: YAML aliases are not allowed"),
         ("name: !!python/object/apply:os.getcwd []", "line 1: a model cannot use YAML tags"),
         ("name: !!bool maybe", "line 1: a model cannot use YAML tags"),
@@ -67,7 +69,7 @@ def test_a_file_that_is_no_document_says_why(text, message):
         parse(text, "m.yaml")
 
 
-@pytest.mark.parametrize("text", ["[" * 10_000, "#" * 600_000])
+@pytest.mark.parametrize("text", ["[" * 500, "#" * 600_000])
 def test_limits(text):
     with pytest.raises(LimitExceeded):
         parse(text)

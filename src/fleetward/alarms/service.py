@@ -37,7 +37,7 @@ class Alarms(Service):
         self.courier.close()
 
     def on_change(self, hook: Hook) -> None:
-        """The hook runs inside the transaction, once the changes are written. They may be read only as it iterates."""
+        """The hook runs inside the transaction, after the writes. Changes that it skips may never be read."""
         self._hooks.append(hook)
 
     def apply(self, tx: Transaction, requests: Sequence[Request]) -> list[Change]:

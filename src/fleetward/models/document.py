@@ -2,7 +2,9 @@
 
 import json
 import re
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Iterator
+from itertools import takewhile
+from typing import Any, Literal
 
 import yaml
 from pydantic import ConfigDict, Field, JsonValue, ValidationError, model_validator
@@ -61,52 +63,60 @@ class Document(Value):
         return data
 
 
-class _Loader(yaml.SafeLoader):
-    """Reads scalars as YAML 1.2 does, so that `off`, `no`, `007` and `12:30` stay text."""
-
-    yaml_implicit_resolvers: ClassVar[dict[Any, Any]] = {}  # type: ignore[misc]
-    depth = 0
-
-    def compose_node(self, parent: Any, index: Any) -> Any:
-        if self.check_event(yaml.AliasEvent):
-            problem = "YAML aliases are not allowed; put text that starts with * in quotes"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        if tag := getattr(self.peek_event(), "tag", None):  # type: ignore[no-untyped-call]
-            problem = f"a model cannot use YAML tags such as {tag}; put text that starts with ! in quotes"
-            raise yaml.MarkedYAMLError(problem=problem, problem_mark=self.get_mark())
-        self.depth += 1
-        DOCUMENT_DEPTH.check(self.depth)
-        node = super().compose_node(parent, index)
-        self.depth -= 1
-        return node
-
-    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
-        mapping = {}
-        for key, value in node.value:
-            if not isinstance(key, yaml.ScalarNode) or key.value in mapping:
-                problem = (
-                    f"{key.value!r} appears twice" if isinstance(key.value, str) else "a key must be text"
-                )
-                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
-            mapping[key.value] = self.construct_object(value, deep=True)
-        return mapping
+#: Scalars as YAML 1.2 reads them, so that `off`, `no`, `007` and `12:30` stay text.
+_SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
+    "null": (r"~|null|Null|NULL|", lambda _: None),
+    "bool": (r"true|True|TRUE|false|False|FALSE", lambda text: text[0] in "tT"),
+    "int": (r"[-+]?(?:0|[1-9][0-9]{0,30})", int),
+    "float": (r"[-+]?(?:\.[0-9]+|(?:0|[1-9][0-9]*)(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?", float),
+}
+_SCALAR = re.compile("|".join(f"(?P<{tag}>{pattern})" for tag, (pattern, _) in _SCALARS.items()))
+#: JSON escapes a rare character as two halves, which YAML refuses.
+_ESCAPE = re.compile(r"(\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\\\")
 
 
-class Dumper(yaml.SafeDumper):
+class Dumper(yaml.CSafeDumper):
     """Quotes text that either version of YAML would read as something else."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
 
-for _tag, _pattern in {
-    "null": r"~|null|Null|NULL|",
-    "bool": r"true|True|TRUE|false|False|FALSE",
-    "int": r"[-+]?(0|[1-9][0-9]{0,30})",
-    "float": r"[-+]?(\.[0-9]+|(0|[1-9][0-9]*)(\.[0-9]*)?)([eE][-+]?[0-9]+)?",
-}.items():
-    for _kind in (_Loader, Dumper):
-        _kind.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+for _tag, (_pattern, _) in _SCALARS.items():
+    Dumper.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+
+
+def _refusal(event: Any, problem: str) -> yaml.MarkedYAMLError:
+    return yaml.MarkedYAMLError(problem=problem, problem_mark=event.start_mark)
+
+
+def _checked(events: Iterator[Any]) -> Iterator[Any]:
+    for event in events:
+        if type(event) is yaml.AliasEvent:
+            raise _refusal(event, "YAML aliases are not allowed; put text that starts with * in quotes")
+        if tag := getattr(event, "tag", None):
+            advice = "put text that starts with ! in quotes"
+            raise _refusal(event, f"a model cannot use YAML tags such as {tag}; {advice}")
+        yield event
+
+
+def _data(event: Any, events: Iterator[Any], depth: int) -> Any:
+    """What starts with `event`."""
+    if type(event) is yaml.ScalarEvent:
+        plain = None if event.style else _SCALAR.fullmatch(event.value)
+        return _SCALARS[str(plain.lastgroup)][1](event.value) if plain else event.value
+    DOCUMENT_DEPTH.check(depth)
+    inner = takewhile(lambda each: not isinstance(each, yaml.CollectionEndEvent), events)
+    if type(event) is yaml.SequenceStartEvent:
+        return [_data(item, events, depth + 1) for item in inner]
+    mapping = {}
+    for key in inner:
+        if type(key) is not yaml.ScalarEvent:
+            raise _refusal(key, "a key must be text")
+        if key.value in mapping:
+            raise _refusal(key, f"{key.value!r} appears twice")
+        mapping[key.value] = _data(next(events), events, depth + 1)
+    return mapping
 
 
 def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) -> Any:
@@ -119,17 +129,20 @@ def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) 
         raise Invalid(f"{filename} line {line}: not UTF-8 text; save the file as UTF-8") from None
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not
+        text = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     try:
-        data = yaml.load(text, _Loader)
-        # YAML leaves the two halves of a character that JSON has escaped unjoined.
-        return json.loads(json.dumps(data))
+        events, found = _checked(yaml.parse(text, yaml.CSafeLoader)), []
+        for start in (event for event in events if type(event) is yaml.DocumentStartEvent):
+            if found:
+                raise _refusal(start, "a second document starts here, and a file holds one")
+            found.append(_data(next(events), events, 1))
+        return found[0] if found else None
     except yaml.MarkedYAMLError as error:
-        where = f" line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        problem = str(error.problem)
-        if "'\\t'" in problem:
+        line, problem = error.problem_mark.line if error.problem_mark else 0, error.problem
+        if re.match(r" *\t", "".join(text.split("\n")[line : line + 1])):
             problem = "YAML is indented with spaces, and this line has a tab"
-        raise Invalid(f"{filename}{where}: {problem}") from None
-    except (yaml.YAMLError, TypeError, ValueError) as error:
+        raise Invalid(f"{filename} line {line + 1}: {problem}") from None
+    except (yaml.YAMLError, ValueError) as error:
         raise Invalid(f"{filename} is not YAML or JSON: {str(error).splitlines()[0]}") from None
 
 

@@ -1,7 +1,7 @@
 """What goes into a runner besides readings, and what comes out of it."""
 
 from dataclasses import dataclass, field
-from typing import Any, Protocol, TypedDict
+from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -127,8 +127,7 @@ class Log(Action):
     text: str
 
 
-@dataclass(frozen=True)
-class Output:
+class Output(NamedTuple):
     model: str
     block: str
 

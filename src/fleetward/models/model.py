@@ -79,23 +79,23 @@ class Model:
     def writes(self) -> frozenset[Channel]:
         return frozenset(node.block.target() for node in self.nodes if isinstance(node.block, OutputBlock))
 
-    @property
+    @cached_property
     def named_devices(self) -> frozenset[str]:
         return frozenset(channel.device for channel in self.reads if channel.device)
 
-    @property
+    @cached_property
     def targets(self) -> frozenset[str]:
         return frozenset(channel.device for channel in self.writes if channel.device)
 
-    @property
+    @cached_property
     def device_parameters(self) -> dict[str, Parameter]:
         return {name: each for name, each in self.document.parameters.items() if each.per_device}
 
-    @property
+    @cached_property
     def crosses_devices(self) -> bool:
         return any(isinstance(node.block, CrossDeviceBlock) for node in self.nodes)
 
-    @property
+    @cached_property
     def has_plug_ins(self) -> bool:
         return any(not type(node.block).__module__.startswith("fleetward.") for node in self.nodes)
 

@@ -1,6 +1,7 @@
 """Turns a document into a model, or into the list of everything that is wrong with it."""
 
 import difflib
+import functools
 import graphlib
 import json
 import re
@@ -59,14 +60,14 @@ def _hint(name: str, choices: Iterable[str], plural: str) -> str:
     return f"the {plural} are {', '.join(choices)}" if choices else f"there are no {plural}"
 
 
-def _port(name: str, ports: Iterable[Port]) -> Port | None:
-    """`value_1` is `value1`."""
-    wanted = name.replace("_", "")
-    return next((port for port in ports if port.name.replace("_", "") == wanted and not port.hidden), None)
+@functools.cache
+def _visible(definition: type[Block], side: str) -> dict[str, Port]:
+    """The inputs or outputs that a document can wire, by their names less underscores: `value_1` is `value1`."""
+    return {port.name.replace("_", ""): port for port in getattr(definition, side) if not port.hidden}
 
 
-def _visible(ports: Iterable[Port]) -> list[str]:
-    return [port.name for port in ports if not port.hidden]
+def _names(ports: dict[str, Port]) -> list[str]:
+    return [port.name for port in ports.values()]
 
 
 class Validation:
@@ -118,10 +119,10 @@ class Validation:
             self._fault(f"{entry.type!r} is not a type; {_hint(entry.type, definitions(), 'types')}", name)
             return
         sources, types = self._wires(name, entry, definition)
-        written = entry.model_extra or {}
-        for key in written.keys() - schemas(definition).keys():
-            self._fault(f"is unknown; {_hint(key, schemas(definition), 'parameters')}", name, parameter=key)
-        written = {key: value for key, value in written.items() if key in schemas(definition)}
+        written, known = entry.model_extra or {}, schemas(definition)
+        for key in written.keys() - known.keys():
+            self._fault(f"is unknown; {_hint(key, known, 'parameters')}", name, parameter=key)
+        written = {key: value for key, value in written.items() if key in known}
         given, per_device, blank = templates.fill(written, self.document.parameters, self.values)
         for key in per_device:
             if key in definition.fixed or issubclass(definition, InputBlock) or key == "device":
@@ -143,13 +144,13 @@ class Validation:
     def _wires(
         self, name: str, entry: BlockEntry, definition: type[Block]
     ) -> tuple[dict[str, Source], dict[str, Wire]]:
-        sources, types = {}, {}
+        sources, types, inputs = {}, {}, _visible(definition, "inputs")
         for written, wire in entry.inputs.items():
-            port = _port(written, definition.inputs)
+            port = inputs.get(written.replace("_", ""))
             if port is None and definition.named_inputs and _PORT_NAME.fullmatch(written):
                 port = Port(written, definition.inputs[0].type)
             if port is None:
-                hint = _hint(written, _visible(definition.inputs), "inputs")
+                hint = _hint(written, _names(inputs), "inputs")
                 self._fault(f"{entry.type} has no such input; {hint}", name, port=written)
                 continue
             if port.name in types:
@@ -159,10 +160,10 @@ class Validation:
                 sources[port.name], types[port.name] = found
                 if conversion(found[1], port.type) is None:
                     self._fault(f"takes a {port.type}, and {found[0]} is a {found[1]}", name, port=written)
-        for port in definition.inputs:
-            if not (port.optional or port.hidden or port.name in types):
+        for port in inputs.values():
+            if not (port.optional or port.name in types):
                 self._fault("needs a wire", name, port=port.name)
-        if _visible(definition.inputs) and not (entry.inputs or definition.starts):
+        if inputs and not (entry.inputs or definition.starts):
             if all(port.optional for port in definition.inputs):
                 self._fault("needs a wire on at least one input", name)
         elif len(types) > MAX_PORTS:
@@ -178,19 +179,20 @@ class Validation:
         definition = find(self.document.blocks[name].type)
         if definition is None:
             return None
-        outputs = _visible(definition.outputs)
-        output = _port(written or next(iter(outputs), ""), definition.outputs)
+        outputs = _visible(definition, "outputs")
+        output = outputs.get(written.replace("_", "") if written else next(iter(outputs), ""))
         if output is None:
-            hint = _hint(written, outputs, "outputs")
+            hint = _hint(written, _names(outputs), "outputs")
             self._fault(f"{name} has no output{f' {written!r}' if written else ''}; {hint}", block, port=port)
             return None
         node = self.nodes.get(name)
         return Source(name, output.name), node.block.output_type(output) if node else output.type
 
     def _loops(self) -> None:
+        read = {channel.name for channel in self.model.reads}
         for node in self.nodes.values():
             if isinstance(node.block, OutputBlock):
                 written = node.block.target()
-                if any(links(written, read) for read in self.model.reads):
+                if read & {written.name, ""} and any(links(written, each) for each in self.model.reads):
                     cycle = f"writes the {written.kind} {written.name}, which this model also reads"
                     self._fault(f"{cycle}; give it another name", node.name)

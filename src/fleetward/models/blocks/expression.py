@@ -46,7 +46,8 @@ class Expression(Block):
     def constants(self) -> dict[str, Any]:
         program = self.program
         code, registers = np.zeros((machine.MAX_STEPS, 4), int), np.zeros(machine.REGISTERS)
-        code[: len(program.code)] = np.reshape(program.code, (-1, 4))
+        if program.code:
+            code[: len(program.code)] = program.code
         registers[: len(program.registers)] = program.registers
         return {
             "ports": len(self.sources),

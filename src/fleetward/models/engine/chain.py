@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from fleetward.models.engine.diagram import diagram_of
 from fleetward.models.engine.graph import Graph
 from fleetward.models.engine.handles import Handles
-from fleetward.models.engine.layout import Layout, Place
+from fleetward.models.engine.layout import Place
 from fleetward.models.engine.outlet import Outlet
 from fleetward.models.engine.records import (
     CHAIN,
@@ -37,8 +38,9 @@ class Chain:
         self.run = run
         self.record = record = structure(CHAIN)
         self.address = ctypes.addressof(record)
-        self.layout = layout = Layout(models, handles)
-        self.graph = Graph(layout, self.address, outlet)
+        diagram = diagram_of(models)
+        self.layout = layout = diagram.layout
+        self.graph = Graph(diagram, self.address, handles, outlet)
         #: Each device's own values for the parameters of each model.
         self.parameters: dict[str, dict[int, dict[str, Any]]] = {name: {} for name in self.models}
         self._rows = np.empty((0, len(layout.template)), np.int64)
@@ -47,11 +49,11 @@ class Chain:
         record.nodes = self.graph.nodes.ctypes.data
         record.nodes_end = record.nodes + len(layout.places) * NODE.itemsize
         record.timers, record.timer_count = self.graph.timers.ctypes.data, len(layout.timed)
-        record.template, record.row_size = layout.template.ctypes.data, layout.template.nbytes
+        record.template, record.row_size = self.graph.template.ctypes.data, layout.template.nbytes
         record.wakes = record.resettable = layout.resettable * WORD
         record.seldom, record.due = layout.seldom * WORD, NEVER
-        record.times_silence = any(place.block.times_silence for place in layout.places)
-        record.late_sink = outlet.for_late(tuple(self.models))
+        record.times_silence = layout.times_silence
+        record.late_sink = self.graph.sinks[diagram.late_sink]
 
     @property
     def rows(self) -> NDArray[np.int64]:
@@ -89,7 +91,7 @@ class Chain:
             self._rows, self._dues = rows, dues
             record.rows, record.dues = rows.ctypes.data, dues.ctypes.data
         record.count = end
-        self.rows[start:] = self.layout.template
+        self.rows[start:] = self.graph.template
         self.rows[start:, self.layout.seldom] = now
         heads = self.heads[start:]
         heads["device"], heads["slot"], heads["skew"] = new, np.arange(start, end), now - self.run.uptime
@@ -105,12 +107,14 @@ class Chain:
         return joined
 
     def remove(self, model: str, key: str, slots: Slots) -> None:
+        if not len(slots):
+            return
         self.membership(model, key)[slots] = False
         keys = self.models[model].selections
         left = slots[~np.any([self.membership(model, each)[slots] for each in keys], axis=0)]
         self.membership(model)[left] = False
         columns = self.layout.columns[model]
-        self.rows[np.ix_(left, columns)] = self.layout.template[columns]
+        self.rows[np.ix_(left, columns)] = self.graph.template[columns]
         for device in self.heads["device"][left].tolist():
             self.parameters[model].pop(device, None)
         self.recount(left)
@@ -148,18 +152,15 @@ class Chain:
         row, changed = self._rows[slot], []
         for place in self.layout.of(model):
             if place.own_params:
-                params, old = place.configure(own), row[place.own_params :][: len(place.params)]
+                params = self.graph.configure(place, own)
                 if isinstance(params, str):
                     row[place.fault] |= PARAMETER_FAULT
                     changed.append(place)
-                elif row[place.fault] & PARAMETER_FAULT or params.tobytes() != old.tobytes():
+                    continue
+                old = row[place.own_params :][: len(params)]
+                if row[place.fault] & PARAMETER_FAULT or params.tobytes() != old.tobytes():
                     if place.starts or row[place.fault] & PARAMETER_FAULT:
                         changed.append(place)
                     row[place.fault] &= ~PARAMETER_FAULT
                     old[:] = params
         return changed
-
-    def memory(self) -> list[NDArray[np.int64]]:
-        """Every word that may be a handle."""
-        constants = [each for place in self.layout.places for each in place.constants()]
-        return [self.rows, self.layout.template, self.graph.inlets["value"], *constants]

@@ -13,14 +13,16 @@ from numpy.typing import NDArray
 
 from fleetward.errors import Invalid
 from fleetward.models import wires
-from fleetward.models.block import MAX_PORTS, Block, Boxed, Port
+from fleetward.models.block import MAX_PORTS, Block, Boxed, InputBlock, Port
 from fleetward.models.engine.handles import Handles
-from fleetward.models.engine.records import stamp
+from fleetward.models.engine.records import WORD, stamp
 from fleetward.models.steps import EARLIEST, NEVER, as_text, register_helpers
 from fleetward.models.wires import BOOLEAN, FLOAT, PULSE, STRING, Wire
 
 #: A Python step that raised returns this, less the handle of its message.
 RAISED = EARLIEST - (1 << 32) - 1
+
+Fields = tuple[tuple[Any, ...], ...]
 
 _STEP = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(ctypes.c_int64), *[ctypes.c_int64] * 7)
 
@@ -33,19 +35,47 @@ def _field(name: str, value: Any) -> tuple[Any, ...]:
     return name, np.float64 if isinstance(value, float | Boxed) else np.int64
 
 
-def record_type(values: Mapping[str, Any]) -> np.dtype[np.void]:
-    return np.dtype([_field(name, value) for name, value in values.items()], align=True)
+def _fields(values: Mapping[str, Any]) -> Fields:
+    return tuple(map(_field, values, values.values()))
 
 
-def pack(values: Mapping[str, Any], handles: Handles) -> NDArray[np.int64]:
+@functools.cache
+def _record_type(fields: Fields) -> np.dtype[np.void]:
+    return np.dtype(list(fields), align=True)
+
+
+@functools.cache
+def _shape(fields: Fields) -> str:
+    return str(_record_type(fields))
+
+
+def _pack(values: Mapping[str, Any], fields: Fields, handles: Handles) -> NDArray[np.int64]:
     """The words of a record with these values."""
-    words = [np.empty(0, np.int64)]
-    for name, value in values.items():
-        if isinstance(value, Boxed | list):
-            words.append(np.array([handles.word(each.value) for each in np.array(value, ndmin=1)]))
-        else:
-            words.append(np.array(value, _field(name, value)[1]).ravel().view(np.int64))
-    return np.concatenate(words)
+
+    def unboxed(value: Any) -> Any:
+        if isinstance(value, list):
+            return [unboxed(each) for each in value]
+        return wires.to_number(handles.word(value.value)) if isinstance(value, Boxed) else value
+
+    record = np.array([tuple(map(unboxed, values.values()))], _record_type(fields))
+    return np.ndarray(record.nbytes // WORD, np.int64, record)
+
+
+def has_step(block: Block) -> bool:
+    return not (isinstance(block, InputBlock) and block.transparent())
+
+
+def first_state(block: Block) -> tuple[list[int], str]:
+    """The words of a new instance's state, and a text that differs if their meaning does."""
+    state = block.state()
+    if not block.implementation().compiled:
+        return [0] if state else [], json.dumps(sorted(state))
+    fields = _fields(state)
+    return _pack(state, fields, Handles()).tolist() if state else [], _shape(fields)
+
+
+def params_size(block: Block) -> int:
+    return _record_type(_fields(block.constants())).itemsize // WORD if block.implementation().compiled else 1
 
 
 def ports_type(ports: tuple[Port, ...], item: Any) -> np.dtype[np.void]:
@@ -60,7 +90,8 @@ def ports_type(ports: tuple[Port, ...], item: Any) -> np.dtype[np.void]:
 
 
 @functools.cache
-def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype[np.void]) -> Any:
+def _compile(definition: type[Block], params: Fields, state: Fields) -> tuple[int, object]:
+    """The address of the step, and what keeps it there."""
     import numba
 
     register_helpers()
@@ -68,41 +99,35 @@ def _compile(definition: type[Block], params: np.dtype[np.void], state: np.dtype
     records = (
         ports_type(inputs, np.float64),
         ports_type(inputs, np.uint8),
-        params,
-        state,
+        _record_type(params),
+        _record_type(state),
         ports_type(definition.outputs, np.float64),
     )
     signature = numba.int64(numba.int64, *map(numba.from_dtype, records))
     try:
-        return numba.njit(signature, cache=True, error_model="numpy", no_cfunc_wrapper=True)(definition.step)
+        step = numba.njit(signature, cache=True, error_model="numpy", no_cfunc_wrapper=True)(definition.step)
     except Exception as error:  # Not only Numba's own: a misspelt port is a KeyError.
         where = inspect.getsourcefile(definition)
         raise Invalid(
             f"the block {definition.type_name()} in {where} does not compile: {type(error).__name__}: {error}"
         ) from None
+    [compiled] = step.overloads.values()
+    return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)), step
 
 
 class CompiledStep:
     def __init__(self, block: Block, handles: Handles) -> None:
-        self._handles = handles
-        self.state = pack(block.state(), handles)
-        self.shape = str(record_type(block.state()))
-        self._types = (block.implementation(), record_type(block.constants()), record_type(block.state()))
+        constants, self._handles = block.constants(), handles
+        self._types = block.implementation(), _fields(constants), _fields(block.state())
+        self.address, _ = _compile(*self._types)
+        self.params = _pack(constants, self._types[1], handles)
 
-    def compile(self) -> Any:
-        [compiled] = _compile(*self._types).overloads.values()
-        return compiled
-
-    @property
-    def address(self) -> int:
-        compiled = self.compile()
-        return int(compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name))
-
-    def params(self, block: Block) -> NDArray[np.int64]:
+    def params_of(self, block: Block) -> NDArray[np.int64]:
+        """For the same block with a device's own parameters."""
         constants = block.constants()
-        if (block.implementation(), record_type(constants), record_type(block.state())) != self._types:
+        if (block.implementation(), _fields(constants), _fields(block.state())) != self._types:
             raise ValueError("changes what the block must remember; give the parameter a default")
-        return pack(constants, self._handles)
+        return _pack(constants, self._types[1], self._handles)
 
 
 class _Fields:
@@ -132,11 +157,10 @@ class PythonStep:
         self._outputs = {port.name: (at, block.output_type(port)) for at, port in enumerate(block.outputs)}
         self._words, self._flags = ctypes.c_int64 * MAX_PORTS, ctypes.c_bool * MAX_PORTS
         self._callback = _STEP(self._call)
-        self.state = np.zeros(1 if self._initial else 0, np.int64)
-        self.shape = json.dumps(sorted(self._initial))
-        self.address = ctypes.cast(self._callback, ctypes.c_void_p).value or 0
+        self.address = ctypes.c_void_p.from_buffer(self._callback).value or 0
+        self.params = self.params_of(block)
 
-    def params(self, block: Block) -> NDArray[np.int64]:
+    def params_of(self, block: Block) -> NDArray[np.int64]:
         self._blocks.append(block)
         return np.array([len(self._blocks) - 1])
 

@@ -51,7 +51,7 @@ class Core:
         self.handles = Handles()
         self.outlet = Outlet(self.run, names, self.handles)
         self.chains: list[Chain] = []
-        self.metrics: frozenset[int] = frozenset()
+        self._sizes: dict[Chain, int] = {}
         self._handle = np.zeros(1, handle_type())
         self._handle["address"] = ctypes.addressof(self.run)
         self._pool = np.zeros(1, WAITING)  # offset 0 ends a list, so the first entry stays unused
@@ -83,16 +83,14 @@ class Core:
         self._routed = np.zeros(_ROUTED_AT_ONCE + sum(len(chain.graph.feeds) for chain in chains), ROUTED)
         self.run.routed = self._routed.ctypes.data
         self.run.routed_enough = self.run.routed + _ROUTED_AT_ONCE * ROUTED.itemsize
-        self.metrics = frozenset(routes)
         self._routes = np.zeros(max(routes, default=0) + 1, np.int64)
         self._routes[list(routes)] = list(routes.values())
         self.run.routes, self.run.routes_size = self._routes.ctypes.data, len(self._routes)
 
     def make_room(self, chain: Chain) -> None:
         """To be called when a chain may have new devices."""
-        self.run.is_large = (
-            sum(each.record.count * each.record.row_size for each in self.chains) > _CACHE_BYTES
-        )
+        self._sizes[chain] = chain.record.count * chain.record.row_size
+        self.run.is_large = sum(self._sizes.values()) > _CACHE_BYTES
         if chain.record.slots_size > len(self._seen):
             self._seen = np.empty(chain.record.slots_size, np.int64)
             self.run.seen, self.run.seen_size = self._seen.ctypes.data, len(self._seen)
@@ -120,7 +118,9 @@ class Core:
         return self._pool[indexes]
 
     def release(self, chain: Chain) -> None:
-        """Frees what waits in a chain that is being dropped."""
+        """Frees the sinks of a chain that is being dropped, and what waits in it."""
+        self.outlet.remove(chain.graph.sinks)
+        self._sizes.pop(chain, None)
         _, entries = self.waiting(chain)
         if len(entries):
             self._pool["next"][entries] = [*(entries[1:] * WAITING.itemsize), self.run.free]
@@ -164,6 +164,8 @@ class Core:
     def sweep(self) -> None:
         """Forgets text and properties that nothing refers to. The outlet must be empty."""
         if len(self.handles) > self._sweep_at:
-            memory = [self._pool["value"], *(words for chain in self.chains for words in chain.memory())]
+            memory = [self._pool["value"]]
+            for chain in self.chains:
+                memory += [chain.rows, *chain.graph.memory()]
             self.handles.keep_only(memory)
             self._sweep_at = 2 * len(self.handles) + _SWEEP_AFTER + sum(words.size for words in memory) // 500

@@ -1,18 +1,21 @@
-"""Writes the nodes and wires of a chain into the records that the driver walks."""
+"""One runner's own copy of a diagram, with real addresses, its blocks' steps and their parameters."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from fleetward.models import wires
-from fleetward.models.block import Channel, CrossDeviceBlock, InputBlock, OutputBlock
-from fleetward.models.chains import links_within_instance
-from fleetward.models.engine.layout import Layout, Place
+from fleetward.models.block import Channel
+from fleetward.models.engine.compiler import prepare
+from fleetward.models.engine.diagram import Diagram
+from fleetward.models.engine.handles import Handles
+from fleetward.models.engine.layout import Place
 from fleetward.models.engine.outlet import Outlet
-from fleetward.models.engine.records import NODE, WIRE, WORD, offset, set_apart
-from fleetward.models.steps import EARLIEST
-from fleetward.models.wires import Conversion
+from fleetward.models.engine.records import NODE, PARAMETER_FAULT, WIRE, set_apart
+
+Words = NDArray[np.int64]
 
 
 @dataclass(frozen=True)
@@ -27,121 +30,58 @@ class Feed:
 
 
 class Graph:
-    def __init__(self, layout: Layout, chain: int, outlet: Outlet) -> None:
-        self._places = layout.places
-        self.nodes = set_apart(len(layout.places), NODE)
-        self.nodes["out"] = wires.SILENT_WORD
-        self.timers = np.array([self._address(place) for place in layout.timed], np.int64)
-        hidden = [(place, port.name) for place in layout.places for port in place.ports if port.hidden]
-        self.inlets = np.zeros(len(hidden), WIRE)
-        self.feeds: list[Feed] = []
-        self._writers: list[Any] = []
-        for index, (place, port) in enumerate(hidden):
-            channels = place.block.feeds() if isinstance(place.block, InputBlock) else {}
-            if port in channels or isinstance(place.block, CrossDeviceBlock):
-                fields = self._into(place, port) | {"chain": chain, "newest": EARLIEST, "named": -1}
-                writers = [each.member for each in layout.places if _writes(each, channels.get(port))]
-                self._writers.append(np.array([*writers, 0], np.int64))
-                _fill(self.inlets[index], fields | {"writers": self._writers[-1].ctypes.data})
-                address = self.inlets.ctypes.data + index * WIRE.itemsize
-                self.feeds.append(Feed(place, port, channels.get(port), self.inlets[index], address))
-        leaving = self._wires(outlet)
-        self.wires = np.zeros(sum(map(len, leaving)), WIRE)
-        at = 0
-        for place, own in zip(layout.places, leaving, strict=True):
-            own.sort(key=lambda wire: wire["source"])
-            self._node(place, at, len(own), outlet)
-            for wire, following in zip(own, [*own[1:], {}], strict=False):
-                _fill(self.wires[at], wire | {"last": following.get("source") != wire["source"]})
-                at += 1
+    def __init__(self, diagram: Diagram, chain: int, handles: Handles, outlet: Outlet) -> None:
+        self._diagram = diagram  # which holds what `writers` point to
+        self.sinks = outlet.add(diagram.sinks)
+        self.nodes = nodes = set_apart(len(diagram.nodes), NODE)
+        self.wires, self.inlets = diagram.wires.copy(), diagram.inlets.copy()
+        nodes[:], start = diagram.nodes, nodes.ctypes.data
+        self.timers = diagram.timers + start
+        for field in "wires", "wires_end":
+            nodes[field] += self.wires.ctypes.data
+        for wires in self.wires, self.inlets:
+            for field in "source", "fresh", "target":
+                wires[field] += start
+            wires["latch"] += start & ~wires["in_row"]
+        nodes["sink"], self.wires["sink"] = self.sinks[nodes["sink"]], self.sinks[self.wires["sink"]]
+        self.inlets["chain"], first = chain, self.inlets.ctypes.data
+        self.feeds = [
+            Feed(*fed, self.inlets[index], first + index * WIRE.itemsize)
+            for index, fed in enumerate(diagram.fed)
+        ]
+        #: The row of a new instance.
+        self.template = diagram.layout.template.copy()
+        self._configured: dict[tuple[int, str], Words | str] = {}
+        self._add_steps(diagram.layout.stepped, handles)
 
-    def _address(self, place: Place, field: str = "dirty") -> int:
-        return int(self.nodes.ctypes.data + place.index * NODE.itemsize + offset(NODE, field))
+    def _add_steps(self, places: list[Place], handles: Handles) -> None:
+        self._steps = {place.index: prepare(place.block, handles) for place in places}
+        self.nodes["step"][list(self._steps)] = [step.address for step in self._steps.values()]
+        params = self.nodes["params"]
+        for place, step in zip(places, self._steps.values(), strict=True):
+            if not place.own_params:
+                params[place.index] = step.params.ctypes.data
+                continue
+            self.template[place.own_params :][: len(step.params)] = step.params
+            if isinstance(self.configure(place, {}), str):
+                self.template[place.fault] = PARAMETER_FAULT
 
-    def _node(self, place: Place, first: int, count: int, outlet: Outlet) -> None:
-        start = self.wires.ctypes.data + first * WIRE.itemsize
-        fields = {
-            "step": place.step.address if place.step else 0,
-            "inputs": place.inputs * WORD,
-            "state": place.state.start * WORD,
-            "params": place.own_params * WORD or place.params.ctypes.data,
-            "own_params": -1 if place.own_params else 0,
-            "wake": place.wake * WORD,
-            "wires": start,
-            "wires_end": start + count * WIRE.itemsize,
-            "fault": place.fault * WORD,
-            "member": place.member,
-            "starts": place.starts,
-            "silence": place.block.times_silence,
-            "sink": outlet.for_faults(place.model.name, place.node.name),
-        }
-        _fill(self.nodes[place.index], fields)
+    def configure(self, place: Place, values: Mapping[str, Any]) -> Words | str:
+        """The params for a device with these values of the model's parameters, or what is wrong with them."""
+        key = place.index, repr([values.get(name) for name in place.node.per_device.values()])
+        if key not in self._configured:
+            try:
+                self._configured[key] = self._steps[place.index].params_of(place.block_for(values))
+            except ValueError as error:
+                self._configured[key] = str(error)
+        return self._configured[key]
 
-    def _into(self, place: Place, port: str) -> dict[str, int]:
-        index = place.port_index(port)
-        return {
-            "latch": (place.inputs + index) * WORD if place.step else self._address(place, "out"),
-            "in_row": -1 if place.step else 0,
-            "fresh": self._address(place, "fresh") + index,
-            "target": self._address(place),
-            "port": index,
-            "fired": place.fired.get(port, 0) * WORD,
-            "member": place.member,
-        }
-
-    def _from(self, place: Place, port: str, conversion: Conversion | None) -> dict[str, int]:
-        assert conversion is not None
-        index = [output.name for output in place.block.outputs].index(port)
-        return {"source": self._address(place, "out") + index * WORD, "conversion": conversion}
-
-    def _wires(self, outlet: Outlet) -> list[list[dict[str, int]]]:
-        """The wires that leave each block."""
-        leaving: list[list[dict[str, int]]] = [[] for _ in self._places]
-        named = {(place.model.name, place.node.name): place for place in self._places}
-        uniform: set[int] = set()
-        for place in self._places:
-            origins = [named[place.model.name, source.block] for source in place.node.sources.values()]
-            for origin, (port, source) in zip(origins, place.node.sources.items(), strict=True):
-                conversion = wires.conversion(
-                    place.block.sources[port], place.ports[place.port_index(port)].type
-                )
-                leaving[origin.index].append(
-                    self._from(origin, source.port, conversion) | self._into(place, port)
-                )
-            if _is_uniform(place, all(origin.index in uniform for origin in origins)):
-                uniform.add(place.index)
-            if isinstance(place.block, OutputBlock):
-                sink = outlet.for_effects(
-                    place.model.name, place.node.name, place.block, place.index in uniform
-                )
-                leaving[place.index].append(self._from(place, "effect", Conversion.EFFECT) | {"sink": sink})
-                port = "chained" if any(each.name == "chained" for each in place.block.outputs) else "effect"
-                leaving[place.index] += [
-                    self._from(place, port, Conversion.CHAIN) | self._into(feed.place, feed.port)
-                    for feed in self.feeds
-                    if _writes(place, feed.channel)
-                ]
-        return leaving
-
-
-def _writes(place: Place, channel: Channel | None) -> bool:
-    block = place.block
-    return (
-        channel is not None
-        and isinstance(block, OutputBlock)
-        and links_within_instance(block.target(), channel)
-    )
-
-
-def _is_uniform(place: Place, sources_are: bool) -> bool:
-    """Whether a block gives the same for every device."""
-    if isinstance(place.block, InputBlock):
-        return place.block.device is not None
-    if isinstance(place.block, CrossDeviceBlock):
-        return place.block.uniform
-    return sources_are and not place.node.per_device
-
-
-def _fill(record: Any, fields: dict[str, int]) -> None:
-    for name, value in fields.items():
-        record[name] = value
+    def memory(self) -> list[Words]:
+        """Every word that may be a handle."""
+        configured = (each for each in self._configured.values() if not isinstance(each, str))
+        return [
+            self.template,
+            self.inlets["value"],
+            *(each.params for each in self._steps.values()),
+            *configured,
+        ]

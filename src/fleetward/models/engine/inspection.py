@@ -56,16 +56,15 @@ class Counters(Value):
 
 def failed_slots(chain: Chain, model: str) -> Slots:
     slots = np.flatnonzero((chain.heads["faults"] != 0) & chain.membership(model))
-    columns = [place.fault for place in chain.layout.of(model)]
-    return slots[chain.rows[slots[:, None], columns].any(axis=1)]
+    return slots[chain.rows[slots, chain.layout.faults_of(model)].any(axis=1)]
 
 
 def failures(core: Core, chain: Chain, model: str, slots: Slots) -> Iterator[Failure]:
     core.outlet.note_failures()
-    for place in chain.layout.of(model):
-        faulty, name = slots[chain.rows[slots, place.fault] != 0], place.node.name
-        if not len(faulty):
-            continue
+    places, faults = chain.layout.of(model), chain.rows[slots, chain.layout.faults_of(model)]
+    for column in np.flatnonzero(faults.any(axis=0)):
+        place, faulty = places[column], slots[faults[:, column] != 0]
+        name = place.node.name
         ports: dict[int, str | None] = {1 << index: port.name for index, port in enumerate(place.ports)}
         ports |= {STEP_FAULT: None, PARAMETER_FAULT: None}
         for device, fault in zip(
@@ -73,7 +72,10 @@ def failures(core: Core, chain: Chain, model: str, slots: Slots) -> Iterator[Fai
         ):
             for bit, port in ports.items():
                 if fault & bit == PARAMETER_FAULT:
-                    since, cause = None, str(place.configure(chain.parameters[model].get(device, {})))
+                    since, cause = (
+                        None,
+                        str(chain.graph.configure(place, chain.parameters[model].get(device, {}))),
+                    )
                 elif fault & bit:
                     since, cause = core.outlet.causes[model, name, device, bit]
                 else:
@@ -93,7 +95,7 @@ def probe(core: Core, chain: Chain, model: str, slot: int) -> Probe:
 
 
 def _wire(core: Core, place: Place, port: str, row: list[int]) -> ProbedWire:
-    index, source = place.port_index(port), place.block.sources[port]
+    index, source = place.port_index[port], place.block.sources[port]
     word, target = row[place.inputs + index], place.ports[index].type
     value: Any = core.handles.value(word)
     if target is BOOLEAN:

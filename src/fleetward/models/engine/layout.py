@@ -3,53 +3,36 @@
 import functools
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pydantic import ValidationError
 
 from fleetward.models import templates, wires
-from fleetward.models.block import Block, InputBlock, Port
+from fleetward.models.block import Block, InputBlock
 from fleetward.models.document import wording
-from fleetward.models.engine.compiler import CompiledStep, PythonStep, prepare
-from fleetward.models.engine.handles import Handles
-from fleetward.models.engine.records import INSTANCE, PARAMETER_FAULT, SELDOM, WORD
+from fleetward.models.engine.compiler import first_state, has_step, params_size
+from fleetward.models.engine.records import INSTANCE, SELDOM, WORD
 from fleetward.models.model import Model, Node
 from fleetward.models.steps import EARLIEST, NEVER
 from fleetward.models.wires import BOOLEAN, PULSE
 
+_as_json = json.JSONEncoder(default=str).encode
 
-@dataclass
+
 class Place:
     """One block of a chain. The numbers are columns of a row, in words; 0 stands for none."""
 
-    model: Model
-    node: Node
-    index: int
-    step: CompiledStep | PythonStep | None  # None for an input block that needs no step
-    params: NDArray[np.int64]
-    member: int = 0  # in bytes
-    inputs: int = 0
-    own_params: int = 0
-    wake: int = 0
-    state: slice = field(default_factory=lambda: slice(0, 0))
-    fired: dict[str, int] = field(default_factory=dict)  # when each input last had a pulse
-    fault: int = 0
-    _configured: dict[str, NDArray[np.int64] | str] = field(default_factory=dict)
-
-    @property
-    def block(self) -> Block:
-        return self.node.block
-
-    @property
-    def ports(self) -> tuple[Port, ...]:
-        return self.block.ports()
-
-    @property
-    def starts(self) -> bool:
-        return self.step is not None and self.block.starts
+    def __init__(self, model: Model, node: Node, index: int) -> None:
+        self.model, self.node, self.block, self.index = model, node, node.block, index
+        self.ports = node.block.ports()
+        self.port_index = {port.name: at for at, port in enumerate(self.ports)}
+        self.stepped = has_step(node.block)
+        self.starts = self.stepped and node.block.starts
+        self.member = 0  # in bytes
+        self.inputs = self.own_params = self.wake = self.fault = 0
+        self.state, self.shape = slice(0, 0), ""
+        self.fired: dict[str, int] = {}  # when each input last had a pulse
 
     @functools.cached_property
     def wiring(self) -> dict[str, str]:
@@ -62,36 +45,19 @@ class Place:
     @functools.cached_property
     def latch_columns(self) -> dict[str, list[int]]:
         return {
-            port: [self.inputs + self.port_index(port), *([self.fired[port]] if port in self.fired else [])]
+            port: [self.inputs + self.port_index[port], *([self.fired[port]] if port in self.fired else [])]
             for port in self.wiring
-            if self.step
+            if self.stepped
         }
 
     @functools.cached_property
     def identity(self) -> str:
         """An edit keeps the block's state if it leaves this alone."""
         parameters = self.block.model_dump(exclude={"devices", *self.node.per_device})
-        shape = self.step.shape if self.step else ""
-        return json.dumps([self.block.type_name(), parameters, self.node.per_device, shape], default=str)
+        return _as_json([self.block.type_name(), parameters, self.node.per_device, self.shape])
 
-    def port_index(self, name: str) -> int:
-        return [port.name for port in self.ports].index(name)
-
-    def constants(self) -> list[NDArray[np.int64]]:
-        return [self.params, *(each for each in self._configured.values() if not isinstance(each, str))]
-
-    def configure(self, values: Mapping[str, Any]) -> NDArray[np.int64] | str:
-        """The params for a device with these values of the model's parameters, or what is wrong with them."""
-        key = repr([values.get(name) for name in self.node.per_device.values()])
-        if key not in self._configured:
-            try:
-                self._configured[key] = self._params(values)
-            except ValueError as error:
-                self._configured[key] = str(error)
-        return self._configured[key]
-
-    def _params(self, values: Mapping[str, Any]) -> NDArray[np.int64]:
-        assert self.step
+    def block_for(self, values: Mapping[str, Any]) -> Block:
+        """With a device's values of the model's parameters. Raises ValueError if they do not suit."""
         given = dict(self.node.given)
         for key, name in self.node.per_device.items():
             parameter = self.model.document.parameters[name]
@@ -106,7 +72,7 @@ class Place:
             elif name not in self.model.arguments and not parameter.optional:
                 raise ValueError(f"the device's {source} is not set, and the parameter {name} has no default")
         try:
-            return self.step.params(self.block.model_validate(given | {"sources": self.block.sources}))
+            return self.block.model_validate(given | {"sources": self.block.sources})
         except ValidationError as error:
             first = error.errors()[0]
             raise ValueError(
@@ -117,14 +83,9 @@ class Place:
 class Layout:
     """What an evaluation touches comes first. `resettable` to `seldom` is what a restart puts back."""
 
-    def __init__(self, models: Sequence[Model], handles: Handles) -> None:
-        self.places: list[Place] = []
-        for model in models:
-            for node in model.nodes:
-                transparent = isinstance(node.block, InputBlock) and node.block.transparent()
-                step = None if transparent else prepare(node.block, handles)
-                params = step.params(node.block) if step else np.empty(0, np.int64)
-                self.places.append(Place(model, node, len(self.places), step, params))
+    def __init__(self, models: Sequence[Model]) -> None:
+        nodes = ((model, node) for model in models for node in model.nodes)
+        self.places = [Place(model, node, index) for index, (model, node) in enumerate(nodes)]
         self._of = {model.name: [each for each in self.places if each.model is model] for model in models}
         self._words = [0] * (INSTANCE.itemsize // WORD)
         #: The words that belong to each model, which a device loses on leaving it.
@@ -132,8 +93,9 @@ class Layout:
         #: The byte that says whether a device is in a selection of a model; with key None, in any of them.
         self.members: dict[tuple[str, str | None], int] = {}
         self._lay_members(models)
-        stepped = [place for place in self.places if place.step]
-        faults = {place.index: self._lay_lasting(place) for place in stepped}
+        self.stepped = stepped = [place for place in self.places if place.stepped]
+        for place in stepped:
+            self._lay_lasting(place)
         self.resettable = len(self._words)
         self.timed = [place for place in stepped if place.block.has_timers() or place.starts]
         for place in self.timed:
@@ -148,14 +110,18 @@ class Layout:
         self.seldom = len(self._words)
         self._words += [0 if name == "excused" else EARLIEST for name in SELDOM.names or ()]
         for place in self.places:
-            place.fault = self._add(place, [faults.get(place.index, 0)])
+            place.fault = self._add(place, [0])
         self.faults = slice(len(self._words) - len(self.places), len(self._words))
         self.template = np.array(self._words, np.int64)
+        self.times_silence = any(place.block.times_silence for place in self.places)
 
     def of(self, model: str) -> list[Place]:
         return self._of[model]
 
-    def _add(self, place: Place, words: Any) -> int:
+    def faults_of(self, model: str) -> slice:
+        return slice(self._of[model][0].fault, self._of[model][-1].fault + 1)
+
+    def _add(self, place: Place, words: list[int]) -> int:
         start = len(self._words)
         self._words.extend(words)
         self.columns[place.model.name].extend(range(start, len(self._words)))
@@ -172,21 +138,18 @@ class Layout:
         for place in self.places:
             place.member = self.members[place.model.name, place.node.selection]
 
-    def _lay_lasting(self, place: Place) -> int:
-        """What came from outside the device outlasts a restart. Returns the block's first fault word."""
+    def _lay_lasting(self, place: Place) -> None:
+        """What came from outside the device outlasts a restart."""
         if isinstance(place.block, InputBlock):
             self._lay_latches(place)
-        if not place.node.per_device:
-            return 0
-        place.own_params = self._add(place, place.params)
-        return PARAMETER_FAULT if isinstance(place.configure({}), str) else 0
+        if place.node.per_device:
+            place.own_params = self._add(place, [0] * params_size(place.block))
 
     def _lay_state(self, place: Place) -> None:
-        assert place.step
         if not isinstance(place.block, InputBlock):
             self._lay_latches(place)
-        start = self._add(place, place.step.state)
-        place.state = slice(start, len(self._words))
+        words, place.shape = first_state(place.block)
+        place.state = slice(self._add(place, words), len(self._words))
 
     def _lay_latches(self, place: Place) -> None:
         unset = [wires.UNSET_WORD if port.type is BOOLEAN else wires.ABSENT_WORD for port in place.ports]

@@ -2,9 +2,8 @@
 
 import ctypes
 from collections import Counter
-from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -12,7 +11,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from fleetward.models import wires
-from fleetward.models.block import OutputBlock
+from fleetward.models.block import Channel, OutputBlock
 from fleetward.models.effects import Action, Effects, Late, Names, Origin, Output
 from fleetward.models.engine.compiler import RAISED
 from fleetward.models.engine.handles import Handles
@@ -42,22 +41,47 @@ class _Use(IntEnum):
     LATE = 4
 
 
-@dataclass
-class _Sink:
+_KEPT = {"measurement": _Use.MEASUREMENT, "event": _Use.EVENT}
+
+
+class Sink(NamedTuple):
+    """Where the driver puts one block's effects or faults, or a chain's late readings."""
+
     use: _Use
-    models: tuple[str, ...]
-    name: str = ""
+    output: Output
+    models: tuple[str, ...] = ()
     block: OutputBlock | None = None
-    #: Set where every instance would send the same to one named device: the first to do so speaks for all.
-    newest: int | None = None
+    target: Channel | None = None
+    #: Whether every instance would send the same to one named device. The first to do so speaks for all.
+    once: bool = False
+
+    @classmethod
+    def for_effects(cls, model: str, name: str, block: OutputBlock, uniform: bool) -> "Sink":
+        target = block.target()
+        use = _KEPT.get(target.kind, _Use.ACTION)
+        return cls(use, Output(model, name), (), block, target, uniform and target.device is not None)
+
+    @classmethod
+    def for_faults(cls, model: str, name: str) -> "Sink":
+        return cls(_Use.FAULT, Output(model, name))
+
+    @classmethod
+    def for_late(cls, models: tuple[str, ...]) -> "Sink":
+        return cls(_Use.LATE, Output(models[0], ""), models)
+
+
+_UNUSED = Sink.for_late(("",))
 
 
 class Outlet:
-    """Sinks are only ever added, so rows that wait here outlast an edit."""
+    """Rows that wait here outlast an edit, so a sink that was removed is only used again once none do."""
 
     def __init__(self, run: Any, names: Names, handles: Handles) -> None:
         self._run, self._names, self._handles = run, names, handles
-        self._sinks: list[_Sink] = []
+        self._sinks: list[Sink] = []
+        self._removed: list[int] = []
+        self._free: list[int] = []
+        self._said: dict[int, int] = {}  # the last time that each sink with `once` has spoken
         self._columns = {name: np.empty(0, kind) for name, kind in _COLUMNS.items()}
         self._callback = CALLBACK(self._grow)
         run.grow_effects = ctypes.cast(self._callback, ctypes.c_void_p).value
@@ -69,43 +93,45 @@ class Outlet:
         self.late: Counter[str] = Counter()
         self.resolve()
 
-    def for_effects(self, model: str, name: str, block: OutputBlock, uniform: bool) -> int:
-        channel = block.target()
-        use = {"measurement": _Use.MEASUREMENT, "event": _Use.EVENT}.get(channel.kind, _Use.ACTION)
-        return self._add(_Sink(use, (model,), name, block, EARLIEST if uniform and channel.device else None))
+    def add(self, sinks: list[Sink]) -> NDArray[np.int64]:
+        """Returns their numbers. They work after the next `resolve`."""
+        if self._removed and not self._run.emitted:
+            self._fold_counts()
+            for index in self._removed:
+                self._sinks[index] = _UNUSED
+                self._said.pop(index, None)
+            self._free, self._removed = self._free + self._removed, []
+        reused, self._free = self._free[: len(sinks)], self._free[len(sinks) :]
+        for index, sink in zip(reused, sinks, strict=False):
+            self._sinks[index] = sink
+        end = len(self._sinks)
+        self._sinks += sinks[len(reused) :]
+        return np.array([*reused, *range(end, len(self._sinks))], np.int64)
 
-    def for_faults(self, model: str, name: str) -> int:
-        return self._add(_Sink(_Use.FAULT, (model,), name))
-
-    def for_late(self, models: tuple[str, ...]) -> int:
-        return self._add(_Sink(_Use.LATE, models))
-
-    def _add(self, sink: _Sink) -> int:
-        self._sinks.append(sink)
-        return len(self._sinks) - 1
+    def remove(self, numbers: NDArray[np.int64]) -> None:
+        self._removed += numbers.tolist()
 
     def resolve(self) -> None:
         """Looks up the metrics and devices that the sinks name."""
         self._fold_counts()
-        self._counts = np.zeros(len(self._sinks), np.int64)
-        self._waiting = np.pad(self._waiting, (0, len(self._sinks) - len(self._waiting)))
+        count = len(self._sinks)
+        self._counts = np.zeros(count, np.int64)
+        self._waiting = np.concatenate([self._waiting, self._counts[len(self._waiting) :]])
         self._run.counts = self._waiting.ctypes.data
-        self._uses = np.array([sink.use for sink in self._sinks], np.uint8)
-        self._metrics = np.zeros(len(self._sinks), np.uint32)
-        self._targets = np.full(len(self._sinks), _TRIGGER)
-        self._table = tuple(Output(sink.models[0], sink.name) for sink in self._sinks)
-        for index, sink in enumerate(self._sinks):
-            if sink.block:
-                channel = sink.block.target()
-                if sink.use <= _Use.EVENT:
-                    self._metrics[index] = self._names.metric_id(channel.name, sink.use is _Use.EVENT)
-                if channel.device:
-                    device = self._names.device_id(channel.device)
-                    self._targets[index] = _UNREGISTERED if device is None else device
-        timed = [sink.block is not None and "time" in sink.block.sources for sink in self._sinks]
-        self._unusual = (
-            (self._uses != _Use.MEASUREMENT) | (self._targets != _TRIGGER) | np.array(timed, bool)
-        ).astype(np.int64)
+        self._uses = np.frombuffer(bytes(sink.use for sink in self._sinks), np.uint8)
+        self._table = tuple(sink.output for sink in self._sinks)
+        self._metrics, self._targets = np.zeros(count, np.uint32), np.full(count, _TRIGGER)
+        self._unusual = np.ones(count, np.int64)
+        for index, (use, _, _, block, target, _) in enumerate(self._sinks):
+            if block is None or target is None:
+                continue
+            if use <= _Use.EVENT:
+                self._metrics[index] = self._names.metric_id(target.name, use is _Use.EVENT)
+            if target.device:
+                device = self._names.device_id(target.device)
+                self._targets[index] = _UNREGISTERED if device is None else device
+            elif use is _Use.MEASUREMENT and "time" not in block.sources:
+                self._unusual[index] = 0
 
     @property
     def outputs(self) -> Counter[str]:
@@ -114,7 +140,7 @@ class Outlet:
 
     def _fold_counts(self) -> None:
         for index in np.flatnonzero(self._counts).tolist():
-            self._outputs[self._sinks[index].models[0]] += int(self._counts[index])
+            self._outputs[self._table[index].model] += int(self._counts[index])
         self._counts[:] = 0
 
     def _grow(self, capacity: int) -> int:
@@ -130,13 +156,14 @@ class Outlet:
         return [column[:end] for column in self._columns.values()]
 
     def note_failures(self) -> None:
+        if not self._run.emitted:
+            return
         rows = self._rows()
         failed = self._uses[rows[0]] == _Use.FAULT
         for index, device, since, word, bit in zip(
             *(column[failed].tolist() for column in rows), strict=True
         ):
-            sink = self._sinks[index]
-            self.causes[sink.models[0], sink.name, device, bit] = since, self._cause(word, bit)
+            self.causes[*self._table[index], device, bit] = since, self._cause(word, bit)
 
     def _cause(self, word: int, bit: int) -> str:
         if bit == STEP_FAULT:
@@ -198,11 +225,12 @@ class Outlet:
         sink, own = self._sinks[index], rows[0] == index
         keep = ~own
         if self._targets[index] != _UNREGISTERED:
-            if sink.newest is None:
+            if not sink.once:
                 return rows, int(own.sum())
             times, first = np.unique(rows[2][own], return_index=True)
-            keep[np.flatnonzero(own)[first[times > sink.newest]]] = True
-            sink.newest = max(sink.newest, int(times[-1]))
+            said = self._said.get(index, EARLIEST)
+            keep[np.flatnonzero(own)[first[times > said]]] = True
+            self._said[index] = max(said, int(times[-1]))
         return [column[keep] for column in rows], int(keep[own].sum())
 
     def _devices(self, sinks: NDArray[Any], triggers: NDArray[Any]) -> NDArray[np.uint32]:
@@ -230,10 +258,8 @@ class Outlet:
         for index, device, trigger, time, at, word in zip(*(each.tolist() for each in columns), strict=True):
             sink = self._sinks[index]
             assert sink.block
-            trigger = trigger if sink.newest is None else device
-            origin = Origin(
-                model=sink.models[0], block=sink.name, device=device, trigger=trigger, time=time, evaluated=at
-            )
+            (model, name), trigger = sink.output, device if sink.once else trigger
+            origin = Origin(model=model, block=name, device=device, trigger=trigger, time=time, evaluated=at)
             actions.append(sink.block.action(origin, self._handles.value(word)))
         return actions
 

@@ -8,15 +8,15 @@ from numpy.typing import NDArray
 
 from fleetward.errors import NotFound
 from fleetward.models import chains
-from fleetward.models.block import CrossDeviceBlock, InputBlock
 from fleetward.models.effects import Effects, Names, Signal
 from fleetward.models.engine import inspection, snapshots
 from fleetward.models.engine.chain import Chain
-from fleetward.models.engine.compiler import CompiledStep
+from fleetward.models.engine.compiler import has_step, prepare
 from fleetward.models.engine.core import Core, driver
 from fleetward.models.engine.exchange import Exchange, Round
 from fleetward.models.engine.graph import Feed
 from fleetward.models.engine.handles import Handles
+from fleetward.models.engine.layout import Place
 from fleetward.models.engine.records import TIMER_STREAK
 from fleetward.models.model import Model
 from fleetward.models.steps import EARLIEST, NEVER
@@ -28,20 +28,16 @@ _HELD = ("measurement", "shadow", "attribute")
 
 
 def _ids(devices: Iterable[int]) -> NDArray[np.int64]:
-    return np.unique(devices if isinstance(devices, np.ndarray) else np.fromiter(devices, np.int64)).astype(
-        np.int64
-    )
+    ids = devices.astype(np.int64) if isinstance(devices, np.ndarray) else np.fromiter(devices, np.int64)
+    return ids if (ids[1:] > ids[:-1]).all() else np.unique(ids)
 
 
 def precompile(model: Model) -> None:
     """Does the slow part of a first `load`, and refuses a block that does not compile."""
     driver()
-    handles = Handles()
     for node in model.nodes:
-        if node.block.implementation().compiled and not (
-            isinstance(node.block, InputBlock) and node.block.transparent()
-        ):
-            CompiledStep(node.block, handles).compile()
+        if has_step(node.block):
+            prepare(node.block, Handles())
 
 
 class Runner:
@@ -70,16 +66,8 @@ class Runner:
         self._exchange = exchange or Exchange()
         self._chain_of: dict[str, Chain] = {}
         self._listeners: dict[str, list[tuple[Chain, Feed]]] = {}
-        self._rounds: dict[int, Round] = {}
+        self._rounds: dict[tuple[Chain, Place], Round] = {}
         self._restored = False
-
-    @property
-    def metrics(self) -> frozenset[int]:
-        return self._core.metrics
-
-    def close(self) -> None:
-        self._exchange.take_part(self._core, ())
-        self._rounds = {}
 
     def load(self, models: Iterable[Model], isolated: Collection[str] = ()) -> None:
         """Replaces the set of models. Members stay, and so does the state of blocks that are unchanged."""
@@ -93,7 +81,7 @@ class Runner:
             old = self._chain_of.get(group[0].name)
             unchanged = old is not None and old.models == {model.name: model for model in group}
             loaded.append(old if old and unchanged else Chain(group, self._run, core.handles, core.outlet))
-        before, dropped = self._chain_of, [chain for chain in core.chains if chain not in loaded]
+        before, dropped = self._chain_of, set(core.chains).difference(loaded)
         self._chain_of = {name: chain for chain in loaded for name in chain.models}
         core.link(loaded)
         for name, chain in self._chain_of.items():
@@ -112,11 +100,10 @@ class Runner:
 
     def _join_rounds(self) -> None:
         self._rounds = {
-            id(place): self._rounds.get(id(place))
+            (chain, place): self._rounds.get((chain, place))
             or Round(self._core, self._exchange, chain, place, self.now)
             for chain in self._core.chains
-            for place in chain.layout.places
-            if isinstance(place.block, CrossDeviceBlock)
+            for place in dict.fromkeys(feed.place for feed in chain.graph.feeds if feed.channel is None)
         }
         self._exchange.take_part(self._core, [each.topic for each in self._rounds.values()])
 

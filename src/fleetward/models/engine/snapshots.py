@@ -1,7 +1,7 @@
 """A model's state apart from any layout, so that it fits again after a restart, an edit or a new chain."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import msgspec
@@ -68,11 +68,12 @@ def save(core: Core, chain: Chain, model: str) -> SavedModel:
     rows = chain.rows.take(slots, axis=0)
     heads = heads_of(rows)
     heads["skew"] += core.run.uptime  # the clock itself, which means the same to any runner
+    rows[:, chain.layout.faults] &= ~PARAMETER_FAULT
     blocks = {}
     for place in chain.layout.of(model):
         latches = {port: rows.take(columns, axis=1) for port, columns in place.latch_columns.items()}
         wake = rows[:, place.wake : place.wake + bool(place.wake)]
-        fault = rows[:, place.fault] & ~PARAMETER_FAULT
+        fault = rows[:, place.fault]
         blocks[place.node.name] = SavedBlock(
             place.identity, place.wiring, rows[:, place.state], wake, fault, latches, {}, {}
         )
@@ -109,7 +110,9 @@ def restore(core: Core, chain: Chain, model: str, saved: SavedModel, now: int, k
         chain.membership(model, key)[chain.find(saved.devices[rows[kept[rows]]])] = True
     _restore_clocks(chain, slots, saved.clocks[kept])
     places = chain.layout.of(model)
-    whole = [_restore_block(chain, place, saved.blocks.get(place.node.name), slots, kept) for place in places]
+    words = _Words()
+    whole = [words.add_block(place, saved.blocks.get(place.node.name)) for place in places]
+    words.write(chain, slots, kept)
     for device, values in json.loads(saved.parameters):
         chain.set_parameters(model, device, values)
     # New wires need the values that constants and shadows gave at the start.
@@ -119,8 +122,8 @@ def restore(core: Core, chain: Chain, model: str, saved: SavedModel, now: int, k
         block = saved.blocks.get(feed.place.node.name)
         if feed.place.model.name == model and block and block.identity == feed.place.identity:
             waiting = block.waiting[feed.port]
-            devices, times, words = waiting[np.isin(waiting[:, 0], saved.devices[kept])].T
-            core.post(feed, devices, times, words, Task.REQUEUE)
+            devices, times, values = waiting[np.isin(waiting[:, 0], saved.devices[kept])].T
+            core.post(feed, devices, times, values, Task.REQUEUE)
             feed.wire["newest"], feed.wire["value"] = block.broadcast[feed.port]
 
 
@@ -134,26 +137,45 @@ def _restore_clocks(chain: Chain, slots: Slots, clocks: NDArray[np.int64]) -> No
     chain.rows[slots, chain.layout.seldom : chain.layout.faults.start] = clocks[:, len(_CLOCK) :]
 
 
-def _restore_block(chain: Chain, place: Place, saved: SavedBlock | None, slots: Slots, kept: Any) -> bool:
-    """Returns whether the block is as it was."""
-    if saved is None:
-        return False
-    same, wiring = saved.identity == place.identity, place.wiring
-    for port, words in saved.latches.items():
-        if place.step and wiring.get(port) == saved.wiring[port]:
-            columns = place.latch_columns[port]
-            # A changed block keeps the values on its wires, but takes a condition that holds as news.
-            if same or (
-                len(columns) == words.shape[1] and place.ports[place.port_index(port)].type is not PULSE
-            ):
-                chain.rows[slots[:, None], columns] = words[kept]
-    if same:
-        chain.rows[slots, place.state] = saved.state[kept]
-        chain.rows[slots, place.wake : place.wake + bool(place.wake)] = saved.wake[kept]
-    if same and wiring == saved.wiring:
-        chain.rows[slots, place.fault] |= saved.fault[kept]
-        return True
-    return False
+class _Words:
+    """What a model's blocks keep of their saved words, gathered to be written at once."""
+
+    def __init__(self) -> None:
+        self._columns: list[int] = []
+        self._words: list[NDArray[np.int64]] = []
+        self._faults: dict[int, NDArray[np.int64]] = {}
+
+    def add_block(self, place: Place, saved: SavedBlock | None) -> bool:
+        """Returns whether the block is as it was."""
+        if saved is None:
+            return False
+        same, wiring = saved.identity == place.identity, place.wiring
+        for port, words in saved.latches.items():
+            if place.stepped and wiring.get(port) == saved.wiring[port]:
+                columns, is_pulse = (
+                    place.latch_columns[port],
+                    place.ports[place.port_index[port]].type is PULSE,
+                )
+                # A changed block keeps the values on its wires, but takes a condition that holds as news.
+                if same or (len(columns) == words.shape[1] and not is_pulse):
+                    self._add(columns, words)
+        if same:
+            self._add(range(place.state.start, place.state.stop), saved.state)
+            if place.wake:
+                self._add([place.wake], saved.wake)
+        if whole := same and wiring == saved.wiring:
+            self._faults[place.fault] = saved.fault
+        return whole
+
+    def _add(self, columns: Iterable[int], words: NDArray[np.int64]) -> None:
+        self._columns += columns
+        self._words.append(words)
+
+    def write(self, chain: Chain, slots: Slots, kept: Any) -> None:
+        if self._columns:
+            chain.rows[slots[:, None], self._columns] = np.concatenate(self._words, axis=1)[kept]
+        if self._faults:
+            chain.rows[slots[:, None], list(self._faults)] |= np.array(list(self._faults.values())).T[kept]
 
 
 def _pack(words: Any) -> Any:

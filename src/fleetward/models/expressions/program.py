@@ -1,6 +1,7 @@
 """Checks the types of an expression, and translates it into bytecode."""
 
 import difflib
+import functools
 import json
 import operator
 from collections.abc import Callable, Mapping
@@ -43,8 +44,13 @@ class _Term(NamedTuple):
 
 
 def translate(text: str, inputs: Mapping[str, Wire]) -> Program:
-    """Raises ValueError, with the position at fault."""
-    translator = _Translator(dict(list(inputs.items())[:MAX_PORTS]))
+    """Raises ValueError, with the position at fault. The program is shared, and must not be changed."""
+    return _translate(text, tuple(inputs.items())[:MAX_PORTS])
+
+
+@functools.lru_cache(1024)
+def _translate(text: str, inputs: tuple[tuple[str, Wire], ...]) -> Program:
+    translator = _Translator(dict(inputs))
     program, term = translator.program, translator.term(syntax.parse(text))
     program.result, program.type = term.register, {B: BOOLEAN, S: STRING, A: ANY}.get(term.type, FLOAT)
     return program

@@ -59,7 +59,6 @@ def _parser() -> Lark:
     return Lark(_GRAMMAR, start="choice", parser="lalr", propagate_positions=True)
 
 
-@functools.lru_cache(1024)
 def parse(text: str) -> Tree[Token]:
     """Raises ValueError, with the position at fault."""
     if len(text) > LENGTH.value:
