@@ -3,6 +3,7 @@
 import pytest
 
 from fleetward.errors import Conflict, Invalid
+from fleetward.fleet import Selection
 from fleetward.times import DAY, MINUTE
 
 
@@ -80,7 +81,7 @@ def test_each_device_rolls_back_to_what_it_had(world):
     world.register("a", "b", "unknown", "failed", "late", "fails-late", "untouched")
     one = release(world, "1", {"devices": ["a", "failed", "late", "fails-late"]})
     two = world.upload("2")
-    world.do(world.rollouts.record_installed, world.fleet.names.ids_of(["b"]), two)
+    world.rollouts.set_baseline(two, Selection(query="thingName:b"))
     world.finish(["a", "failed", "late", "fails-late"])
     release(world, "3")
     world.finish(["a", "b", "unknown"])

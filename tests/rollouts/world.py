@@ -1,7 +1,7 @@
 """A fleet and its rollouts with no network or upkeep thread, so that a test decides what happens when."""
 
 from fleetward.fleet import DeviceEdit, Fleet, NewDevice
-from fleetward.rollouts import NewRollout, Report, Rollouts
+from fleetward.rollouts import EVERYONE, NewRollout, Report, Rollouts
 from fleetward.rollouts.artifacts import ArtifactDetails, Artifacts
 from fleetward.settings import Settings
 
@@ -18,7 +18,8 @@ class World:
         self.fleet = Fleet(self.storage)
         self.artifacts = Artifacts(self.storage, Settings())
         self.rollouts = Rollouts(self.storage, self.fleet, self.artifacts)
-        self.rollouts.on_notices(self.notices.extend, lambda device: True)
+        self.rollouts.on_notices(self.notices.extend)
+        self.rollouts.attendance.start_listening(EVERYONE)
         self.fleet.start()
         self.artifacts.start()
 

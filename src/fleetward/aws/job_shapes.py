@@ -57,7 +57,7 @@ class Update(Start, kw_only=True):
 
 def fetch(rollouts: Rollouts, tx: Transaction, thing: str, job: str, number: int | None) -> Execution | None:
     if job == "$next":
-        return next(iter(rollouts.pending(tx, thing)), None)
+        return rollouts.next(tx, thing)
     execution = rollouts.fetch(tx, thing, job, number or None)
     if execution.status not in PENDING:
         raise Ended(f"the execution of {job} on {thing} has ended as {status(execution.status)}")

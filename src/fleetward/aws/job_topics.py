@@ -1,6 +1,7 @@
 """AWS's job topics for devices: `$aws/things/{thing}/jobs/…`."""
 
 import asyncio
+import re
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -11,7 +12,7 @@ from fleetward.aws import job_shapes as shapes
 from fleetward.aws.shapes import Json
 from fleetward.errors import FleetwardError, Invalid, NotFound, Throttled, Unavailable
 from fleetward.mqtt import Departure, Gateway, Peer, Request
-from fleetward.rollouts import Execution, Notice, Refused, Rollouts, StaleReport
+from fleetward.rollouts import EVERYONE, Execution, Notice, Refused, Rollouts, StaleReport
 from fleetward.settings import Settings
 from fleetward.storage import Storage, Transaction
 
@@ -19,6 +20,11 @@ from fleetward.storage import Storage, Transaction
 LISTED = 10
 #: Requests that wait for the state's writer. A whole fleet may answer at once, and others need a turn.
 WRITING_AT_ONCE = 128
+
+#: Every filter that matches notifications, and the thing that it names.
+_LISTENING = re.compile(
+    r"\$aws/(?:#|(?:things|\+)/(?:#|([^/]+)/(?:#|(?:jobs|\+)/(?:#|(?:\+|notify|notify-next)(?:/#)?))))"
+)
 
 
 class _Token(msgspec.Struct):
@@ -44,7 +50,7 @@ class JobTopics:
         gateway.on_resume(self._resumed)
         gateway.on_subscribe(self._subscribed)
         gateway.on_disconnect(self._disconnected)
-        rollouts.on_notices(self._notify, self._is_heard)
+        rollouts.on_notices(self._notify)
 
     async def _answer(self, request: Request) -> None:
         thing, payload, token = request.parts[0], request.payload or b"{}", None
@@ -58,10 +64,6 @@ class JobTopics:
         if token is not None:
             reply["clientToken"] = token
         request.reply(f"{request.topic}/{outcome}", self._stamped(reply))
-
-    def _is_heard(self, thing: str) -> bool:
-        topic = f"$aws/things/{thing}/jobs/notify"
-        return self._has_subscriber(f"{topic}-next") or self._has_subscriber(topic)
 
     def _notify(self, notices: list[Notice]) -> None:
         for notice in notices:
@@ -77,16 +79,16 @@ class JobTopics:
                 jobs[shapes.status(execution.status)].append(shapes.summary(execution))
             self._publish(topic, self._stamped({"jobs": jobs}))
         if the_next and self._has_subscriber(topic := f"{topic}-next"):
-            peer = self._peer_of.get(thing) or self._peer_of.get("+")
+            peer = self._peer_of.get(thing) or self._peer_of.get(EVERYONE)
             message = self._described(next(iter(pending()), None), peer)
             self._publish(topic, self._stamped(message))
 
     def _resumed(self, peer: Peer, filters: list[str]) -> None:
         """A device that resumes a session hears what is pending now, in place of what it missed."""
         self._subscribed(peer, filters)
-        if peer.device and self._is_heard(peer.device):
+        if peer.device and self._rollouts.attendance.is_heard(peer.device):
             self._listen(peer, peer.device)
-        for thing in self._things_of.get(peer.connection_id, set()) - {"+"}:
+        for thing in self._things_of.get(peer.connection_id, set()) - {EVERYONE}:
             self._storage.state.submit(partial(self._catch_up, thing=thing))
 
     def _catch_up(self, tx: Transaction, thing: str) -> None:
@@ -94,9 +96,8 @@ class JobTopics:
             tx.on_commit(lambda: self._tell(thing, lambda: pending, the_list=True, the_next=True))
 
     def _subscribed(self, peer: Peer, filters: list[str]) -> None:
-        for levels in (filter.split("/") for filter in filters if filter.startswith("$aws/things/")):
-            if levels[3:] in (["jobs", "notify"], ["jobs", "notify-next"], ["jobs", "#"], ["jobs", "+"]):
-                self._listen(peer, levels[2])
+        for found in filter(None, map(_LISTENING.fullmatch, filters)):
+            self._listen(peer, found[1] or EVERYONE)
 
     def _listen(self, peer: Peer, thing: str) -> None:
         if thing not in self._things_of[peer.connection_id]:

@@ -1,24 +1,26 @@
 """Turns the polls and feedback of hawkBit's devices, which it calls controllers, into moves of executions."""
 
+import json
 from dataclasses import dataclass
 from typing import Any
 
-from pyroaring import AbstractBitMap
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import Text, bindparam, cast, delete, insert, select, update
 
 from fleetward.errors import FleetwardError, NotFound
-from fleetward.fleet import DeviceEdit, Fleet
+from fleetward.fleet import DeviceEdit, Fleet, Lookup
 from fleetward.hawkbit.messages import ConfigData, State
 from fleetward.hawkbit.tables import controllers
-from fleetward.rollouts import Execution, Report, Rollouts, Status
+from fleetward.rollouts import PENDING, Execution, Report, Rollouts, Status
 from fleetward.storage import Prepared, Transaction
 
-_STANDING = Prepared(
-    select(controllers.c.working_on, controllers.c.wants_attributes).where(
-        controllers.c.device_id == bindparam("id")
-    )
-)
-_PENDING = (Status.QUEUED, Status.IN_PROGRESS)
+_STANDING = Lookup(select(*controllers.c["working_on", "wants_attributes"]), controllers.c.device_id)
+_ATTRIBUTES = Lookup(select(cast(controllers.c.attributes, Text)), controllers.c.device_id)
+_FORGET = Lookup(delete(controllers), controllers.c.device_id)
+_ADD = Prepared(insert(controllers))
+_SET = {
+    name: Lookup(update(controllers).values({name: bindparam(name)}), controllers.c.device_id)
+    for name in ("working_on", "wants_attributes", "attributes")
+}
 _STOPPED = (Status.CANCELED, Status.TIMED_OUT)
 
 
@@ -36,7 +38,7 @@ class Poll:
 class Controllers:
     def __init__(self, fleet: Fleet, rollouts: Rollouts) -> None:
         self._fleet, self._rollouts = fleet, rollouts
-        fleet.on_delete(_forget)
+        fleet.on_delete(lambda tx, ids, _: _FORGET.run(tx, ids))
 
     def poll(self, tx: Transaction, device: str, may_register: bool) -> Poll:
         id = self._id(tx, device, may_register)
@@ -63,7 +65,7 @@ class Controllers:
         execution = self._rollouts.fetch_by_id(tx, device, action)
         if not execution.artifact:
             raise NotFound(f"action {action} has no artifact")
-        if execution.status not in _PENDING:
+        if execution.status not in PENDING:
             raise Gone(f"action {action} has ended: {execution.status}")
         return execution
 
@@ -112,9 +114,8 @@ class Controllers:
     def configure(self, tx: Transaction, device: str, config: ConfigData, may_register: bool) -> None:
         id = self._id(tx, device, may_register)
         _note(tx, id, wants_attributes=False)
-        own = set(
-            tx.execute(select(controllers.c.attributes).where(controllers.c.device_id == id)).scalar_one()
-        )
+        [(stored,)] = _ATTRIBUTES.one(tx, id)
+        own = set(json.loads(stored))
         given = {} if config.mode == "remove" else config.data
         removed = (
             own & config.data.keys()
@@ -126,7 +127,7 @@ class Controllers:
         self._fleet.devices.update(
             tx, device, DeviceEdit(attributes=dict.fromkeys(removed) | given, merge=True)
         )
-        _note(tx, id, attributes=sorted(own - removed | given.keys()))
+        _note(tx, id, attributes=json.dumps(sorted(own - removed | given.keys())))
 
     def _id(self, tx: Transaction, device: str, may_register: bool) -> int:
         if may_register and not self._fleet.names.id_of(device):
@@ -142,19 +143,12 @@ class Controllers:
 
 
 def _standing(tx: Transaction, id: int) -> tuple[int | None, bool]:
-    working_on, wants_attributes = tx.execute(_STANDING, {"id": id}).fetchone() or (None, True)
+    [(working_on, wants_attributes)] = _STANDING.one(tx, id) or [(None, True)]
     return working_on, bool(wants_attributes)
 
 
 def _note(tx: Transaction, id: int, **values: Any) -> None:
-    if not tx.execute(update(controllers).where(controllers.c.device_id == id).values(values)).rowcount:
-        tx.execute(
-            insert(controllers).values({"device_id": id, "wants_attributes": True, "attributes": []} | values)
-        )
-
-
-def _forget(tx: Transaction, ids: AbstractBitMap, _names: list[str]) -> None:
-    tx.execute(
-        Prepared(delete(controllers).where(controllers.c.device_id == bindparam("id"))),
-        [{"id": id} for id in ids],
-    )
+    for name, value in values.items():
+        if not _SET[name].run(tx, [id], **{name: value}):
+            first = {"device_id": id, "working_on": None, "wants_attributes": True, "attributes": "[]"}
+            tx.execute(_ADD, first | {name: value})

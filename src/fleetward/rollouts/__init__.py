@@ -5,6 +5,7 @@ operators and `checkpoints` gates; `upkeep` does what is due by the clock. All c
 `executions`, and all ask `targets` who is eligible.
 """
 
+from fleetward.rollouts.attendance import EVERYONE
 from fleetward.rollouts.notices import Notice
 from fleetward.rollouts.plan import (
     DOCUMENT_SIZE,
@@ -43,6 +44,7 @@ from fleetward.rollouts.windows import Window
 
 __all__ = [
     "DOCUMENT_SIZE",
+    "EVERYONE",
     "PENDING",
     "UNFINISHED",
     "Abort",

@@ -1,4 +1,4 @@
-"""Which devices could take an update now. It only steers draws, so losing it in a restart does no harm.
+"""Which devices listen for updates, and which could take one now. Losing that in a restart does no harm.
 
 The nodes of a cluster tell each other what they see, so any of them can draw.
 """
@@ -15,6 +15,8 @@ from fleetward.storage import Storage, Transaction
 
 #: Seconds after which a node repeats who listens there. Three repeats missed, and it is taken to be gone.
 REPEAT = 5
+#: No device has this name.
+EVERYONE = "+"
 _LISTENING = "rollout-listening"
 
 
@@ -43,7 +45,7 @@ class Attendance:
             self._unshared.append((device, now))
 
     def start_listening(self, device: str) -> None:
-        """A connection, under whatever client id, will hear of this device's executions."""
+        """A connection, under whatever client id, will hear of this device's executions, or EVERYONE's."""
         self._listening[device] += 1
         self._listening_ids.update(self._ids([device]))
 
@@ -53,6 +55,13 @@ class Attendance:
             del self._listening[device]
             self._listening_ids.difference_update(gone := self._ids([device]))
             self._leave(gone)
+
+    def is_heard(self, device: str) -> bool:
+        """On this node."""
+        return device in self._listening or EVERYONE in self._listening
+
+    def has_listeners(self) -> bool:
+        return bool(self._listening)
 
     def pass_over(self, tx: Transaction, devices: BitMap) -> None:
         """These let an offer lapse, and get no other until they check in or connect again."""

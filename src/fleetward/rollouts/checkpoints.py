@@ -15,7 +15,15 @@ from fleetward.rollouts.plan import DEFAULT_TIMEOUT, Plan, Retry, Schedule
 from fleetward.rollouts.states import UNFINISHED, Action, Phase, RolloutStatus, Status
 from fleetward.rollouts.tables import executions
 from fleetward.rollouts.values import Rollout, WaveState
-from fleetward.storage import Transaction
+from fleetward.storage import Prepared, Transaction
+
+_UPDATED = Prepared(
+    select(executions.c.device_id).where(
+        ledger.OWN,
+        ledger.are(Status.SUCCEEDED, Status.IN_PROGRESS, Status.TIMED_OUT, Status.CANCELED),
+        executions.c.started_at.is_not(None),
+    )
+)
 
 
 class Checkpoints:
@@ -71,12 +79,14 @@ class Checkpoints:
                 and self._updated(tx, rollout)
             ):
                 self.roll_back(tx, name)
+                tx.on_commit(self._lifecycle.wake)
 
     def lift_halt(self, tx: Transaction, name: str, note: str, actor: str = "") -> Rollout:
         rollout = self._catalog.get(tx, name)
         rollout.refuse_if_rolled_back()
         if not rollout.halted:
             raise Conflict(f"rollout {name} is not halted")
+        tx.on_commit(self._lifecycle.wake)
         return self._lifecycle.act(
             tx, rollout, Action.RESUME, f"Halt overridden: {note}", actor, halted=False, reason=None
         )
@@ -118,9 +128,7 @@ class Checkpoints:
 
     def _updated(self, tx: Transaction, rollout: Rollout) -> BitMap:
         """The devices that have the update, or may have."""
-        maybe = ledger.of(rollout, Status.SUCCEEDED, Status.IN_PROGRESS, Status.TIMED_OUT, Status.CANCELED)
-        found = tx.execute(select(executions.c.device_id).where(maybe, executions.c.started_at.is_not(None)))
-        return BitMap(device for (device,) in found)
+        return BitMap(device for (device,) in tx.execute(_UPDATED, {"rollout": rollout.id}))
 
     def _open_wave(self, tx: Transaction, name: str, index: int | None) -> tuple[Rollout, WaveState]:
         rollout = self._catalog.get(tx, name)

@@ -14,8 +14,7 @@ from fleetward.rollouts.executions import Executions
 from fleetward.rollouts.lifecycle import Lifecycle, owner
 from fleetward.rollouts.membership import Membership
 from fleetward.rollouts.plan import PlanChange
-from fleetward.rollouts.states import FAILURES, PENDING, UNFINISHED, Action, Event, RolloutStatus
-from fleetward.rollouts.tables import executions
+from fleetward.rollouts.states import PENDING, UNFINISHED, Action, Event, RolloutStatus
 from fleetward.rollouts.values import Execution, Refused, Rollout
 from fleetward.storage import Transaction
 
@@ -122,8 +121,7 @@ class Control:
         ):
             if added:
                 self._catalog.note(tx, rollout, text.format(len(added)), actor)
-        self._membership.reconsider(tx, rollout, included | excluded)
-        tx.on_commit(self._lifecycle.wake)
+        self._membership.reconsider(tx, [rollout], included | excluded)
         return self._catalog.get(tx, name)
 
     def retry_slice(self, tx: Transaction, name: str, after: int, actor: str = "") -> int | None:
@@ -136,8 +134,7 @@ class Control:
             raise Conflict(
                 f"rollout {name} was canceled or is past its end; make a new one for the devices that failed"
             )
-        failed = ledger.of(rollout, *FAILURES) & executions.c.counted & (executions.c.device_id > after)
-        rows = ledger.where(tx, failed, order=[executions.c.device_id])
+        rows = ledger.failed_in(tx, rollout=rollout.id, after=after)
         latest = ledger.latest(tx, rollout.id, {row.device_id for row in rows})
         if due := [row for row in rows if latest[row.device_id] == row]:
             self._retry(tx, rollout, due, actor)
@@ -169,7 +166,7 @@ class Control:
         rollout, row = self._execution(tx, name, device, number)
         if row.status in PENDING and not force:
             raise Refused("the execution has not ended; force its deletion", row.execution(rollout))
-        self._executions.erase(tx, [row])
+        self._executions.erase(tx, row)
         self._lifecycle.settle(tx, rollout)
 
     def _retry(self, tx: Transaction, rollout: Rollout, rows: list[ledger.Row], actor: str) -> None:
@@ -184,7 +181,6 @@ class Control:
             self._executions.send_back(tx, rollout, rows)
         self._dispatcher.refill(tx, rollout)
         self._catalog.note(tx, rollout, f"Retrying {len(rows):,} devices", actor)
-        tx.on_commit(self._lifecycle.wake)
 
     def _unfinished(self, tx: Transaction, name: str) -> Rollout:
         rollout = self._catalog.get(tx, name)

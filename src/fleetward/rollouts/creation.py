@@ -122,11 +122,7 @@ class Creation:
             )
         if plan.schedule.has_ended(self._storage.clock()):
             problems.append("its end time has passed already")
-        if (
-            plan.spread
-            and devices
-            and set(self._fleet.selections.split(devices, f"attributes.{plan.spread}")) == {""}
-        ):
+        if plan.spread and devices and not self._have(devices, plan.spread):
             problems.append(f"no selected device has an attribute {plan.spread!r} to spread the waves over")
         paced = 60 * len(devices) / plan.rate.per_minute if plan.rate.per_minute else 0
         outlook = Outlook(
@@ -141,6 +137,10 @@ class Creation:
             problems=problems,
         )
         return outlook, devices
+
+    def _have(self, devices: BitMap, attribute: str) -> bool:
+        commonest = self._fleet.search.facets(devices, f"attributes.{attribute}", limit=2).buckets
+        return any(bucket.value for bucket in commonest)
 
 
 def _unknown(side: str, report: ListReport | None) -> list[str]:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from pyroaring import AbstractBitMap, BitMap
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, select, text
 
 from fleetward.rollouts.tables import device_sets
 from fleetward.storage import Prepared, Reader, Transaction
@@ -16,8 +16,12 @@ _READ = Prepared(
         _SET, device_sets.c.chunk.between(bindparam("first"), bindparam("last"))
     )
 )
-_CLEAR = Prepared(delete(device_sets).where(_SET, device_sets.c.chunk == bindparam("chunk")))
-_WRITE = Prepared(insert(device_sets))
+_WRITE = Prepared(
+    text(
+        f"INSERT INTO {device_sets.name} VALUES (:rollout_id, :kind, :chunk, :devices) "
+        "ON CONFLICT (rollout_id, kind, chunk) DO UPDATE SET devices = excluded.devices"
+    )
+)
 
 
 class DeviceSet:
@@ -47,7 +51,6 @@ class DeviceSet:
     def _write(self, tx: Transaction, rollout: int, chunk: int, devices: BitMap) -> None:
         key = {"rollout_id": rollout, "kind": self._kind, "chunk": chunk}
         devices.run_optimize()
-        tx.execute(_CLEAR, key)
         tx.execute(_WRITE, {**key, "devices": devices.serialize()})
 
 

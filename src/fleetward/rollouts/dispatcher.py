@@ -4,27 +4,25 @@ from itertools import chain, islice
 
 import numpy as np
 from pyroaring import BitMap
-from sqlalchemy import bindparam, select, update
+from sqlalchemy import select
 
 from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger, pacing, waves
 from fleetward.rollouts.attendance import Attendance
-from fleetward.rollouts.catalog import Catalog
+from fleetward.rollouts.catalog import SPENT_UNTIL, Catalog
 from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.executions import Executions
 from fleetward.rollouts.lifecycle import Lifecycle
 from fleetward.rollouts.states import FAILURES, PENDING, Event, Phase, Status
-from fleetward.rollouts.tables import executions, rollouts
+from fleetward.rollouts.tables import executions
 from fleetward.rollouts.targets import Roster, Targets
 from fleetward.rollouts.values import Rollout
-from fleetward.storage import Prepared, Reader, Transaction
+from fleetward.storage import Reader, Transaction
 
 UNLIMITED = 2**32
 #: A wave replaces this many devices that never start, or as many as its size. An update that kills a
 #: device before it reports anything looks the same, and must not eat its way through the fleet.
 LAPSES = 5
-
-_SPENT = Prepared(select(rollouts.c.spent_until).where(rollouts.c.id == bindparam("id")))
 
 
 class Dispatcher:
@@ -51,7 +49,7 @@ class Dispatcher:
             return 0
         room, counts = UNLIMITED, ledger.counts(db, rollout)
         if rate := pacing.per_minute(rollout.plan.rate, counts):
-            room = pacing.allowance(rate, _spent_until(db, rollout), now)
+            room = pacing.allowance(rate, SPENT_UNTIL.get(db, rollout), now)
         if rollout.plan.max_in_progress:
             room = min(room, rollout.plan.max_in_progress - counts.pending)
         if rollout.in_early_wave:
@@ -87,13 +85,11 @@ class Dispatcher:
         eligible = self._targets.eligible(tx, rollout, some - REACHED.among(tx, rollout.id, some))
         if not eligible:
             return 0
-        rate = pacing.per_minute(rollout.plan.rate, ledger.counts(tx, rollout))
+        limit = rollout.plan.rate
+        rate = pacing.per_minute(limit, ledger.counts(tx, rollout)) if limit.is_limited else None
         if queued := self._executions.release(tx, rollout, eligible):
             if rate:
-                spent_until = pacing.spend(rate, _spent_until(tx, rollout), tx.now, queued)
-                tx.execute(
-                    update(rollouts).where(rollouts.c.id == rollout.id).values(spent_until=spent_until)
-                )
+                SPENT_UNTIL.set(tx, rollout, pacing.spend(rate, SPENT_UNTIL.get(tx, rollout), tx.now, queued))
             self.refill(tx, rollout)
         return len(eligible)
 
@@ -158,11 +154,6 @@ class Dispatcher:
     def _offered_for(self, rollout: Rollout, now: int) -> int:
         """How long devices have been able to start without a break."""
         return now - max(rollout.updated_at, self._attendance.since) if rollout.releases(now) else 0
-
-
-def _spent_until(db: Reader, rollout: Rollout) -> int:
-    [(spent_until,)] = db.execute(_SPENT, {"id": rollout.id})
-    return int(spent_until)
 
 
 def _keeps_places(rollout: Rollout, now: int) -> bool:

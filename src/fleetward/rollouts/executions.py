@@ -54,7 +54,7 @@ class Executions:
         earlier = ledger.latest(tx, rollout.id, devices)
         devices = devices - BitMap(device for device, row in earlier.items() if row.status in PENDING)
         if not rollout.plan.repeat:
-            ledger.uncount(tx, [row for row in earlier.values() if row.device_id in devices])
+            ledger.uncount(tx, rollout, [row for row in earlier.values() if row.device_id in devices])
         return self._queue(tx, rollout, devices, earlier, retrying=False)
 
     def move(
@@ -66,8 +66,7 @@ class Executions:
         if event in (Event.PROGRESS, Event.SUCCEED, Event.FAIL):
             rows = [row if row.started_at is not None else self._started(tx, rollout, row) for row in rows]
         moved = [_moved(rollout, row, event, reason, tx.now) for row in rows]
-        reordered = [row for row in rows if event != Event.PROGRESS or row.status == Status.QUEUED]
-        with self._notices.around(tx, reordered):
+        with self._notices.around(tx, moved):
             ledger.replace(tx, rollout, rows, moved)
             if event != Event.PROGRESS:
                 self._ended(tx, rollout, moved)
@@ -96,17 +95,17 @@ class Executions:
         """Puts a new execution in the place of each that has ended, if its device is still eligible."""
         devices = self._targets.eligible(tx, rollout, BitMap(row.device_id for row in rows))
         earlier = {row.device_id: row for row in rows if row.device_id in devices}
-        ledger.uncount(tx, list(earlier.values()))
+        ledger.uncount(tx, rollout, list(earlier.values()))
         return self._queue(tx, rollout, devices, earlier, retrying)
 
     def send_back(self, tx: Transaction, rollout: Rollout, rows: Sequence[Row]) -> None:
         """Lets the devices of these ended executions wait for another turn."""
-        ledger.uncount(tx, rows)
+        ledger.uncount(tx, rollout, rows)
         REACHED.remove(tx, rollout.id, BitMap(row.device_id for row in rows))
 
-    def erase(self, tx: Transaction, rows: Sequence[Row]) -> None:
-        with self._notices.around(tx, [row for row in rows if row.status in PENDING]):
-            ledger.remove(tx, rows)
+    def erase(self, tx: Transaction, row: Row) -> None:
+        with self._notices.around(tx, [row._replace(status=Status.REMOVED)]):
+            ledger.remove(tx, row)
 
     def _queue(
         self,
@@ -132,7 +131,6 @@ class Executions:
         queued = [device for device in names if device not in needless]
         with self._notices.around(tx, rows):
             ledger.add(tx, rollout, rows)
-            self._notices.vouch(rows)
             for other, outdated in self._installed.outdated(tx, rollout, queued):
                 self.move(tx, other, outdated, Event.SKIP, superseded_by(rollout))
         return len(queued)
@@ -182,16 +180,10 @@ class Executions:
                 self._installed.record(tx, [row.device_id], subject.part, row.artifact)
         elif subject:
             self._revive_superseded(tx, rollout, [row.device_id for row in rows])
-        retries = (
-            rollout.plan.retries
-            if rollout.status in UNFINISHED and not rollout.plan.schedule.has_ended(tx.now)
-            else ()
-        )
-        if again := [
-            row
-            for row in rows
-            if pacing.earns_retry(retries, status, row.earlier_failures, row.earlier_timeouts)
-        ]:
+        retries = rollout.plan.retries
+        if retries and rollout.status in UNFINISHED and not rollout.plan.schedule.has_ended(tx.now):
+            earned = partial(pacing.earns_retry, retries, status)
+            again = [row for row in rows if earned(row.earlier_failures, row.earlier_timeouts)]
             self.requeue(tx, rollout, again, retrying=True)
         for listener in self.listeners:
             tx.on_commit(partial(listener, (row.execution(rollout) for row in rows)))

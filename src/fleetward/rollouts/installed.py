@@ -12,13 +12,23 @@ from fleetward.rollouts.artifacts import Artifact, Artifacts
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.ledger import Row
 from fleetward.rollouts.states import PENDING, Status
-from fleetward.rollouts.tables import executions, installed, one_of
+from fleetward.rollouts.tables import executions, installed, rollouts
 from fleetward.rollouts.values import Rollout
-from fleetward.storage import Reader, Transaction
+from fleetward.storage import Prepared, Reader, Transaction
 
 _PART = installed.c.part == bindparam("part")
 _READ = Lookup(select(installed.c.device_id, installed.c.sha256).where(_PART), installed.c.device_id)
-_CLEAR = Lookup(delete(installed).where(_PART).returning(installed.c.device_id), installed.c.device_id)
+_CLEAR = Lookup(delete(installed).where(_PART), installed.c.device_id)
+_FORGET = Lookup(delete(installed), installed.c.device_id)
+_PARTS = Lookup(select(installed.c.sha256).order_by(installed.c.part), installed.c.device_id)
+_RUNNING = Prepared(select(func.count()).where(installed.c.sha256 == bindparam("sha256")))
+_DUE = Prepared(
+    select(func.count()).where(
+        executions.c.rollout_id.in_(select(rollouts.c.id)),  # so that only pending executions are read
+        ledger.are(*PENDING),
+        executions.c.artifact == bindparam("sha256"),
+    )
+)
 
 
 def superseded_by(rollout: Rollout) -> str:
@@ -38,24 +48,19 @@ class Installed:
         return dict(_READ(db, devices, part=part))
 
     def of(self, db: Reader, device: int) -> list[Artifact]:
-        found = select(installed.c.sha256).where(installed.c.device_id == device).order_by(installed.c.part)
-        return [self._artifacts.get(sha256) for (sha256,) in db.execute(found)]
+        return [self._artifacts.get(sha256) for (sha256,) in _PARTS.one(db, device)]
 
     def record(self, tx: Transaction, devices: Keys, part: str, sha256: str | None) -> None:
-        list(_CLEAR(tx, devices, part=part))
+        _CLEAR.run(tx, devices, part=part)
         if sha256 and devices:
             tx.insert_rows(installed, [(device, part, sha256) for device in devices])
 
     def forget(self, tx: Transaction, devices: Keys) -> None:
-        tx.execute(delete(installed).where(installed.c.device_id.in_(list(devices))))
+        _FORGET.run(tx, devices)
 
     def refuse_deletion(self, tx: Transaction, artifact: Artifact) -> None:
-        running = select(func.count()).where(installed.c.sha256 == artifact.sha256)
-        due = select(func.count()).where(
-            executions.c.artifact == artifact.sha256, one_of(executions.c.status, PENDING)
-        )
-        for query, verb in ((running, "run"), (due, "are being rolled back to")):
-            [(count,)] = tx.execute(query)
+        for query, verb in ((_RUNNING, "run"), (_DUE, "are being rolled back to")):
+            [(count,)] = tx.execute(query, {"sha256": artifact.sha256})
             if count:
                 raise Conflict(f"{count:,} devices {verb} {artifact.label}, so it must be kept")
 

@@ -3,16 +3,18 @@
 import json
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import cache
+from itertools import chain
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, Table, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Table, bindparam, delete, select, text, update
 
 from fleetward.errors import Invalid, NotFound
 from fleetward.fleet import Keys, Lookup
 from fleetward.limits import Limit
 from fleetward.rollouts import tables
-from fleetward.rollouts.states import PENDING, Status
+from fleetward.rollouts.states import FAILURES, PENDING, Status
 from fleetward.rollouts.tables import executions
 from fleetward.rollouts.values import Counts, Execution, Rollout
 from fleetward.storage import Prepared, Reader, Transaction
@@ -79,15 +81,22 @@ class Row(NamedTuple):
 
 
 _ROWS = select(*executions.c[Row._fields])
-_CHANGING = Row._fields[Row._fields.index("status") :]
-_UPDATE = Prepared(
-    update(executions)
-    .where(executions.c.id == bindparam("row"))
-    .values({column: bindparam(column) for column in _CHANGING})
+OWN = executions.c.rollout_id == bindparam("rollout")
+_FIRST_CHANGING = Row._fields.index("status")
+_CHANGING = Row._fields[_FIRST_CHANGING:]
+_UPDATE = Lookup(
+    update(executions).values({column: bindparam(column) for column in _CHANGING}),
+    executions.c.id,
+)
+_REMOVE = Prepared(delete(executions).where(executions.c.id == bindparam("id")))
+_PURGE = Prepared(
+    delete(executions).where(
+        executions.c.id.in_(select(executions.c.id).where(OWN).limit(bindparam("limit")))
+    )
 )
 _COUNTS = Prepared(
     select(*tables.counts.c["wave", "status", "amount"]).where(
-        tables.counts.c.rollout_id == bindparam("rollout_id")
+        tables.counts.c.rollout_id == bindparam("rollout")
     )
 )
 
@@ -97,26 +106,24 @@ def _by_device(*conditions: ColumnElement[bool]) -> Callable[..., list[Row]]:
     return lambda db, devices, **parameters: list(map(Row._make, query(db, devices, **parameters)))
 
 
-class _Tally:
-    def __init__(self, table: Table) -> None:
-        self._columns = [column.name for column in table.columns]
-        keys = [column == bindparam(f"the_{column.name}") for column in table.primary_key]
-        self._add = Prepared(
-            update(table).where(*keys).values(amount=table.c.amount + bindparam("the_amount"))
-        )
-        self._start = Prepared(insert(table))
-
-    def add(self, tx: Transaction, amounts: Counter[tuple[int, int, str]]) -> None:
-        for key, amount in amounts.items():
-            row = dict(zip(self._columns, (*key, amount), strict=True))
-            if amount and not tx.execute(self._add, {f"the_{name}": row[name] for name in row}).rowcount:
-                tx.execute(self._start, row)
+def _sliced(*conditions: ColumnElement[bool], order: Iterable[Any] = ()) -> Callable[..., list[Row]]:
+    query = Prepared(_ROWS.where(*conditions).order_by(*order).limit(bindparam("limit")))
+    return lambda db, **parameters: list(map(Row._make, db.execute(query, {"limit": SLICE, **parameters})))
 
 
-pending = _by_device(tables.one_of(executions.c.status, PENDING))
-skipped = _by_device(tables.one_of(executions.c.status, [Status.SKIPPED]))
-_attempts = _by_device(executions.c.rollout_id == bindparam("rollout"))
-_counts, _timeline = _Tally(tables.counts), _Tally(tables.timeline)
+def are(*statuses: Status) -> ColumnElement[bool]:
+    return tables.one_of(executions.c.status, statuses)
+
+
+pending = _by_device(are(*PENDING))
+skipped = _by_device(are(Status.SKIPPED))
+_attempts = _by_device(OWN)
+with_id = _sliced(executions.c.id == bindparam("id"))
+overdue = _sliced(executions.c.deadline <= bindparam("now"))
+pending_in = _sliced(OWN, are(*PENDING))
+_LATER = executions.c.device_id > bindparam("after")
+queued_in = _sliced(OWN, are(Status.QUEUED), _LATER, order=[executions.c.device_id])
+failed_in = _sliced(OWN, are(*FAILURES), executions.c.counted, _LATER, order=[executions.c.device_id])
 
 
 def latest(db: Reader, rollout: int, devices: Keys) -> dict[int, Row]:
@@ -144,12 +151,12 @@ def where(
 
 def of(rollout: Rollout, *statuses: Status) -> ColumnElement[bool]:
     own = executions.c.rollout_id == rollout.id
-    return own & tables.one_of(executions.c.status, statuses) if statuses else own
+    return own & are(*statuses) if statuses else own
 
 
 def counts(db: Reader, rollout: Rollout, wave: int | None = None) -> Counts:
     amounts: dict[str, int] = defaultdict(int)
-    for its_wave, status, amount in db.execute(_COUNTS, {"rollout_id": rollout.id}):
+    for its_wave, status, amount in db.execute(_COUNTS, {"rollout": rollout.id}):
         if wave is None or wave == its_wave:
             amounts[status] += amount
     return Counts(**amounts)
@@ -163,32 +170,49 @@ def add(tx: Transaction, rollout: Rollout, rows: Sequence[Row]) -> None:
 
 
 def replace(tx: Transaction, rollout: Rollout, old: Sequence[Row], new: Sequence[Row]) -> None:
-    changes = [dict(zip(_CHANGING, row[-len(_CHANGING) :], strict=True), row=row.id) for row in new]
-    tx.execute(_UPDATE, changes)
+    alike = defaultdict(list)
+    for row in new:
+        alike[row[_FIRST_CHANGING:]].append(row.id)
+    for values, ids in alike.items():
+        _UPDATE.run(tx, ids, **dict(zip(_CHANGING, values, strict=True)))
     _count(tx, old, new)
     _chart(tx, rollout, [row for was, row in zip(old, new, strict=True) if row.status != was.status])
 
 
-def uncount(tx: Transaction, rows: Sequence[Row]) -> None:
-    if rows:
-        tx.execute(
-            update(executions).where(executions.c.id.in_([row.id for row in rows])).values(counted=False)
-        )
-        _count(tx, rows, ())
+def uncount(tx: Transaction, rollout: Rollout, rows: Sequence[Row]) -> None:
+    replace(tx, rollout, rows, [row._replace(counted=False) for row in rows])
 
 
-def remove(tx: Transaction, rows: Sequence[Row]) -> None:
-    tx.execute(delete(executions).where(executions.c.id.in_([row.id for row in rows])))
-    _count(tx, rows, ())
+def remove(tx: Transaction, row: Row) -> None:
+    tx.execute(_REMOVE, {"id": row.id})
+    _count(tx, [row], ())
+
+
+def purge(tx: Transaction, rollout: Rollout) -> bool:
+    """Deletes a slice of executions, and leaves the counts. Says whether more may be left."""
+    return bool(tx.execute(_PURGE, {"rollout": rollout.id, "limit": SLICE}).rowcount == SLICE)
 
 
 def _count(tx: Transaction, old: Iterable[Row], new: Iterable[Row]) -> None:
     amounts = Counter((row.rollout_id, row.wave, row.status) for row in new if row.counted)
-    amounts.subtract((row.rollout_id, row.wave, row.status) for row in old if row.counted)
-    _counts.add(tx, amounts)
+    amounts.subtract(Counter((row.rollout_id, row.wave, row.status) for row in old if row.counted))
+    _tally(tx, tables.counts, amounts)
 
 
 def _chart(tx: Transaction, rollout: Rollout, rows: Iterable[Row]) -> None:
     step = SECOND if tx.now - rollout.created_at < 10 * MINUTE else MINUTE
     time = tx.now - tx.now % step
-    _timeline.add(tx, Counter((rollout.id, time, row.status) for row in rows))
+    _tally(tx, tables.timeline, Counter((rollout.id, time, row.status) for row in rows))
+
+
+def _tally(tx: Transaction, table: Table, amounts: Counter[tuple[int, int, str]]) -> None:
+    if rows := [(*key, amount) for key, amount in amounts.items() if amount]:
+        tx.execute(_adding(table, len(rows)), {f"v{n}": value for n, value in enumerate(chain(*rows))})
+
+
+@cache
+def _adding(table: Table, rows: int) -> Prepared:
+    values = ", ".join(f"(:v{n}, :v{n + 1}, :v{n + 2}, :v{n + 3})" for n in range(0, 4 * rows, 4))
+    key = ", ".join(table.primary_key.columns.keys())
+    add = f"ON CONFLICT ({key}) DO UPDATE SET amount = {table.name}.amount + excluded.amount"
+    return Prepared(text(f"INSERT INTO {table.name} ({key}, amount) VALUES {values} {add}"))

@@ -1,29 +1,18 @@
 """Moves a rollout from one status or wave to the next, and carries that through to its executions."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
-
-from sqlalchemy import select, update
 
 from fleetward.errors import Conflict
 from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger, pacing
 from fleetward.rollouts.artifacts import Artifacts
-from fleetward.rollouts.catalog import Catalog
+from fleetward.rollouts.catalog import SWEPT_TO, Catalog
 from fleetward.rollouts.device_sets import CHOSEN, REACHED
 from fleetward.rollouts.executions import CANCELED, Executions
 from fleetward.rollouts.notices import Notices
-from fleetward.rollouts.states import (
-    PENDING,
-    ROLLOUT,
-    UNFINISHED,
-    Action,
-    Event,
-    Phase,
-    RolloutStatus,
-    Status,
-)
-from fleetward.rollouts.tables import executions, rollouts
+from fleetward.rollouts.states import ROLLOUT, UNFINISHED, Action, Event, Phase, RolloutStatus
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Rollout, WaveState
 from fleetward.storage import Transaction
@@ -75,16 +64,15 @@ class Lifecycle:
         finished_at = None if status in UNFINISHED else rollout.finished_at or tx.now
         changed = self._catalog.revise(tx, rollout, status=status, finished_at=finished_at, **changes)
         self._catalog.note(tx, changed, note, actor)
-        self._targets.forget(tx, changed)
+        if rollout.finished_at or finished_at:
+            self._targets.forget(tx, changed)
         self.announce(tx, changed)
         flipped = (rollout.status == RolloutStatus.RUNNING) != (status == RolloutStatus.RUNNING)
         if flipped or status not in UNFINISHED:
-            self._mark_swept(tx, changed, 0)
-            self.sweep(tx, changed, was_running=rollout.status == RolloutStatus.RUNNING)
+            self._sweep(tx, changed, 0, flipped)
         return changed
 
     def announce(self, tx: Transaction, rollout: Rollout) -> None:
-        tx.on_commit(self.wake)
         tx.on_commit(lambda: [listener(rollout) for listener in self.listeners])
 
     def cancel(
@@ -105,33 +93,10 @@ class Lifecycle:
                 return self.act(tx, rollout, Action.CLOSE, "Closed by its schedule")
         return rollout
 
-    def sweep(self, tx: Transaction, rollout: Rollout, was_running: bool = True) -> None:
+    def sweep(self, tx: Transaction, rollout: Rollout) -> None:
         """Brings one more slice of a rollout's executions into line with its status."""
-        [(after,)] = tx.execute(select(rollouts.c.swept_to).where(rollouts.c.id == rollout.id))
-        if after is None:
-            return
-        flipped = rollout.id if was_running or rollout.status in UNFINISHED else None
-        if rollout.status in UNFINISHED:
-            later = executions.c.device_id > after
-            rows = ledger.where(tx, ledger.of(rollout, Status.QUEUED), later, order=[executions.c.device_id])
-        elif rollout.status == RolloutStatus.DELETING:
-            rows = ledger.where(tx, ledger.of(rollout))
-        else:
-            rows = ledger.where(tx, ledger.of(rollout, *(PENDING if rollout.forced else [Status.QUEUED])))
-        pending = [row for row in rows if row.status in PENDING]
-        with self._notices.around(tx, pending, flipped):
-            if rollout.status not in UNFINISHED:
-                self._executions.move(tx, rollout, pending, Event.FORCE_CANCEL, CANCELED)
-            if rollout.status == RolloutStatus.DELETING:
-                self._executions.erase(tx, ledger.where(tx, executions.c.id.in_([row.id for row in rows])))
-        more = len(rows) == ledger.SLICE
-        self._mark_swept(tx, rollout, rows[-1].device_id if more else None)
-        if rollout.status == RolloutStatus.DELETING and not more:
-            self._catalog.remove(tx, rollout)
-            self._fleet.selections.release(tx, owner(rollout.name))
-            self._artifacts.release(tx, rollout.name)
-            for hook in self.deletion_hooks:
-                hook(tx, rollout)
+        if (after := SWEPT_TO.get(tx, rollout)) is not None:
+            self._sweep(tx, rollout, after, flipped=True)
 
     def settle(self, tx: Transaction, rollout: Rollout, thorough: bool = False) -> None:
         """Aborts or completes a rollout if due. Only if `thorough` does it rule out unreleased devices."""
@@ -157,6 +122,30 @@ class Lifecycle:
         tx.on_commit(self.wake)
         return self._catalog.save(tx, rollout, wave=wave)
 
+    def _sweep(self, tx: Transaction, rollout: Rollout, after: int, flipped: bool) -> None:
+        around = partial(self._notices.around, tx, flipped=rollout.id if flipped else None)
+        if rollout.status in UNFINISHED:  # nothing changes, but devices are to be told
+            audience = self._notices.have_audience()
+            with around(rows := ledger.queued_in(tx, rollout=rollout.id, after=after) if audience else []):
+                pass
+        else:
+            if rollout.forced:
+                rows = ledger.pending_in(tx, rollout=rollout.id)
+            else:
+                rows = ledger.queued_in(tx, rollout=rollout.id, after=0)
+            with around(rows):
+                self._executions.move(tx, rollout, rows, Event.FORCE_CANCEL, CANCELED)
+        more = len(rows) == ledger.SLICE
+        if rollout.status == RolloutStatus.DELETING and not (more := more or ledger.purge(tx, rollout)):
+            self._catalog.remove(tx, rollout)
+            self._fleet.selections.release(tx, owner(rollout.name))
+            self._artifacts.release(tx, rollout.name)
+            for hook in self.deletion_hooks:
+                hook(tx, rollout)
+        SWEPT_TO.set(tx, rollout, (rows[-1].device_id if rows else 0) if more else None)
+        if more:
+            tx.on_commit(self.wake)
+
     def _is_through(self, tx: Transaction, rollout: Rollout, thorough: bool) -> bool:
         if rollout.plan.continuous or (rollout.wave and rollout.wave.phase != Phase.PASSED):
             return False
@@ -164,6 +153,3 @@ class Lifecycle:
         return not left or (
             thorough and not self._targets.eligible(tx, rollout, left & self._fleet.names.all())
         )
-
-    def _mark_swept(self, tx: Transaction, rollout: Rollout, device: int | None) -> None:
-        tx.execute(update(rollouts).where(rollouts.c.id == rollout.id).values(swept_to=device))

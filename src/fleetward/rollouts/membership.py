@@ -2,7 +2,7 @@
 
 from pyroaring import AbstractBitMap, BitMap
 
-from fleetward.fleet import Change, slices
+from fleetward.fleet import Change, Part, slices
 from fleetward.rollouts import ledger
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import CHOSEN, REACHED
@@ -33,19 +33,23 @@ class Membership:
         self._dispatcher = dispatcher
         self._installed = installed
 
-    def reconsider(self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap) -> None:
+    def reconsider(
+        self, tx: Transaction, rollouts: list[Rollout], devices: AbstractBitMap, new: bool = False
+    ) -> None:
         """Takes back what these devices should no longer have, and releases those that are newly selected."""
-        self._targets.forget(tx, rollout)
+        for rollout in rollouts:
+            self._targets.forget(tx, rollout)
         if len(devices) > ledger.SLICE:  # left to the background; until then, each fetch is checked
             tx.on_commit(self._lifecycle.wake)
             return
-        reached = REACHED.among(tx, rollout.id, devices)
-        if len(reached) < len(devices) and not rollout.rationed:
-            joined = self._targets.eligible(tx, rollout, BitMap(devices) - reached)
-            if joined:
+        matcher = self._targets.matcher(tx, devices)
+        for rollout in rollouts:
+            reached = BitMap() if new else REACHED.among(tx, rollout.id, devices)
+            eligible = self._targets.eligible(tx, rollout, reached if rollout.rationed else devices, matcher)
+            if joined := eligible - reached:
                 self._dispatcher.release(tx, rollout, list(joined))
-        if reached:
-            self.drop_ineligible(tx, self._catalog.by_id(tx, rollout.id), reached)
+            if left := reached - eligible:
+                self._executions.drop(tx, self._catalog.by_id(tx, rollout.id), left)
 
     def drop_ineligible(self, tx: Transaction, rollout: Rollout, devices: BitMap) -> BitMap:
         if left := devices - self._targets.eligible(tx, rollout, devices):
@@ -53,9 +57,10 @@ class Membership:
         return left
 
     def follow_fleet(self, tx: Transaction, change: Change) -> None:
-        for rollout in self._catalog.unfinished(tx):
-            if self._targets.affected(tx, rollout, change):
-                self.reconsider(tx, rollout, change.devices)
+        if affected := [
+            each for each in self._catalog.unfinished(tx) if self._targets.affected(tx, each, change)
+        ]:
+            self.reconsider(tx, affected, change.devices, new=Part.CREATED in change.parts)
 
     def forget_devices(self, tx: Transaction, devices: AbstractBitMap, names: list[str]) -> None:
         """Deleted devices' executions end, and stay in their rollouts' counts."""
@@ -66,4 +71,4 @@ class Membership:
             for status, event in ((Status.QUEUED, Event.REMOVE), (Status.IN_PROGRESS, Event.FORCE_CANCEL)):
                 ending = (row for row in rows if row.status == status)
                 self._executions.move_each(tx, ending, event, "the device was deleted")
-            self._installed.forget(tx, some)
+        self._installed.forget(tx, devices)

@@ -5,18 +5,19 @@ are concerned, and each works out its own devices' notices again, in a transacti
 """
 
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 from pyroaring import BitMap
 
-from fleetward.fleet import Keys
 from fleetward.rollouts import ledger
+from fleetward.rollouts.attendance import Attendance
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.ledger import Row
-from fleetward.rollouts.states import Status
+from fleetward.rollouts.states import PENDING, Status
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Execution, Rollout
 from fleetward.storage import Storage, Transaction
@@ -45,6 +46,16 @@ class _Change(NamedTuple):
     next_changed: bool
 
 
+@dataclass
+class _Gathered:
+    #: By device, what it was offered at first.
+    before: dict[int, list[Row]] = field(default_factory=dict)
+    #: By id, those devices' executions as they are now.
+    rows: dict[int, Row] = field(default_factory=dict)
+    #: The executions that have just been made, and so found eligible.
+    fresh: set[int] = field(default_factory=set)
+
+
 def in_turn(row: Row) -> tuple[bool, int]:
     return row.status != Status.IN_PROGRESS, row.id
 
@@ -52,55 +63,43 @@ def in_turn(row: Row) -> tuple[bool, int]:
 class Notices:
     """Only the writer's thread uses it, so one transaction's work is under way at a time."""
 
-    def __init__(self, storage: Storage, catalog: Catalog, targets: Targets) -> None:
+    def __init__(self, storage: Storage, catalog: Catalog, targets: Targets, attendance: Attendance) -> None:
         self.wake: Callable[[], object] = lambda: None
+        self.listeners: list[Callable[[list[Notice]], None]] = []
         self._storage = storage
         self._changes = storage.channel("rollout-notices", self._hear)
         self._from_elsewhere: deque[list[_Change]] = deque()
-        self._listeners: list[Callable[[list[Notice]], None]] = []
-        self._audiences: list[Callable[[str], bool]] = []
         self._catalog = catalog
         self._targets = targets
-        self._gathering = False
-        self._touched = BitMap()
-        self._before: dict[int, list[Row]] = {}
-        self._vouched: set[int] = set()
+        self._attendance = attendance
+        self._gathered: _Gathered | None = None
 
-    def listen(self, listener: Callable[[list[Notice]], None], hears: Callable[[str], bool]) -> None:
-        """`hears` says whether anyone on this node would get a device's notice. Others are skipped."""
-        self._listeners.append(listener)
-        self._audiences.append(hears)
+    def have_audience(self) -> bool:
+        return self._storage.shared or self._attendance.has_listeners()
 
     @contextmanager
-    def around(self, tx: Transaction, rows: Sequence[Row] = (), flipped: int | None = None) -> Iterator[None]:
-        """Encloses changes to these executions. When nested, only the net change is told.
+    def around(
+        self, tx: Transaction, rows: Sequence[Row] = (), flipped: int | None = None, known: Sequence[Row] = ()
+    ) -> Iterator[None]:
+        """Encloses the writing of these executions. When nested, only the net change is told.
 
-        `flipped` is a rollout that has just begun or ceased to offer what it has queued.
+        `flipped` is a rollout that has just begun or ceased to offer what it has queued. `known` is all
+        that some devices have pending, which then need not be read again.
         """
-        outermost = not self._gathering
-        self._gathering = True
+        outer = self._gathered
+        gathered = self._gathered = outer or _Gathered()
         try:
-            heard = BitMap(
-                [row.device_id for row in rows if self._storage.shared or self._is_heard(row.device)]
-            )
-            if fresh := heard - self._touched:
-                self._touched |= fresh
-                self._before |= _by_device(self._offered(tx, fresh, {}, flipped))
+            self._gather(tx, gathered, self._heard(rows), self._heard(known), flipped)
             yield
-            if outermost and self._touched:
-                self._tell(tx)
+            if not outer and gathered.before:
+                self._tell(tx, gathered)
         finally:
-            if outermost:
-                self._gathering, self._touched, self._before, self._vouched = False, BitMap(), {}, set()
-
-    def vouch(self, rows: Sequence[Row]) -> None:
-        """These were found eligible in this transaction."""
-        self._vouched.update(row.id for row in rows)
+            self._gathered = outer
 
     def relay(self) -> bool:
         """Tells this node's devices of changes that were made on others. Says whether there were any."""
         batches = list(self._from_elsewhere.copy())[:RELAYED_AT_ONCE]
-        heard = [change for batch in batches for change in batch if self._is_heard(change.device)]
+        heard = [change for batch in batches for change in batch if self._attendance.is_heard(change.device)]
         for first in range(0, len(heard), ledger.SLICE):
             self._storage.state.run(partial(self._retell, heard[first : first + ledger.SLICE]))
         for _ in batches:
@@ -120,38 +119,52 @@ class Notices:
             merged[change.id] = _Change(
                 change.id, change.device, change.list_changed or the_list, change.next_changed or the_next
             )
-        self._send(tx, merged.values(), *self._checked(tx, BitMap(merged)))
+        self._send(tx, merged.values(), *self._checked(tx, ledger.pending(tx, BitMap(merged))))
 
-    def _is_heard(self, device: str) -> bool:
-        return any(hears(device) for hears in self._audiences)
+    def _heard(self, rows: Sequence[Row]) -> Sequence[Row]:
+        return (
+            rows if self._storage.shared else [row for row in rows if self._attendance.is_heard(row.device)]
+        )
+
+    def _gather(
+        self, tx: Transaction, into: _Gathered, rows: Sequence[Row], known: Sequence[Row], flipped: int | None
+    ) -> None:
+        if devices := {row.device_id for row in known or rows if row.device_id not in into.before}:
+            stored = known or ledger.pending(tx, BitMap(devices))
+            offered = _by_device(self._offered(tx, stored, flipped)[0])
+            into.before.update((device, offered[device]) for device in devices)
+            into.rows.update((row.id, row) for row in stored if row.device_id in devices)
+        into.fresh.update(row.id for row in rows if row.id not in into.rows)
+        into.rows.update((row.id, row) for row in rows)
 
     def _offered(
-        self, tx: Transaction, devices: Keys, rollouts: dict[int, Rollout], flipped: int | None = None
-    ) -> list[Row]:
-        rows = ledger.pending(tx, devices)
-        rollouts.update({id: self._catalog.by_id(tx, id) for id in {row.rollout_id for row in rows}})
+        self, tx: Transaction, rows: Sequence[Row], flipped: int | None = None
+    ) -> tuple[list[Row], dict[int, Rollout]]:
+        rollouts = {id: self._catalog.by_id(tx, id) for id in {row.rollout_id for row in rows}}
         offers = {id: rollout.offers(tx.now) != (id == flipped) for id, rollout in rollouts.items()}
-        return [row for row in rows if offers[row.rollout_id] or row.status == Status.IN_PROGRESS]
+        return [row for row in rows if offers[row.rollout_id] or row.status == Status.IN_PROGRESS], rollouts
 
-    def _checked(self, tx: Transaction, devices: BitMap) -> tuple[dict[int, list[Row]], dict[int, Rollout]]:
+    def _checked(
+        self, tx: Transaction, pending: list[Row], fresh: Container[int] = ()
+    ) -> tuple[dict[int, list[Row]], dict[int, Rollout]]:
         """Each device's list, checked like a fetch, and the rollouts in the lists."""
-        rollouts: dict[int, Rollout] = {}
-        rows = self._offered(tx, devices, rollouts)
+        rows, rollouts = self._offered(tx, pending)
         for id, rollout in rollouts.items():
             unchecked = BitMap(
                 row.device_id
                 for row in rows
-                if row.id not in self._vouched and row.rollout_id == id and row.status == Status.QUEUED
+                if row.id not in fresh and row.rollout_id == id and row.status == Status.QUEUED
             )
-            if unchecked and (barred := unchecked - self._targets.eligible(tx, rollout, unchecked)):
+            if unchecked and (barred := unchecked - self._targets.still_eligible(tx, rollout, unchecked)):
                 rows = [row for row in rows if row.rollout_id != id or row.device_id not in barred]
         return _by_device(rows), rollouts
 
-    def _tell(self, tx: Transaction) -> None:
-        after, rollouts = self._checked(tx, self._touched)
+    def _tell(self, tx: Transaction, gathered: _Gathered) -> None:
+        pending = [row for row in gathered.rows.values() if row.status in PENDING]
+        after, rollouts = self._checked(tx, pending, gathered.fresh)
         changes = []
-        for device in self._touched:
-            was, now = self._before.get(device, []), after.get(device, [])
+        for device, was in sorted(gathered.before.items()):
+            now = after.get(device, [])
             list_changed = len(was) != len(now) or {row.id for row in was} != {row.id for row in now}
             next_changed = (was and was[0].id) != (now and now[0].id)
             if list_changed or next_changed:
@@ -168,7 +181,7 @@ class Notices:
         rollouts: dict[int, Rollout],
     ) -> None:
         if notices := [Notice(*change[1:], lists.get(change.id, []), rollouts) for change in changes]:
-            tx.on_commit(lambda: [listener(notices) for listener in self._listeners])
+            tx.on_commit(lambda: [listener(notices) for listener in self.listeners])
 
 
 def _by_device(rows: list[Row]) -> dict[int, list[Row]]:

@@ -1,12 +1,12 @@
 """What people and gates read of rollouts. None of it holds up the writer."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from pyroaring import BitMap
-from sqlalchemy import ColumnElement, func, select, tuple_
+from sqlalchemy import ColumnElement, bindparam, func, select, tuple_
 
 from fleetward.errors import NotFound
 from fleetward.fleet import Fleet, id_array
@@ -20,7 +20,6 @@ from fleetward.rollouts.tables import executions, one_of, rollouts, timeline
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import (
     Cohort,
-    Counts,
     Execution,
     Failure,
     Happening,
@@ -29,7 +28,7 @@ from fleetward.rollouts.values import (
     Timeline,
     WaveProgress,
 )
-from fleetward.storage import Reader, Storage
+from fleetward.storage import Prepared, Reader, Storage
 from fleetward.times import DAY, MILLISECOND, MINUTE, SECOND
 
 TIMELINE_POINTS = 200
@@ -39,6 +38,46 @@ RECENT = 10 * MINUTE
 LONGEST_ESTIMATE = 3650 * DAY
 
 _TRIED = executions.c.started_at.is_not(None) | (executions.c.status == Status.REJECTED.value)
+_COHORT = Prepared(
+    select(
+        *executions.c["device_id", "wave", "status", "updated_at"],
+        func.coalesce(executions.c.started_at, executions.c.updated_at),
+    )
+    .where(ledger.OWN, _TRIED)
+    .order_by(executions.c.device_id, executions.c.number)
+)
+_NOT_WAITING = Prepared(
+    select(executions.c.device_id).where(
+        ledger.OWN, _TRIED | executions.c.counted & ledger.are(Status.SKIPPED)
+    )
+)
+_FAILED = ledger.OWN & ledger.are(*FAILURES) & executions.c.counted
+_REASONS = Prepared(
+    select(*executions.c["status", "reason"], func.count(), func.min(executions.c.device_id))
+    .where(_FAILED)
+    .group_by(*executions.c["status", "reason"])
+    .order_by(func.count().desc(), executions.c.reason)
+    .limit(FAILURE_GROUPS)
+)
+_FAILED_FOR = Prepared(
+    select(executions.c.device)
+    .where(ledger.OWN, executions.c.counted, executions.c.device_id >= bindparam("first"))
+    .where(
+        executions.c.status == bindparam("status"),
+        func.coalesce(executions.c.reason, "") == bindparam("reason"),
+    )
+    .order_by(executions.c.device_id)
+    .limit(bindparam("limit"))
+)
+_CHARTED = timeline.c.rollout_id == bindparam("rollout")
+_TIMELINE = Prepared(select(*timeline.c["time", "status", "amount"]).where(_CHARTED))
+_FINISHED_SINCE = Prepared(
+    select(func.sum(timeline.c.amount)).where(
+        _CHARTED,
+        timeline.c.time >= bindparam("since"),
+        one_of(timeline.c.status, (Status.SUCCEEDED, *FAILURES)),
+    )
+)
 
 
 class Reports:
@@ -74,15 +113,12 @@ class Reports:
             )
 
     def gated(self) -> list[Rollout]:
-        return [rollout for rollout in self.all(UNFINISHED) if rollout.plan.gates]
-
-    def counts(self, rollout: Rollout) -> Counts:
         with self._state.read() as db:
-            return ledger.counts(db, rollout)
+            return [rollout for rollout in self._catalog.unfinished(db) if rollout.plan.gates]
 
     def progress(self, rollout: Rollout) -> Progress:
         now, unfinished = self._clock(), rollout.status in UNFINISHED
-        targets = self._targets.roster(rollout).targets if unfinished else BitMap()
+        targets = self._targets.of(rollout) if unfinished else BitMap()
         with self._state.read() as db:
             counts, waiting = ledger.counts(db, rollout), len(targets - REACHED.all(db, rollout.id))
             fields: dict[str, Any] = dict(rollout)
@@ -119,8 +155,7 @@ class Reports:
     def timeline(self, name: str) -> Timeline:
         with self._state.read() as db:
             rollout = self._catalog.get(db, name)
-            own = timeline.c.rollout_id == rollout.id
-            rows = list(db.execute(select(timeline.c.time, timeline.c.status, timeline.c.amount).where(own)))
+            rows = list(db.execute(_TIMELINE, {"rollout": rollout.id}))
         first = rollout.created_at - rollout.created_at % SECOND
         last = max([rollout.finished_at or self._clock(), *(time for time, _, _ in rows)])
         step = ((last - first) // (TIMELINE_POINTS * SECOND) + 1) * SECOND
@@ -136,25 +171,10 @@ class Reports:
     def failures(self, name: str) -> list[Failure]:
         """The most frequent first."""
         with self._state.read() as db:
-            rollout = self._catalog.get(db, name)
-            groups = (
-                select(
-                    executions.c.status, executions.c.reason, func.count(), func.min(executions.c.device_id)
-                )
-                .where(ledger.of(rollout, *FAILURES), executions.c.counted)
-                .group_by(executions.c.status, executions.c.reason)
-                .order_by(func.count().desc(), executions.c.reason)
-            )
-            found = []
-            rows: Sequence[Any] = db.execute(groups.limit(FAILURE_GROUPS)).all()
-            for status, reason, count, first in rows:
-                alike = (
-                    (executions.c.reason == reason) & executions.c.counted & (executions.c.device_id >= first)
-                )
-                sample = ledger.where(
-                    db, ledger.of(rollout, status), alike, order=[executions.c.device_id], limit=min(count, 5)
-                )
-                devices = [row.device for row in sample]
+            own, found = {"rollout": self._catalog.get(db, name).id}, []
+            for status, reason, count, first in db.execute(_REASONS, own).fetchall():
+                alike = {"status": status, "reason": reason or "", "first": first, "limit": min(count, 5)}
+                devices = [device for (device,) in db.execute(_FAILED_FOR, own | alike)]
                 found.append(
                     Failure(status=status, reason=reason or "no reason given", count=count, devices=devices)
                 )
@@ -181,7 +201,7 @@ class Reports:
             rollout = self._catalog.get(db, name)
             conditions = [ledger.of(rollout, *statuses), *([] if replaced else [executions.c.counted])]
             if after:
-                last = ledger.where(db, executions.c.id == after)
+                last = ledger.with_id(db, id=after)
                 if not last:
                     raise NotFound("the execution that the last page ended with was deleted; start again")
                 conditions.append(tuple_(*place) > (last[0].device_id, last[0].number))
@@ -206,11 +226,8 @@ class Reports:
 
     def cohort(self, name: str) -> Cohort:
         """A device that rejects the update counts as having started and finished at once."""
-        started = func.coalesce(executions.c.started_at, executions.c.updated_at)
-        columns = select(*executions.c["device_id", "wave", "status", "updated_at"], started)
         with self._state.read() as db:
-            tried = columns.where(ledger.of(self._catalog.get(db, name)), _TRIED)
-            rows = list(map(tuple, db.execute(tried.order_by(executions.c.device_id, executions.c.number))))
+            rows = db.execute(_COHORT, {"rollout": self._catalog.get(db, name).id}).fetchall()
         table = np.array(
             rows, [("device", "u4"), ("wave", "i8"), ("status", "U11"), ("updated", "i8"), ("started", "i8")]
         )
@@ -223,11 +240,10 @@ class Reports:
 
     def not_started(self, name: str) -> NDArray[np.uint32]:
         rollout = self.get(name)
-        roster = self._targets.roster(rollout)
+        targets = self._targets.of(rollout)
         with self._state.read() as db:
-            out = executions.c.counted & (executions.c.status == Status.SKIPPED.value)
-            others = db.execute(select(executions.c.device_id).where(ledger.of(rollout), _TRIED | out))
-            return id_array(roster.targets - BitMap(device for (device,) in others))
+            others = db.execute(_NOT_WAITING, {"rollout": rollout.id})
+            return id_array(targets - BitMap(device for (device,) in others))
 
 
 def _by_wave(db: Reader, rollout: Rollout, targets: int, waiting: int) -> tuple[WaveProgress, ...]:
@@ -259,10 +275,7 @@ def _estimate(
 ) -> int | None:
     """Goes by the slower of the rate and the devices' recent pace, and adds the soaks to come."""
     since = max(rollout.updated_at - rollout.updated_at % SECOND, now - RECENT)
-    ended = (timeline.c.time >= since) & one_of(timeline.c.status, (Status.SUCCEEDED, *FAILURES))
-    [(finished,)] = db.execute(
-        select(func.sum(timeline.c.amount)).where(timeline.c.rollout_id == rollout.id, ended)
-    )
+    [(finished,)] = db.execute(_FINISHED_SINCE, {"rollout": rollout.id, "since": since})
     work = [waiting * MINUTE / rate] if rate and waiting else []
     if finished and not rollout.in_early_wave:
         work.append((waiting + pending) * (now - since) / int(finished))

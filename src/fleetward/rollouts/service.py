@@ -1,10 +1,9 @@
 """Puts the parts together, and names what the rest of the server may call."""
 
-from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-from fleetward.fleet import Fleet, Selection, id_set, slices
+from fleetward.fleet import Fleet, Selection, slices
 from fleetward.rollouts import ledger
 from fleetward.rollouts.artifacts import Artifact, Artifacts
 from fleetward.rollouts.attendance import Attendance
@@ -26,7 +25,7 @@ from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.templates import Templates
 from fleetward.rollouts.upkeep import Upkeep
 from fleetward.rollouts.values import Execution, Rollout
-from fleetward.storage import Service, Storage, Transaction
+from fleetward.storage import Service, Storage
 from fleetward.times import SECOND
 
 #: Shorter than the burst that the pace allows, so that a rollout keeps up with its rate.
@@ -45,7 +44,7 @@ class Rollouts(Service):
         self.templates = Templates(storage)
         self.attendance = attendance = Attendance(storage, fleet)
         self._targets = targets = Targets(storage, fleet, artifacts)
-        self._notices = notices = Notices(storage, catalog, targets)
+        self._notices = notices = Notices(storage, catalog, targets, attendance)
         executions = Executions(fleet, artifacts, catalog, targets, installed, notices)
         self._lifecycle = lifecycle = Lifecycle(fleet, artifacts, catalog, targets, executions, notices)
         dispatcher = Dispatcher(fleet, catalog, targets, executions, lifecycle, attendance)
@@ -61,7 +60,7 @@ class Rollouts(Service):
 
         desk = Desk(fleet, catalog, targets, executions, lifecycle, dispatcher, installed, notices)
         self.pending, self.start_next, self.report = desk.pending, desk.start_next, desk.report
-        self.fetch, self.fetch_by_id = desk.fetch, desk.fetch_by_id
+        self.next, self.fetch, self.fetch_by_id = desk.next, desk.fetch, desk.fetch_by_id
 
         checkpoints = Checkpoints(artifacts, catalog, lifecycle, self._creation)
         self.pass_wave, self.hold, self.halt = checkpoints.pass_wave, checkpoints.hold, checkpoints.halt
@@ -71,7 +70,7 @@ class Rollouts(Service):
         self.cohort, self.not_started = self.reports.cohort, self.reports.not_started
 
         # Listeners run on the writer's thread, and must be quick. The first two run on every node.
-        self.on_check_in, self.on_notices = attendance.listeners.append, notices.listen
+        self.on_check_in, self.on_notices = attendance.listeners.append, notices.listeners.append
         self.on_finished, self.on_status = executions.listeners.append, lifecycle.listeners.append
         self.on_delete = lifecycle.deletion_hooks.append
 
@@ -93,8 +92,8 @@ class Rollouts(Service):
 
     def nudge(self, rollout: Rollout) -> Rollout:
         """Does the first of the background work now, so that an answer shows what a change has set off."""
-        if rollout.status in UNFINISHED:
-            self.upkeep.tend(rollout, most_slices=1)
+        if rollout.status in UNFINISHED and self.upkeep.tend(rollout, most_slices=1):
+            self._lifecycle.wake()
         return self.get(rollout.name)
 
     def retry(self, name: str, actor: str = "") -> Rollout:
@@ -119,18 +118,13 @@ class Rollouts(Service):
             roll_back=rollout.rolls_back is not None,
         )
 
-    def record_installed(self, tx: Transaction, devices: Iterable[int], sha256: str) -> None:
-        """Says what devices run that did not get it from a rollout, so that they can be rolled back to it."""
-        artifact = self._artifacts.get(sha256)
-        for some in slices(id_set(devices), ledger.SLICE):
-            self._installed.record(tx, some, artifact.part, artifact.sha256)
-
     def set_baseline(self, artifact: str, selection: Selection) -> int:
-        """`record_installed` for a selection, a slice at a time. Returns how many devices it fits."""
+        """Says what devices run that did not get it from a rollout. Returns how many devices it fits."""
         found = self._artifacts.get(artifact)
         devices = self._targets.fitting(self._fleet.selections.resolve(selection), found.device_types)
         for some in slices(devices, ledger.SLICE):
-            self._storage.state.run(partial(self.record_installed, devices=some, sha256=found.sha256))
+            record = partial(self._installed.record, devices=some, part=found.part, sha256=found.sha256)
+            self._storage.state.run(record)
         return len(devices)
 
     def installed_on(self, device: str) -> list[Artifact]:

@@ -1,22 +1,25 @@
 """Which devices a rollout is for.
 
 `eligible` is the authority, and runs inside the transaction that releases or starts an execution.
-`all` is a cached answer from the index, and only says where to look.
+`of` is a cached answer from the index, and only says where to look.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
 
 from fleetward.fleet import Change, Fleet, Part, Selection
 from fleetward.rollouts.artifacts import Artifacts
-from fleetward.rollouts.device_sets import CHOSEN, REACHED
+from fleetward.rollouts.device_sets import CHOSEN
 from fleetward.rollouts.values import Rollout
 from fleetward.storage import Storage, Transaction
 from fleetward.times import SECOND
 
 #: A change drops the cache of an unfinished rollout at once. Nothing follows changes for a finished one.
 CACHE_LIFETIME = 30 * SECOND
+
+Matcher = Callable[[Selection], BitMap]
 
 
 class Roster(NamedTuple):
@@ -36,25 +39,37 @@ class Targets:
         self._cache: dict[int, list[tuple[int, BitMap]]] = {}
         self._outdated = storage.channel("rollout-targets", self._drop)
 
-    def eligible(self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap) -> BitMap:
-        devices = BitMap(devices) if rollout.plan.continuous else CHOSEN.among(tx, rollout.id, devices)
+    def eligible(
+        self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap, matcher: Matcher | None = None
+    ) -> BitMap:
+        chosen = devices if rollout.plan.continuous else CHOSEN.among(tx, rollout.id, devices)
+        return self.still_eligible(tx, rollout, chosen, matcher)
+
+    def still_eligible(
+        self, tx: Transaction, rollout: Rollout, devices: AbstractBitMap, matcher: Matcher | None = None
+    ) -> BitMap:
+        """For devices that are known to have been chosen, as are all with a pending execution."""
         if devices and (selection := _standing(rollout)):
-            devices = self._fleet.selections.matching(tx, selection, devices)
+            devices = (matcher or self.matcher(tx, devices))(selection) & devices
         if devices and (types := self._types(rollout)):
             found = self._fleet.devices.types_of(devices, tx)
             devices = BitMap(device for device, type in found.items() if type in types)
-        return devices
+        return BitMap(devices)
 
-    def roster(self, rollout: Rollout) -> Roster:
+    def matcher(self, tx: Transaction, devices: AbstractBitMap) -> Matcher:
+        """Lets the questions of several rollouts about these devices share one reading of their rows."""
+        return self._fleet.selections.matcher(tx, devices)
+
+    def of(self, rollout: Rollout) -> BitMap:
         # Dropping the cache swaps this slot out, so an answer worked out meanwhile is not kept.
         slot, now = self._cache.setdefault(rollout.id, []), self._storage.clock()
-        with self._storage.state.read() as db:
-            reached = REACHED.all(db, rollout.id)
-            chosen = None if rollout.plan.continuous else CHOSEN.all(db, rollout.id)
         if not slot or now - slot[0][0] > CACHE_LIFETIME:
             devices = self._fleet.selections.resolve(_standing(rollout) or Selection(query="*"))
+            if not rollout.plan.continuous:
+                with self._storage.state.read() as db:
+                    devices = CHOSEN.among(db, rollout.id, devices)
             slot[:] = [(now, self.fitting(devices, self._types(rollout)))]
-        return Roster(slot[0][1] if chosen is None else slot[0][1] & chosen, reached)
+        return slot[0][1]
 
     def fitting(self, devices: AbstractBitMap, types: tuple[str, ...]) -> BitMap:
         if not types:
@@ -63,6 +78,8 @@ class Targets:
         return BitMap().union(*(by_type[type] for type in types if type in by_type))
 
     def affected(self, tx: Transaction, rollout: Rollout, change: Change) -> bool:
+        if change.parts & Part.CREATED:
+            return rollout.plan.continuous
         if change.parts & Part.DELETED or (change.parts & Part.REGISTRY and self._types(rollout)):
             return True
         selection = _standing(rollout)

@@ -16,12 +16,12 @@ from fleetward.errors import NotFound, Unavailable
 from fleetward.fleet import slices
 from fleetward.rollouts import ledger, waves
 from fleetward.rollouts.catalog import Catalog
+from fleetward.rollouts.device_sets import REACHED
 from fleetward.rollouts.dispatcher import Dispatcher
 from fleetward.rollouts.executions import TOO_SLOW, Executions
 from fleetward.rollouts.lifecycle import Lifecycle, scheduled_action
 from fleetward.rollouts.membership import Membership
 from fleetward.rollouts.states import Event, Phase, RolloutStatus
-from fleetward.rollouts.tables import executions, rollouts
 from fleetward.rollouts.targets import Roster, Targets
 from fleetward.rollouts.values import Rollout
 from fleetward.storage import Storage, Transaction
@@ -58,8 +58,8 @@ class Upkeep:
     def step(self) -> bool:
         """Does one round, and says whether another would find more to do."""
         with self._state.read() as db:
-            unswept = self._catalog.where(db, rollouts.c.swept_to.is_not(None))
-            overdue = ledger.where(db, executions.c.deadline <= self._clock(), limit=1)
+            unswept = self._catalog.unswept(db)
+            overdue = ledger.overdue(db, now=self._clock(), limit=1)
             unfinished = self._catalog.unfinished(db)
         for rollout in unswept:
             self._write(rollout, self._lifecycle.sweep)
@@ -82,13 +82,16 @@ class Upkeep:
             self._write(rollout, self._lifecycle.follow_schedule)
             return True
         try:
-            roster = self._targets.roster(rollout)
+            targets = self._targets.of(rollout)
         except NotFound:  # it was deleted meanwhile, and its lists with it
             return False
+        with self._state.read() as db:
+            roster = Roster(targets, REACHED.all(db, rollout.id))
         busy = self._drop_leavers(rollout, roster)
         self._let_offers_lapse(rollout, roster, now)
         rollout = self._move_wave(rollout, roster, now)
-        busy |= self._release(rollout, roster, most_slices)
+        if roster.waiting:
+            busy |= self._release(rollout, roster, most_slices)
         if self._looks_done(rollout, roster, now):
             self._write(rollout, partial(self._lifecycle.settle, thorough=True))
         return busy
@@ -103,7 +106,7 @@ class Upkeep:
         return self._state.run(write)
 
     def _time_out(self, tx: Transaction) -> None:
-        overdue = ledger.where(tx, executions.c.deadline <= tx.now)
+        overdue = ledger.overdue(tx, now=tx.now)
         for rollout in self._executions.move_each(tx, overdue, Event.TIME_OUT, TOO_SLOW):
             self._lifecycle.settle(tx, rollout)
 
@@ -150,7 +153,8 @@ class Upkeep:
         for first in range(0, len(chosen), ledger.SLICE):
             some = chosen[first : first + ledger.SLICE]
             released += self._write(rollout, partial(self._dispatcher.release, devices=some)) or 0
-        return released > 0 and (len(chosen) == most or not rollout.plan.rate.is_limited)
+        paced = len(chosen) < most and rollout.plan.rate.is_limited
+        return 0 < released < len(roster.waiting) and not paced
 
     def _looks_done(self, rollout: Rollout, roster: Roster, now: int) -> bool:
         more_to_come = (

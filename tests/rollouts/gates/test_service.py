@@ -7,7 +7,7 @@ import pytest
 
 from fleetward.alarms import Alarms, Raise, Severity
 from fleetward.errors import Conflict, NotFound
-from fleetward.fleet import Fleet, NewDevice
+from fleetward.fleet import Fleet, NewDevice, Selection
 from fleetward.readings import Readings
 from fleetward.rollouts import Report, Rollouts, Status
 from fleetward.rollouts.gates import Gates
@@ -35,7 +35,7 @@ class Pumps:
         self.runs = np.full(len(self.names), "good", object)
         self.sends, self.notices = True, []
         good = self.upload("good", "1.0")
-        self.write(lambda tx: server[Rollouts].record_installed(tx, self.ids.tolist(), good))
+        server[Rollouts].set_baseline(good, Selection(query="*"))
 
     def write(self, work):
         return self.server[Storage].state.run(work)

@@ -30,6 +30,10 @@ LARGEST_COPIED = 4 * 2**30
 
 _BY_NUMBER = Prepared(select(artifacts.c.sha256).where(artifacts.c.number == bindparam("number")))
 _OBJECT_KEY = Prepared(select(artifacts.c.object_key).where(artifacts.c.sha256 == bindparam("sha256")))
+_OWN = uses.c.rollout == bindparam("rollout")
+_USE, _RELEASE = Prepared(insert(uses)), Prepared(delete(uses).where(_OWN))
+_PINNED = Prepared(select(uses.c.sha256).where(_OWN, uses.c.reference == bindparam("reference")))
+_USERS = Prepared(select(uses.c.rollout).where(uses.c.sha256 == bindparam("sha256")))
 
 
 class Artifacts(Service):
@@ -91,7 +95,7 @@ class Artifacts(Service):
 
     def all(self) -> list[Artifact]:
         with self._storage.state.read() as db:
-            return catalog.where(db)
+            return catalog.every(db)
 
     def open(self, artifact: Artifact) -> BinaryIO:
         with self._storage.state.read() as db:
@@ -117,13 +121,12 @@ class Artifacts(Service):
     def delete(self, reference: str) -> None:
         def forget(tx: Transaction) -> str:
             artifact = catalog.find(tx, reference)
-            if user := tx.execute(select(uses.c.rollout).where(uses.c.sha256 == artifact.sha256)).scalar():
+            for (user,) in tx.execute(_USERS, {"sha256": artifact.sha256}).fetchall():
                 raise Conflict(f"rollout {user} uses {artifact.filename}; delete the rollout first")
             for guard in self._guards:
                 guard(tx, artifact)
             self._deleted.announce(tx, artifact.sha256)
-            removal = delete(artifacts).where(artifacts.c.sha256 == artifact.sha256)
-            return str(tx.execute(removal.returning(artifacts.c.object_key)).scalar_one())
+            return catalog.remove(tx, artifact)
 
         self._storage.objects.delete(self._storage.state.run(forget))
 
@@ -152,11 +155,11 @@ class Artifacts(Service):
                     "add it with `fleetward artifacts upload`"
                 ) from None
         for reference, artifact in used.items():
-            tx.upsert(uses, {"rollout": rollout, "reference": reference, "sha256": artifact.sha256})
+            tx.execute(_USE, {"rollout": rollout, "reference": reference, "sha256": artifact.sha256})
             catalog.change(tx, artifact, {"used": True})
 
     def release(self, tx: Transaction, rollout: str) -> None:
-        tx.execute(delete(uses).where(uses.c.rollout == rollout))
+        tx.execute(_RELEASE, {"rollout": rollout})
 
     def document(
         self,
@@ -216,14 +219,14 @@ class Artifacts(Service):
 
     def _pinned(self, rollout: str, location: str) -> Artifact:
         with self._storage.state.read() as db:
-            sha256 = db.execute(select(uses.c.sha256).filter_by(rollout=rollout, reference=location)).scalar()
+            (sha256,) = db.execute(_PINNED, {"rollout": rollout, "reference": location}).fetchone() or (None,)
         # Before the rollout's own transaction has committed, the name still means what it pinned.
         return self.get(sha256 or placeholders.file_name(location))
 
 
 def _record(tx: Transaction, details: ArtifactDetails, row: dict[str, Any]) -> tuple[Artifact, bool]:
     stated = details.model_dump(include={"part", "version", "device_types"}, exclude_defaults=True)
-    for known in catalog.where(tx, artifacts.c.sha256 == row["sha256"]):
+    for known in catalog.with_hash(tx, sha256=row["sha256"]):
         if details.signature and row["key_id"] != known.key_id:
             stated |= {"signature": row["signature"], "key_id": row["key_id"]}
         if not known.used:
@@ -236,5 +239,4 @@ def _record(tx: Transaction, details: ArtifactDetails, row: dict[str, Any]) -> t
         "created_at": tx.now,
         "used": False,
     }
-    tx.execute(insert(artifacts).values(defaults | stated | new | row))
-    return catalog.find(tx, row["sha256"]), True
+    return catalog.add(tx, defaults | stated | new | row), True

@@ -3,13 +3,17 @@
 from dataclasses import dataclass
 
 import msgspec
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select
 
 from fleetward.errors import VersionConflict
 from fleetward.rollouts.gates.ledger import Ledger
 from fleetward.rollouts.gates.tables import records
 from fleetward.rollouts.gates.verdicts import GateReport
-from fleetward.storage import Reader, Transaction
+from fleetward.storage import Prepared, Reader, Transaction
+
+_OWN = records.c.rollout_id == bindparam("rollout_id")
+_LOAD = Prepared(select(*records.c["ledger", "report", "announced_wave", "version"]).where(_OWN))
+_ADD, _FORGET = Prepared(insert(records)), Prepared(delete(records).where(_OWN).returning(records.c.version))
 
 
 @dataclass
@@ -22,29 +26,26 @@ class Record:
 
 
 def load(db: Reader, rollout_id: int) -> Record:
-    row = db.execute(select(records).where(records.c.rollout_id == rollout_id)).first()
-    if row is None:
-        return Record(rollout_id, Ledger())
-    ledger = msgspec.msgpack.decode(row.ledger, type=Ledger)
-    return Record(
-        rollout_id, ledger, GateReport.model_validate_json(row.report), row.announced_wave, row.version
-    )
+    for packed, report, announced_wave, version in db.execute(_LOAD, {"rollout_id": rollout_id}).fetchall():
+        ledger = msgspec.msgpack.decode(packed, type=Ledger)
+        return Record(rollout_id, ledger, GateReport.model_validate_json(report), announced_wave, version)
+    return Record(rollout_id, Ledger())
 
 
 def save(tx: Transaction, record: Record, report: GateReport) -> None:
     """Refuses if the record has changed since it was loaded, so that no look counts twice."""
-    ours = records.c.rollout_id == record.rollout_id
-    if (tx.execute(select(records.c.version).where(ours)).scalar() or 0) != record.version:
+    if forget(tx, record.rollout_id) != record.version:
         raise VersionConflict("the gates have just looked again; read their verdict, then try again")
     row = {
+        "rollout_id": record.rollout_id,
         "version": record.version + 1,
         "report": report.model_dump_json(),
         "ledger": msgspec.msgpack.encode(record.ledger),
         "announced_wave": record.announced_wave,
     }
-    statement = update(records).where(ours) if record.version else insert(records)
-    tx.execute(statement.values(rollout_id=record.rollout_id, **row))
+    tx.execute(_ADD, row)
 
 
-def forget(tx: Transaction, rollout_id: int) -> None:
-    tx.execute(delete(records).where(records.c.rollout_id == rollout_id))
+def forget(tx: Transaction, rollout_id: int) -> int:
+    """Returns the version that it had."""
+    return sum(version for (version,) in tx.execute(_FORGET, {"rollout_id": rollout_id}))

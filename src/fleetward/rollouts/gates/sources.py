@@ -1,9 +1,9 @@
 """The gates' evidence, as the running server has it."""
 
 import numpy as np
-from pyroaring import BitMap
 
 from fleetward.alarms import Alarms
+from fleetward.fleet import id_set
 from fleetward.rollouts.gates.contacts import Contacts
 from fleetward.rollouts.gates.evidence import Contact, Devices, Grid, Mask, Times
 from fleetward.telemetry import Telemetry
@@ -19,7 +19,7 @@ class LiveEvidence:
 
     def grid(self, metric: str, devices: Devices, start: int, every: int, buckets: int) -> Grid:
         found = self._telemetry.aggregate(
-            BitMap(devices.tolist()),
+            id_set(devices),
             self._telemetry.metrics.matching(metric),
             start + every * np.arange(buckets + 1),
             ["count", "sum", "min", "max"],
@@ -28,11 +28,11 @@ class LiveEvidence:
 
     def heard(self, devices: Devices, start: int, every: int, buckets: int) -> Mask:
         edges = start + every * np.arange(buckets + 1)
-        return self._telemetry.aggregate(BitMap(devices.tolist()), None, edges, ["count"])["count"] > 0
+        return self._telemetry.aggregate(id_set(devices), None, edges, ["count"])["count"] > 0
 
     def have_sent(self, metric: str, devices: Devices) -> bool:
         metrics = self._telemetry.metrics.matching(metric)
-        return bool(metrics) and bool(self._telemetry.last_seen(BitMap(devices.tolist()), metrics).any())
+        return bool(metrics) and bool(self._telemetry.last_seen(id_set(devices), metrics).any())
 
     def contact(self, devices: Devices) -> Contact:
         return self._contacts.contact(devices)

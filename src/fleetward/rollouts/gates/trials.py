@@ -3,10 +3,9 @@
 from functools import partial
 
 import numpy as np
-from pyroaring import BitMap
 
 from fleetward.errors import NotFound
-from fleetward.fleet import Fleet, id_array
+from fleetward.fleet import Fleet, id_array, id_set
 from fleetward.rollouts.gate_settings import GateSettings, Watch
 from fleetward.rollouts.gates import watched
 from fleetward.rollouts.gates.evidence import Devices, Trial
@@ -67,8 +66,10 @@ class Trials:
         chosen = {watch.metric: watch for watch in settings.watch}
         if not settings.remembered or not (chosen or remembered):
             return tuple(chosen.values())
-        for kind, members in self._fleet.selections.split(BitMap(devices.tolist()), "type").items():
-            sample = np.random.default_rng(0).permutation(id_array(members))[:1000]
+        for kind, members in self._fleet.selections.split(id_set(devices), "type").items():
+            sample = np.random.default_rng(0).choice(
+                id_array(members), min(len(members), 1000), replace=False
+            )
             known = remembered.get(kind, ())
             new = [w for w in settings.watch if w not in known and self._evidence.have_sent(w.metric, sample)]
             if new:
