@@ -83,7 +83,12 @@ def random_condition(draw):
         word = draw.choice(WORDS)
         twins = {"2", "2.0"} if word in ("2", "2.0") else {word.lower()}
         number = float(word) if NUMBER.fullmatch(word) else None
-        return word, lambda value: twins & set(words(value)) if isinstance(value, str) else value == number
+        return (
+            word,
+            lambda value: (
+                value in twins or word.lower() in words(value) if isinstance(value, str) else value == number
+            ),
+        )
     if kind == 1:
         pattern = draw.choice(PATTERNS)
         return (
@@ -110,8 +115,11 @@ def random_query(draw, groups, depth=0):
         return f"thingGroupNames:{group}", lambda fleet, name: fleet.in_group(name, group)
     if kind < 3:
         wanted = draw.choice([*FIELDS, "thingName", "thingTypeName"])
-        text, accepts = random_condition(draw)
-        return f"{wanted}:{text}", lambda fleet, name: any(map(accepts, fleet.values(name, wanted)))
+        texts, tests = zip(*(random_condition(draw) for _ in range(draw.choice([1, 1, 5]))), strict=True)
+        text = texts[0] if len(texts) == 1 else f"({' OR '.join(texts)})"
+        return f"{wanted}:{text}", lambda fleet, name: any(
+            accepts(value) for accepts in tests for value in fleet.values(name, wanted)
+        )
     left, one = random_query(draw, groups, depth + 1)
     if kind == 3:
         return f"NOT {left}", lambda fleet, name: not one(fleet, name)

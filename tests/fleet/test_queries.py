@@ -15,6 +15,7 @@ EXAMPLES = {
     "thingName:valve-east": "valve-east",
     r"thingName:valve\-east": "valve-east",
     "thingName:(pump* AND -pump9)": "pump pump1 pump22",
+    'attributes.rev:(3 OR 4.0 OR x) OR shadow.reported.city:(a OR "jose san")': "pump1 pump9",
     "thingId:2": "pump1",
     "thingTypeName:valve": "valve-east",
     "thingGroupNames:(eu OR us)": "pump1 pump9",

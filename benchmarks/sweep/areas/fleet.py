@@ -1,6 +1,7 @@
 """Devices, shadows, queries, groups and lists."""
 
 import json
+import random
 from functools import cache
 
 from benchmarks.sweep.cases import scenario
@@ -77,7 +78,7 @@ def searches(rig, step, n):
     for kind, term in terms.items():
         found = step(f"search n by {kind}", lambda term=term: devices.search(f"{query} {term}"), reads=n)
         assert found["total"] == n
-    either = " OR ".join(f"thingName:{name}" for name in names[: n // 10 + 1])
+    either = " OR ".join(f"thingName:{name}" for name in random.sample(names, n // 10 + 1))
     assert step("search for n/10 names", lambda: selections.count(either), reads=n) == n // 10 + 1
     assert step("the last page of n", lambda: devices.search(query, 10, n - 1), reads=1)["items"]
     assert step("facets of n", lambda: selections.facets(query, ["attributes.serial"]), reads=n)

@@ -18,7 +18,7 @@ from fleetward.fleet.values import Group
 def names_group(term: Term, name: str) -> bool:
     """Plain words give a group's whole name, so `eu` does not take in `eu west`."""
     if isinstance(term.condition, Words):
-        return term.condition.text == fold(name)
+        return fold(name) in term.condition.texts
     return term.condition.accepts(fold(name), False)
 
 
@@ -59,7 +59,7 @@ class GroupTree:
 
     def named_by(self, term: Term) -> list[str]:
         if isinstance(term.condition, Words):
-            return self._by_folded_name.get(term.condition.text, [])
+            return [name for text in term.condition.texts for name in self._by_folded_name.get(text, ())]
         return [name for name in self.groups if names_group(term, name)]
 
     def named_in(self, node: Node) -> list[str]:
@@ -73,7 +73,8 @@ class GroupTree:
     def check_references(self, query: str) -> None:
         for term in group_terms(parse(query)):
             if isinstance(term.condition, Words) and not self.named_by(term):
-                raise mistake(query, term.at, self._missing(term.condition.text), group=term.condition.text)
+                [name] = term.condition.texts
+                raise mistake(query, term.at, self._missing(name), group=name)
 
     def sources_of(self, name: str) -> list[str]:
         """The groups from whose members this one's follow."""

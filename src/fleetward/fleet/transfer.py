@@ -153,7 +153,7 @@ def _entries(records: Iterable[files.Record], filename: str) -> Iterator[Entry]:
 
 @lru_cache(maxsize=256)
 def _sort_keys(keys: tuple[str, ...]) -> tuple[list[str], list[tuple[str, list[str]]], list[tuple[str, str]]]:
-    """Of a record's other keys: those that may give the type, shadow values with their paths, and attributes."""
+    """A record's other keys: those that may give its type, shadow values with their paths, and attributes."""
     types, paths, attributes = [], [], []
     for key in filterfalse(_USUAL_KEYS.__contains__, keys):
         if _TYPE_COLUMN.fullmatch(key):

@@ -147,9 +147,8 @@ class FleetView(View):
         self.among, self._newest = views.directory.as_of(db)
 
     def edition(self, source: Source) -> Edition:
-        everyone = BitMap(range(1, self._newest + 1))
         self._editions[source] = self._views.index.catch_up(
-            self._editions[source], self.db, self._revision, everyone
+            self._editions[source], self.db, self._revision, self._newest
         )
         return self._editions[source]
 

@@ -40,10 +40,10 @@ class Edition:
     revision: int
     layers: tuple[Layer, ...] = ()
 
-    def advanced(self, db: Reader, revision: int, everyone: AbstractBitMap) -> "Edition":
+    def advanced(self, db: Reader, revision: int, last_id: int) -> "Edition":
         """This edition with the devices that changed read again from `db`, which is at `revision`."""
         changed = changed_between(db, self.revision, revision) if self.revision >= 0 else None
-        stale = everyone if changed is None else changed.devices(self.source.part)
+        stale = BitMap(range(1, last_id + 1)) if changed is None else changed.devices(self.source.part)
         if changed is None:
             layers = []
         elif not stale:

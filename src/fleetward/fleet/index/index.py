@@ -5,7 +5,7 @@ import math
 import threading
 from pathlib import Path
 
-from pyroaring import AbstractBitMap, BitMap
+from pyroaring import BitMap
 
 from fleetward.fleet.index.cache import Cache
 from fleetward.fleet.index.edition import Edition, merge, merge_start
@@ -39,18 +39,18 @@ class Index:
         """None of these is ahead of a snapshot or a transaction that is opened afterwards."""
         return dict(self._editions)
 
-    def catch_up(self, earlier: Edition, db: Reader, revision: int, everyone: AbstractBitMap) -> Edition:
+    def catch_up(self, earlier: Edition, db: Reader, revision: int, last_id: int) -> Edition:
         """The edition for a snapshot. `earlier` serves as the start if a newer snapshot got here first."""
         if earlier.revision == revision:
             return earlier
         with self._locks[earlier.source]:
             newest = self._editions[earlier.source]
             if newest.revision <= revision:
-                newest = self._editions[earlier.source] = newest.advanced(db, revision, everyone)
+                newest = self._editions[earlier.source] = newest.advanced(db, revision, last_id)
                 return newest
         if earlier.revision < 0:
             raise Overtaken
-        return earlier.advanced(db, revision, everyone)
+        return earlier.advanced(db, revision, last_id)
 
     def compact(self, source: Source) -> None:
         layers = self._editions[source].layers

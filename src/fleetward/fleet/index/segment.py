@@ -8,7 +8,7 @@ slice of it.
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -27,6 +27,8 @@ SUGGESTED = 25_000
 #: With more fields than this, one pass over all terms is quicker than a search in each field.
 MANY_FIELDS = 500
 
+_WORDS_IN_AN_EXPRESSION = 50
+_SIDES: Final = "left", "right"
 _COULD_START_NUMBER = re.compile(r"(?:-?[0-9][0-9.e+-]*|-)?")
 
 
@@ -75,9 +77,9 @@ class Segment:
             searched[start:end] = True
         if isinstance(condition, Pattern):
             return self._matched(np.flatnonzero(searched), condition.expression())
-        candidates = _mask(pc.match_substring(self._folded, condition.text))
-        if condition.as_number is not None:
-            candidates |= self._numbers == float(condition.text)
+        candidates = np.isin(self._numbers, list(map(float, condition.numbers)))
+        for text in condition.texts:
+            candidates |= _mask(pc.match_substring(self._folded, text))
         return self._tested(np.flatnonzero(searched & candidates), condition)
 
     def _find(self, span: Span, condition: Condition) -> Iterator[BitMap]:
@@ -94,14 +96,8 @@ class Segment:
                 yield self._tested(np.arange(start, middle), condition)
             case Range():
                 yield self._tested(np.arange(start, end), condition)
-            case Words(text=text):
-                yield self._slice(self._seek(span, text), self._seek(span, text, past=True))
-                yield self._matched(self._phrases_in(span), f"(?:^| ){re.escape(text)}(?: |$)")
-                if condition.as_number is not None:
-                    numbers = self._numbers[start:middle]
-                    first = start + int(np.searchsorted(numbers, float(text), "left"))
-                    last = start + int(np.searchsorted(numbers, float(text), "right"))
-                    yield self._tested(np.arange(first, last), condition)
+            case Words():
+                yield from self._words(span, condition)
             case Pattern(prefix=prefix):
                 first, last = self._seek(span, prefix), self._seek(span, prefix, past=True, prefix=True)
                 expression = condition.expression()
@@ -113,6 +109,20 @@ class Segment:
                     yield self._matched(self._phrases_in(span), expression)
                 if _COULD_START_NUMBER.fullmatch(prefix):
                     yield self._matched(np.arange(start, middle), expression)
+
+    def _words(self, span: Span, condition: Words) -> Iterator[BitMap]:
+        start, middle, end = span
+        values, texts = self._folded[middle:end], pa.array(condition.texts, pa.large_string())
+        yield self._devices(
+            middle + _spread(*(np.asarray(pc.search_sorted(values, texts, side), np.intp) for side in _SIDES))
+        )
+        phrases = self._phrases_in(span)
+        for first in range(0, len(texts) if len(phrases) else 0, _WORDS_IN_AN_EXPRESSION):
+            some = map(re.escape, condition.texts[first : first + _WORDS_IN_AN_EXPRESSION])
+            yield self._matched(phrases, f"(?:^| )(?:{'|'.join(some)})(?: |$)")
+        if numbers := list(map(float, condition.numbers)):
+            rows = _spread(*(self._numbers[start:middle].searchsorted(numbers, side) for side in _SIDES))
+            yield self._tested(start + rows, condition)
 
     def _number_range(self, span: Span, condition: Range) -> BitMap:
         numbers = self._numbers[span.start : span.middle]
@@ -147,10 +157,9 @@ class Segment:
 
     def _devices(self, rows: NDArray[np.intp]) -> BitMap:
         starts, ends = self._starts[rows], self._starts[rows + 1]
-        counts = ends - starts
-        if counts.sum() > 64 * len(rows):
+        if (ends - starts).sum() > 64 * len(rows):
             return union(self._slice(row, row + 1) for row in rows.tolist())
-        return id_set(self._ids[np.repeat(ends - np.cumsum(counts), counts) + np.arange(counts.sum())])
+        return id_set(self._ids[_spread(starts, ends)])
 
     def _slice(self, first_term: int, end_term: int) -> BitMap:
         start, end = int(self._starts[first_term]), int(self._starts[end_term])
@@ -200,6 +209,12 @@ class Segment:
     def _spelled(self, rows: NDArray[np.intp]) -> pa.Array:
         text = self._terms["text"].take(rows)
         return pc.if_else(pc.equal(text, ""), self._folded.take(rows), text)
+
+
+def _spread(starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.intp]:
+    """The numbers of each range, one range after another."""
+    counts = ends - starts
+    return (ends - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
 
 
 def _mask(flags: pa.Array) -> NDArray[np.bool_]:

@@ -22,20 +22,29 @@ class Exists:
 
 @dataclass(frozen=True)
 class Words:
-    """The value holds these words in a row, or is this number."""
+    """The value holds one of these runs of words, or is that number."""
 
-    text: str
+    texts: tuple[str, ...]
 
     @cached_property
-    def as_number(self) -> str | None:
-        if not NUMBER.fullmatch(self.text):
-            return None
-        return self.text if self.text.lstrip("-").isdigit() else spell(float(self.text))
+    def numbers(self) -> frozenset[str]:
+        """How JSON numbers that match are spelled."""
+        return frozenset(
+            text if text.lstrip("-").isdigit() else spell(float(text))
+            for text in filter(NUMBER.fullmatch, self.texts)
+        )
+
+    @cached_property
+    def _whole_values(self) -> frozenset[str]:
+        return frozenset(map(_without_point, self.texts))
 
     def accepts(self, folded: str, is_number: bool) -> bool:
         if is_number:
-            return folded == self.as_number
-        return f" {self.text} " in f" {folded} " or _without_point(folded) == _without_point(self.text)
+            return folded in self.numbers
+        if " " in folded:
+            padded = f" {folded} "
+            return any(f" {text} " in padded for text in self.texts)
+        return _without_point(folded) in self._whole_values
 
 
 @dataclass(frozen=True)

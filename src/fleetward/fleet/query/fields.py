@@ -63,9 +63,11 @@ def field_problem(field: str, known: Iterable[str]) -> tuple[str, str | None] | 
 
 
 def check_fields(query: str, node: Node, known: Mapping[str, str] | tuple[str, ...]) -> None:
+    checked: set[str | None] = {None}
     for term in terms(node):
-        if term.field is not None and (problem := field_problem(term.field, known)):
+        if term.field not in checked and (problem := field_problem(term.field or "", known)):
             raise mistake(query, term.at, problem[0], suggestion=problem[1])
+        checked.add(term.field)
 
 
 def resolve_field(name: str, known: Iterable[str]) -> str:

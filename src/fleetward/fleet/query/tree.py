@@ -1,15 +1,17 @@
 """A parsed query, and its logic over sets."""
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from pyroaring import AbstractBitMap, BitMap
 
-from fleetward.fleet.query.conditions import Condition
+from fleetward.fleet.query.conditions import Condition, Words
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Term:
     """A term without a field looks in every field. `at` is where it starts in the query."""
 
@@ -38,19 +40,31 @@ class And:
 class Or:
     operands: tuple["Node", ...]
 
+    @cached_property
+    def merged(self) -> list["Node"]:
+        """The same, with one term for all the words that are sought in a field."""
+        texts: dict[str | None, list[str]] = defaultdict(list)
+        others = []
+        for operand in self.operands:
+            if isinstance(operand, Term) and isinstance(operand.condition, Words):
+                texts[operand.field] += operand.condition.texts
+            else:
+                others.append(operand)
+        return [*(Term(field, Words(tuple(some))) for field, some in texts.items()), *others]
+
 
 Node = Term | Everything | Not | And | Or
 
 
 def terms(node: Node) -> Iterator[Term]:
-    match node:
-        case Term():
+    waiting = [node]
+    while waiting:
+        if isinstance(node := waiting.pop(), Term):
             yield node
-        case Not(operand):
-            yield from terms(operand)
-        case And(operands) | Or(operands):
-            for operand in operands:
-                yield from terms(operand)
+        elif isinstance(node, Not):
+            waiting.append(node.operand)
+        elif isinstance(node, And | Or):
+            waiting += reversed(node.operands)
 
 
 def evaluate(node: Node, among: AbstractBitMap, find: Callable[[Term], AbstractBitMap]) -> AbstractBitMap:
@@ -63,9 +77,9 @@ def evaluate(node: Node, among: AbstractBitMap, find: Callable[[Term], AbstractB
         case And(operands):
             for operand in operands:
                 among = among and evaluate(operand, among, find)
-        case Or(operands):
+        case Or():
             found = BitMap()
-            for operand in operands:
+            for operand in node.merged:
                 found |= evaluate(operand, among, find)
             return found
     return among
