@@ -1,5 +1,7 @@
 """The `fleetward` command. Its modules import what is slow to load inside the command that needs it."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -14,7 +16,7 @@ from fleetward.errors import FleetwardError
 COMMANDS = ("serve", "demo", "nodes", "backup", "migrate", "configuration", "simulate", "agent")
 GROUPS = {
     "devices": ("devices",),
-    "shadow": ("shadows",),
+    "shadows": ("shadows",),
     "groups": ("groups",),
     "lists": ("lists",),
     "commands": ("commands",),
@@ -28,8 +30,8 @@ GROUPS = {
     "rollout": ("rollouts", "rollout_create"),
     "artifacts": ("artifacts",),
     "gates": ("gates",),
-    "source": ("sources",),
-    "sink": ("sinks",),
+    "sources": ("sources",),
+    "sinks": ("sinks",),
     "aws": ("aws", "aws_rollout"),
     "credentials": ("credentials",),
     "keys": ("keys",),
@@ -38,8 +40,8 @@ GROUPS = {
 
 #: The headings of `fleetward --help`. What is under none of them is about the server.
 JOBS = {
-    "Fleet": "devices shadow groups lists commands simulate agent",
-    "Telemetry": "telemetry dashboards mappings refused source sink",
+    "Fleet": "devices shadows groups lists commands simulate agent",
+    "Telemetry": "telemetry dashboards mappings refused sources sinks",
     "Models and alarms": "model alarms notifications",
     "Updates": "rollout artifacts gates aws",
     "Access": "credentials keys users audit",
@@ -87,7 +89,7 @@ def application(first_word: str | None = None) -> typer.Typer:
 
 
 def _group_called(word: str | None) -> str | None:
-    """A group answers to both `rollout` and `rollouts`, which is its name in the API and the client."""
+    """A group answers to its singular and to its plural, which is its name in the API and the client."""
     stem = word and word.removesuffix("s")
     return next((name for name in GROUPS if name.removesuffix("s") == stem), None)
 
@@ -114,6 +116,10 @@ def _commands_of(module: str) -> typer.Typer:
 
 
 def main() -> None:
+    # Looking for garbage among the objects of libraries, as they load and again at the exit, would take
+    # a third of a command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # names need not fit the locale
     try:

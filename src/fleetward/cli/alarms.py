@@ -3,7 +3,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from fleetward.cli.selection import Group, Query, selection_if_any
-from fleetward.cli.terminal import AsJson, connect, print_record, print_table, say, warn
+from fleetward.cli.terminal import AsJson, connect, counted, print_record, print_table, say, warn
 from fleetward.errors import Invalid
 
 app = typer.Typer(help="See, acknowledge and clear alarms.")
@@ -106,4 +106,4 @@ def _which(
 def _report(changed: int, verb: str, needed: str) -> None:
     if not changed:
         raise Invalid(f"no {needed} alarm matches; see `fleetward alarms list`")
-    say(f"{verb} {changed:,} alarm{'s' * (changed != 1)}.")
+    say(f"{verb} {counted(changed, 'alarm')}.")

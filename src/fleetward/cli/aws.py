@@ -12,9 +12,11 @@ from fleetward.cli.terminal import (
     Yes,
     confirm,
     connect,
+    counted,
     print_json,
     print_record,
     print_table,
+    report,
     say,
     warn,
 )
@@ -117,12 +119,10 @@ def seed(
         names = run(aws_account.find_seeds(account, prefix)) if delete else []
         done = run(aws_account.create_seeds(account, prefix, count)) if count else len(names)
     if names:
-        confirm(f"Delete {len(names):,} demo things", yes)
+        confirm(f"Delete {counted(len(names), 'demo thing')}", yes)
         with connected(context) as (_, account):
             run(aws_account.delete_seeds(account, names))
-    print_json({"count": done}) if as_json else say(
-        f"{'Deleted' if delete else 'Made'} {done:,} demo things."
-    )
+    report({"count": done}, f"{'Deleted' if delete else 'Made'} {counted(done, 'demo thing')}.", as_json)
 
 
 @app.command()
@@ -150,7 +150,7 @@ def cleanup(
         confirm(f"Delete the job {name} with its history, its group and its markers", yes)
     with connected(context) as (_, account):
         cleaned = run(aws_account.clean_up(account, name, teller(as_json))).model_dump()
-    print_json(cleaned) if as_json else say("Done.")
+    report(cleaned, "Done.", as_json)
 
 
 @app.command("import")

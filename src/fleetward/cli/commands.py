@@ -5,7 +5,7 @@ import typer
 
 from fleetward.cli.assignments import assignments
 from fleetward.cli.selection import Devices, DryRun, Exclude, Group, Include, Query, agree, selection
-from fleetward.cli.terminal import AsJson, Yes, connect, print_json, print_table, say
+from fleetward.cli.terminal import AsJson, Yes, connect, print_json, print_table, report, say
 
 if TYPE_CHECKING:
     from fleetward.client import Client
@@ -59,10 +59,9 @@ def send(
         command = client.commands.wait(command["id"], seconds)
         _print(client, command, as_json)
         raise typer.Exit(command["counts"].keys() != {"succeeded"})
-    if as_json:
-        print_json(command)
-    else:
-        say(f"Command {command['id']} expires at {command['expires_at']}: {_summary(command)}")
+    report(
+        command, f"Command {command['id']} expires at {command['expires_at']}: {_summary(command)}", as_json
+    )
 
 
 @app.command("list")

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from fleetward.cli.local_files import read_yaml, to_yaml, write_out
-from fleetward.cli.terminal import Yes, confirm, connect, say
+from fleetward.cli.terminal import Yes, confirm, connect, counted, say
 
 app = typer.Typer()
 
@@ -46,7 +46,7 @@ def apply(
     say("\n".join(line for change in changes for line in _difference(change)))
     if dry_run:
         raise typer.Exit(DIFFERS)
-    count = f"{len(changes):,} change{'' if len(changes) == 1 else 's'}"
+    count = counted(len(changes), "change")
     confirm(f"Make {count}", yes)
     configuration.apply(changes)
     say(f"Made {count}.")

@@ -16,12 +16,22 @@ from fleetward.cli.selection import (
     Include,
     Query,
     agree,
-    count_devices,
     print_count,
     print_preview,
     selection,
 )
-from fleetward.cli.terminal import AsJson, Yes, connect, print_json, print_record, print_table, say, warn
+from fleetward.cli.terminal import (
+    AsJson,
+    Yes,
+    connect,
+    counted,
+    print_json,
+    print_record,
+    print_table,
+    report,
+    say,
+    warn,
+)
 from fleetward.errors import Invalid
 
 app = typer.Typer(help="Register, find and remove devices.")
@@ -167,11 +177,12 @@ def facets(
         print_json(facet)
     else:
         print_table(facet["buckets"], ["value", "count"])
-        warn(f"{facet['distinct']:,} distinct; {count_devices(facet['missing'])} without a value")
+        warn(f"{facet['distinct']:,} distinct; {counted(facet['missing'], 'device')} without a value")
 
 
 @app.command()
-def stats(
+@app.command("stats", hidden=True)
+def statistics(
     field: Field,
     query: Query = None,
     group: Group = None,
@@ -253,9 +264,9 @@ def import_devices(
         print_json(result)
     elif dry_run:
         print_table(result["sample"], ["name", "type", "attributes", "shadow"])
-        say(f"Would add {count_devices(result['created'])} and merge into {result['existing']:,}.")
+        say(f"Would add {counted(result['created'], 'device')} and merge into {result['existing']:,}.")
     else:
-        say(f"Added {count_devices(result['created'])} and merged into {result['existing']:,}.")
+        say(f"Added {counted(result['created'], 'device')} and merged into {result['existing']:,}.")
 
 
 @app.command()
@@ -281,8 +292,9 @@ def export(
 def seed(prefix: str, count: Annotated[int, typer.Argument(min=1)], as_json: AsJson = False) -> None:
     """Make demo devices named PREFIX0, PREFIX1 and so on."""
     result = connect().devices.seed(prefix, count)
-    if as_json:
-        print_json(result)
-    else:
-        existing = f" {result['existing']:,} existed already." if result["existing"] else ""
-        say(f"Added {count_devices(result['created'])}, {prefix}0 to {prefix}{count - 1}.{existing}")
+    existing = f" {result['existing']:,} existed already." if result["existing"] else ""
+    report(
+        result,
+        f"Added {counted(result['created'], 'device')}, {prefix}0 to {prefix}{count - 1}.{existing}",
+        as_json,
+    )

@@ -5,6 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from fleetward.cli.terminal import AsJson, connect, print_json, print_table, say
+from fleetward.errors import NotFound
 
 app = typer.Typer(help="Health gates of rollouts.")
 
@@ -44,14 +45,12 @@ def watched(as_json: AsJson = False) -> None:
 @app.command()
 def forget(metric: str, device_type: DeviceType = None) -> None:
     """Stop watching a metric in later rollouts to a device type."""
-    from fleetward.errors import NotFound
-
     gates = connect().gates
     known = [watch for row in gates.watched() if row["device_type"] == device_type for watch in row["watch"]]
     kept = [watch for watch in known if watch["metric"] != metric]
     if kept == known:
         raise NotFound(f"{metric} is not remembered for that type; see `fleetward gates watched`")
-    gates.remember(device_type, kept)
+    gates.remember(device_type, kept, was=known)
     say(f"Forgot {metric}.")
 
 

@@ -10,11 +10,18 @@ from fleetward.cli.selection import (
     Group,
     Include,
     Query,
-    count_devices,
     print_count,
     selection,
 )
-from fleetward.cli.terminal import AsJson, connect, print_json, print_record, print_table, say
+from fleetward.cli.terminal import (
+    AsJson,
+    connect,
+    counted,
+    print_record,
+    print_table,
+    report,
+    say,
+)
 
 app = typer.Typer(help="Static groups, which nest, and dynamic groups, which follow a query.")
 
@@ -24,10 +31,7 @@ Description = Annotated[str | None, typer.Option(help="What the group is for.")]
 
 
 def _print_saved(group: dict[str, Any], as_json: bool) -> None:
-    if as_json:
-        print_json(group)
-    else:
-        say(f"The group {group['name']} holds {count_devices(group['count'])}.")
+    report(group, f"The group {group['name']} holds {counted(group['count'], 'device')}.", as_json)
 
 
 @app.command()
@@ -61,7 +65,7 @@ def edit(
     }
     if parent is not None:
         changes["parent"] = parent or None
-    _print_saved(connect().groups.update(name, **changes), as_json)
+    _print_saved(connect().groups.edit(name, **changes), as_json)
 
 
 @app.command("list")

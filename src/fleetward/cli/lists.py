@@ -5,7 +5,7 @@ import typer
 
 from fleetward.cli.local_files import Encoding, NamesFile, given_names
 from fleetward.cli.selection import Devices, warn_of_unknown
-from fleetward.cli.terminal import AsJson, connect, print_json, print_record, print_table, say
+from fleetward.cli.terminal import AsJson, connect, counted, print_json, print_record, print_table, say
 
 app = typer.Typer(help="Stored lists of device names, registered yet or not, to include or exclude.")
 
@@ -14,7 +14,7 @@ def _print_saved(stored: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(stored)
     else:
-        say(f"The list {stored['name']} holds {stored['count']:,} name{'' if stored['count'] == 1 else 's'}.")
+        say(f"The list {stored['name']} holds {counted(stored['count'], 'name')}.")
         warn_of_unknown(stored["name"], stored["report"])
 
 

@@ -2,7 +2,6 @@
 
 import sys
 from collections.abc import Iterable
-from itertools import chain
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -21,11 +20,8 @@ NamesFile = Annotated[Path | None, typer.Option(exists=True, dir_okay=False, hel
 
 def read_start(file: Path, limit: Limit) -> bytes:
     """At most one byte past the limit, which the parser then refuses."""
-    try:
-        with file.open("rb") as opened:
-            return opened.read(limit.value + 1)
-    except OSError as error:
-        raise Invalid(f"cannot read {file}: {error.strerror}") from None
+    with file.open("rb") as opened:
+        return opened.read(limit.value + 1)
 
 
 def given_names(devices: list[str] | None, file: Path | None, encoding: str | None) -> list[str]:
@@ -56,14 +52,9 @@ def to_yaml(data: Any) -> str:
 
 def write_out(chunks: Iterable[bytes], file: Path | None) -> None:
     """To standard output without a file."""
-    # A refusal comes with the first chunk, and must leave an existing file as it is.
-    rest = iter(chunks)
-    chunks = chain([next(rest, b"")], rest)
+    from fleetward.client.saving import save
+
     if file is None:
         sys.stdout.buffer.writelines(chunks)
-        return
-    try:
-        with file.open("wb") as output:
-            output.writelines(chunks)
-    except OSError as error:
-        raise Invalid(f"cannot write {file}: {error.strerror}") from None
+    else:
+        save(chunks, file)

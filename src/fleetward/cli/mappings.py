@@ -2,12 +2,16 @@ from typing import Annotated, Any
 
 import typer
 
-from fleetward.cli.terminal import AsJson, connect, print_json, print_record, print_table, say, warn
+from fleetward.cli.terminal import AsJson, connect, print_json, print_record, print_table, report, say, warn
 from fleetward.errors import Invalid
 
 app = typer.Typer(help="Read the topics and payloads of existing devices.")
 
 Text = str | None
+
+_AS_THEY_ARE = (
+    "topic device device_field time_field time_unit timezone age_field rows values metric quoted_numbers"
+)
 
 
 @app.command("list")
@@ -20,7 +24,7 @@ def list_mappings(as_json: AsJson = False) -> None:
 
 @app.command()
 def presets(as_json: AsJson = False) -> None:
-    """List the ready-made mappings that `set --preset` starts from."""
+    """List the ready-made mappings that `save --preset` starts from."""
     found = connect().mappings.presets()
     print_table([{"name": name, **rule} for name, rule in found.items()], ["name", "topic"], as_json)
 
@@ -32,8 +36,10 @@ def show(name: str, as_json: AsJson = False) -> None:
     print_record(mapping if as_json else {"name": name, **mapping["rule"]}, as_json)
 
 
-@app.command("set")
-def set_mapping(
+@app.command()
+@app.command("set", hidden=True)
+def save(
+    context: typer.Context,
     name: str,
     topic: Annotated[Text, typer.Option(help="A pattern such as 'tele/{device}/SENSOR'.")] = None,
     preset: Annotated[Text, typer.Option(help="Start from one of `mappings presets`.")] = None,
@@ -69,18 +75,8 @@ def set_mapping(
         rule = known[preset]
     if any(pair and "=" not in pair for pair in rename or ()):
         raise Invalid("--rename takes OLD=NEW")
-    given = {"topic": topic, "device": device, "device_field": device_field, "time_field": time_field}
-    given |= {
-        "time_unit": time_unit,
-        "timezone": timezone,
-        "age_field": age_field,
-        "values": values,
-        "metric": metric,
-    }
     changes: dict[str, Any] = {
-        **given,
-        "rows": rows,
-        "quoted_numbers": quoted_numbers,
+        **{option: context.params[option] for option in _AS_THEY_ARE.split()},
         "ignore": ignore and list(filter(None, ignore)),
         "device_topics": device_topic and list(filter(None, device_topic)),
         "rename": rename and dict(pair.rsplit("=", 1) for pair in rename if pair),
@@ -89,10 +85,7 @@ def set_mapping(
     if not rule.get("topic"):
         raise Invalid("a new mapping needs --topic or --preset")
     saved = mappings.save(name, {key: value for key, value in rule.items() if value != ""}, stored["version"])
-    if as_json:
-        print_json(saved)
-    else:
-        say(f"Mapping {name} reads {saved['rule']['topic']}")
+    report(saved, f"Mapping {name} reads {saved['rule']['topic']}", as_json)
 
 
 @app.command()

@@ -110,10 +110,7 @@ def run(
                 report(action, log)
             yield file_run.table(effects)
 
-    try:
-        log = (actions or Path(os.devnull)).open("w", encoding="utf-8")
-    except OSError as error:
-        raise Invalid(f"{actions}: {error.strerror}") from None
+    log = (actions or Path(os.devnull)).open("w", encoding="utf-8")
     # An interrupt cannot be raised through compiled code, so Ctrl-C must end the process itself.
     handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
     try:

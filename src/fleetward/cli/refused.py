@@ -4,7 +4,17 @@ from typing import Annotated
 
 import typer
 
-from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_record, print_table, say
+from fleetward.cli.terminal import (
+    AsJson,
+    Yes,
+    confirm,
+    connect,
+    counted,
+    print_record,
+    print_table,
+    report,
+    say,
+)
 from fleetward.errors import Invalid
 
 app = typer.Typer(help="See, replay and discard the MQTT messages that were refused.")
@@ -52,14 +62,8 @@ def replay(
     """Read messages again under the present mappings. Exits with 1 if some are still refused."""
     _require_choice(device, ids, everything)
     result = connect().refused.replay(device, ids)
-    if as_json:
-        print_json(result)
-    else:
-        say(
-            "Accepted {accepted:,} messages ({readings:,} readings); {refused:,} are still refused".format(
-                **result
-            )
-        )
+    accepted = f"{counted(result['accepted'], 'message')} ({counted(result['readings'], 'reading')})"
+    report(result, f"Accepted {accepted}; {result['refused']:,} still refused", as_json)
     if result["refused"]:
         raise typer.Exit(1)
 
@@ -70,7 +74,7 @@ def discard(device: Device = None, ids: Ids = None, everything: Everything = Fal
     _require_choice(device, ids, everything)
     if not ids:
         confirm(f"Discard all refused messages of {device or 'every device'}", yes)
-    say(f"Discarded {connect().refused.discard(device, ids):,} messages")
+    say(f"Discarded {counted(connect().refused.discard(device, ids), 'message')}")
 
 
 def _require_choice(device: str | None, ids: list[int] | None, everything: bool) -> None:

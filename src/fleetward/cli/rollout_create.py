@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from fleetward import times
+from fleetward.cli import rollout_display
 from fleetward.cli import rollout_plan as options
 from fleetward.cli.local_files import Encoding
-from fleetward.cli.selection import DryRun, Exclude, Group, Include, Query, count_devices, selection
-from fleetward.cli.terminal import AsJson, connect, print_json, say, warn
+from fleetward.cli.selection import DryRun, Exclude, Group, Include, Query, selection
+from fleetward.cli.terminal import AsJson, connect, counted, print_json, report, say, warn
 from fleetward.errors import Invalid
 
 if TYPE_CHECKING:
@@ -72,8 +74,6 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Roll a document or an artifact out to the selected devices."""
-    from fleetward.cli.rollout_display import summary
-
     plan, client = options.plan(context.params), connect()
     file = Path(artifact) if artifact and Path(artifact).is_file() else None
     if not file and (version or part or device_type):
@@ -100,22 +100,20 @@ def create(
         )["sha256"]
     if save_template:
         saved = client.rollouts.save_template(name, **plan)
-        print_json(saved) if as_json else say(f"Saved the template {name}")
+        report(saved, f"Saved the template {name}", as_json)
         return
     rollout = client.rollouts.create(name, **plan)
     for warning in rollout["warnings"]:
         warn(warning)
     if not as_json:
-        say(f"Created {name} for {count_devices(rollout['total'])}")
+        say(f"Created {name} for {counted(rollout['total'], 'device')}")
     if wait:
         follow(client, name, None, as_json)
-    print_json(rollout) if as_json else say(summary(rollout))
+    report(rollout, rollout_display.summary(rollout), as_json)
 
 
 def _preview(preview: dict[str, Any], as_json: bool) -> None:
-    from fleetward.cli.rollout_display import show_preview
-
-    (print_json if as_json else show_preview)(preview)
+    (print_json if as_json else rollout_display.show_preview)(preview)
     for warning in preview["warnings"]:
         warn(warning)
     if preview["problems"]:
@@ -123,10 +121,7 @@ def _preview(preview: dict[str, Any], as_json: bool) -> None:
 
 
 def follow(client: "Client", name: str, timeout: str | None, as_json: bool) -> None:
-    from fleetward import times
-    from fleetward.cli import rollout_display
-
-    updates = client.rollouts.follow(name, times.parse_duration(timeout) / times.SECOND if timeout else None)
+    updates = client.rollouts.watch(name, times.parse_duration(timeout) / times.SECOND if timeout else None)
     if as_json:
         print_json(last := deque(updates, maxlen=1)[0])
     else:

@@ -5,8 +5,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from fleetward import times
-from fleetward.cli.terminal import plain, print_record, print_table, say
-from fleetward.client.rollouts import has_settled
+from fleetward.cli.terminal import counted, plain, print_record, print_table, say
 
 Json = dict[str, Any]
 
@@ -14,6 +13,8 @@ SOME_FAILED, STOPPED, STILL_GOING = 3, 4, 5
 
 
 def exit_code(rollout: Json) -> int:
+    from fleetward.client.rollouts import has_settled
+
     if not has_settled(rollout):
         return STILL_GOING
     if rollout["status"] in ("paused", "canceled", "deleting"):
@@ -26,6 +27,14 @@ def exit_code(rollout: Json) -> int:
 def counts(rollout: Json) -> str:
     numbers = {"waiting": rollout.get("waiting"), **rollout["counts"]}
     return ", ".join(f"{count:,} {status.replace('_', ' ')}" for status, count in numbers.items() if count)
+
+
+def row(rollout: Json) -> Json:
+    """Its status is the one that the console shows."""
+    word = (
+        "rolled back" if rollout["rolled_back_by"] else "halted" if rollout["halted"] else rollout["status"]
+    )
+    return rollout | {"status": word, "devices": counts(rollout)}
 
 
 def status(rollout: Json) -> str:
@@ -76,7 +85,7 @@ def show_preview(preview: Json) -> None:
     )
     print_record(
         {
-            "would reach": f"{preview['count']:,} devices"
+            "would reach": counted(preview["count"], "device")
             + (", and any that match later" if plan["continuous"] else ""),
             "such as": ", ".join(preview["sample"]) or None,
             "excluded": f"{selection['excluded']:,}",
@@ -94,6 +103,8 @@ def show_preview(preview: Json) -> None:
 def follow(updates: Iterable[Json]) -> Json:
     """Draws a bar on a terminal, or elsewhere prints a line for each twentieth. Returns the last update."""
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    from fleetward.client.rollouts import has_settled
 
     live, said = sys.stdout.isatty(), None
     columns = BarColumn(), MofNCompleteColumn(), TextColumn("{task.description}", markup=False)

@@ -4,11 +4,22 @@ from typing import Annotated, Any
 
 import typer
 
-from fleetward.cli import rollout_create
+from fleetward.cli import rollout_create, rollout_display
 from fleetward.cli import rollout_plan as options
 from fleetward.cli.local_files import Encoding, NamesFile, given_names
 from fleetward.cli.selection import Devices, Exclude, Group, Include, Query, print_count, selection
-from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_table, say, warn
+from fleetward.cli.terminal import (
+    AsJson,
+    Yes,
+    confirm,
+    connect,
+    counted,
+    print_json,
+    print_table,
+    report,
+    say,
+    warn,
+)
 from fleetward.errors import Invalid
 
 app = typer.Typer(help="Roll updates out to devices.")
@@ -19,26 +30,20 @@ Status = Annotated[str | None, typer.Option(help="Only those with this status.")
 
 
 def _report(rollout: dict[str, Any], as_json: bool) -> None:
-    from fleetward.cli.rollout_display import summary
-
-    print_json(rollout) if as_json else say(summary(rollout))
+    report(rollout, rollout_display.summary(rollout), as_json)
 
 
 @app.command("list")
 def list_(status: Status = None, as_json: AsJson = False) -> None:
     """List rollouts, newest first."""
-    from fleetward.cli.rollout_display import counts
-
     rollouts = connect().rollouts.list(status)
-    rows = rollouts if as_json else ({**rollout, "devices": counts(rollout)} for rollout in rollouts)
+    rows = rollouts if as_json else map(rollout_display.row, rollouts)
     print_table(rows, ["name", "status", "done", "total", "devices", "created_at"], as_json)
 
 
 @app.command()
 def show(name: Name, as_json: AsJson = False) -> None:
     """Show a rollout's counts, waves and estimated end."""
-    from fleetward.cli import rollout_display
-
     (print_json if as_json else rollout_display.show)(connect().rollouts.get(name))
 
 
@@ -103,7 +108,7 @@ def cancel(
         _report(connect().rollouts.cancel(name, reason, force), as_json)
     else:
         execution = connect().rollouts.cancel_execution(name, device, force)
-        print_json(execution) if as_json else say(f"{name}: canceled for {device}")
+        report(execution, f"{name}: canceled for {device}", as_json)
 
 
 @app.command()
@@ -136,7 +141,8 @@ def roll_back(
     """Stop a rollout, and return each updated device to the artifact that it had before."""
     rollouts = connect().rollouts
     counts = rollouts.get(name)["counts"]
-    confirm(f"Roll back {counts['succeeded'] + counts['in_progress'] + counts['timed_out']:,} devices", yes)
+    updated = counts["succeeded"] + counts["in_progress"] + counts["timed_out"]
+    confirm(f"Roll back {counted(updated, 'device')}", yes)
     _report(rollouts.roll_back(name, fallback), as_json)
 
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetward.cli.terminal import confirm, print_json, say, warn
+from fleetward.cli.terminal import confirm, counted, print_json, report, say, warn
 from fleetward.errors import Invalid, NotFound
 
 if TYPE_CHECKING:
@@ -81,18 +81,14 @@ def _names(sources: list[str], names: list[str], encoding: str | None) -> dict[s
     return {"lists": lists, "names": names}
 
 
-def count_devices(count: int) -> str:
-    return f"{count:,} device" + ("" if count == 1 else "s")
-
-
-def warn_of_unknown(what: str, report: dict[str, Any] | None) -> None:
-    """`report` is a preview's account of a list, and `what` reads like `the exclude list`."""
-    if not report or not report["unknown_count"]:
+def warn_of_unknown(what: str, account: dict[str, Any] | None) -> None:
+    """`account` is a preview's report on a list, and `what` reads like `the exclude list`."""
+    if not account or not account["unknown_count"]:
         return
-    more = ", ..." if report["unknown_count"] > 5 else ""
-    shown = ", ".join(report["unknown"][:5]) + more
-    warn(f"{what}: {report['unknown_count']:,} of {report['count']:,} not registered: {shown}")
-    for miss in report["near_misses"][:10]:
+    more = ", ..." if account["unknown_count"] > 5 else ""
+    shown = ", ".join(account["unknown"][:5]) + more
+    warn(f"{what}: {account['unknown_count']:,} of {account['count']:,} not registered: {shown}")
+    for miss in account["near_misses"][:10]:
         warn(f"  {miss['listed']} may mean {miss['device']}")
 
 
@@ -100,7 +96,7 @@ def print_preview(preview: dict[str, Any]) -> None:
     more = ", ..." if preview["count"] > len(preview["sample"]) else ""
     excluded = f", after excluding {preview['excluded']:,}" if preview["exclude"] else ""
     sample = f": {', '.join(preview['sample'])}{more}" if preview["sample"] else ""
-    say(f"{count_devices(preview['count'])}{excluded}{sample}")
+    say(f"{counted(preview['count'], 'device')}{excluded}{sample}")
     for side in ("include", "exclude"):
         warn_of_unknown(f"the {side} list", preview[side])
 
@@ -131,12 +127,9 @@ def agree(
     if dry_run:
         raise typer.Exit
     if preview["count"] > (1 if by_name and not ask_for_one else 0):
-        confirm(f"{action} {count_devices(preview['count'])}", yes)
+        confirm(f"{action} {counted(preview['count'], 'device')}", yes)
     return int(preview["count"])
 
 
 def print_count(done: str, count: int, as_json: bool) -> None:
-    if as_json:
-        print_json({"count": count})
-    else:
-        say(f"{done} {count_devices(count)}.")
+    report({"count": count}, f"{done} {counted(count, 'device')}.", as_json)

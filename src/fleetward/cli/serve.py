@@ -63,12 +63,13 @@ async def _announce(settings: "Settings") -> None:
 def read_settings(flags: dict[str, Any]) -> "Settings":
     from pydantic import ValidationError
 
-    from fleetward.api.failures import describe
     from fleetward.settings import Settings
 
     try:
         return Settings.load(flags)
     except ValidationError as error:
+        from fleetward.api.failures import describe
+
         raise describe(error) from None
 
 

@@ -20,7 +20,8 @@ def _print(shadow: dict[str, Any], as_json: bool) -> None:
 
 
 @app.command()
-def get(device: str, name: Name = "", as_json: AsJson = False) -> None:
+@app.command("get", hidden=True)
+def show(device: str, name: Name = "", as_json: AsJson = False) -> None:
     """Show a shadow, with what is desired and not yet reported."""
     _print(connect().shadows.get(device, name), as_json)
 

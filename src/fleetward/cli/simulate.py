@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from fleetward import defaults
-from fleetward.cli.selection import Exclude, Group, Include, Query, count_devices, selection
-from fleetward.cli.terminal import connect, say
+from fleetward.cli.selection import Exclude, Group, Include, Query, selection
+from fleetward.cli.terminal import connect, counted, say
 from fleetward.errors import Invalid
 from fleetward.process import raise_file_limit
 
@@ -55,7 +55,7 @@ def simulate(
         async with swarm.running(
             [Machine(name) for name in names], dict.fromkeys(names, client.connection.key)
         ):
-            say(f"Playing {count_devices(len(names))}. Ctrl-C stops them.")
+            say(f"Playing {counted(len(names), 'device')}. Ctrl-C stops them.")
             await asyncio.sleep(math.inf if duration is None else duration)
 
     with suppress(KeyboardInterrupt):

@@ -112,7 +112,7 @@ def _wait(client: "Client", name: str) -> None:
             progress.update(task, completed=source["progress"], description=f"{source['rows']:,} rows")
             time.sleep(0.2)
     if source["error"]:
-        raise Unavailable(f"{source['error']}. The server keeps trying; see `fleetward source list`")
+        raise Unavailable(f"{source['error']}. The server keeps trying; see `fleetward sources list`")
     skipped = (
         f", and skipped {source['skipped']:,} without a usable device or time" if source["skipped"] else ""
     )

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from fleetward import times
 from fleetward.cli.assignments import assignments
 from fleetward.cli.selection import Group, Query
 from fleetward.cli.terminal import AsJson, Yes, confirm, connect, print_json, print_table, say, warn
@@ -33,8 +34,7 @@ def send(
     values: Annotated[list[str], typer.Argument(metavar="METRIC=VALUE...", help="Or a JSON object.")],
 ) -> None:
     """Send readings as the device would, so that live charts and models get them."""
-    with connect() as client:
-        client.telemetry.send(assignments(values) | {"device": device})
+    connect().telemetry.send(assignments(values) | {"device": device})
 
 
 @app.command("query")
@@ -59,23 +59,23 @@ def query_series(
 ) -> None:
     """Print readings or their aggregates, as a table or a chart."""
     width = shutil.get_terminal_size().columns
-    with connect() as client:
-        found = client.telemetry.series(
-            metrics,
-            device=device,
-            group=group,
-            query=query,
-            start=start,
-            end=end,
-            every=every,
-            agg=agg,
-            by=by,
-            top=top,
-            tz=tz,
-            points=2 * width if chart else 1000 if as_json else 50,
-        )
-        if not found:
-            _explain_nothing(metrics, [metric["name"] for metric in client.telemetry.metrics()])
+    client = connect()
+    found = client.telemetry.series(
+        metrics,
+        device=device,
+        group=group,
+        query=query,
+        start=start,
+        end=end,
+        every=every,
+        agg=agg,
+        by=by,
+        top=top,
+        tz=tz,
+        points=2 * width if chart else 1000 if as_json else 50,
+    )
+    if not found:
+        _explain_nothing(metrics, [metric["name"] for metric in client.telemetry.metrics()])
     if as_json:
         print_json({"series": found})
     elif chart:
@@ -100,9 +100,9 @@ def latest(
     query: Query = None,
     as_json: AsJson = False,
 ) -> None:
-    """Print the newest reading of each series."""
-    with connect() as client:
-        found = client.telemetry.latest(metrics or (), device=device, group=group, query=query)
+    """Print the newest reading of each series, of the selected devices or of all."""
+    query = _or_everyone(device, group, query)
+    found = connect().telemetry.latest(metrics or (), device=device, group=group, query=query)
     rows = (
         found
         if as_json
@@ -123,11 +123,11 @@ def events(
     tz: Zone = "UTC",
     as_json: AsJson = False,
 ) -> None:
-    """Print events, newest first."""
-    with connect() as client:
-        found = client.telemetry.events(
-            types or (), device=device, group=group, query=query, start=start, end=end, limit=limit, tz=tz
-        )
+    """Print the events of the selected devices or of all, newest first."""
+    query = _or_everyone(device, group, query)
+    found = connect().telemetry.events(
+        types or (), device=device, group=group, query=query, start=start, end=end, limit=limit, tz=tz
+    )
     rows = found if as_json else [row | {"time": _local(row["time"], tz)} for row in found]
     print_table(rows, ["time", "device", "type", "data"], as_json)
 
@@ -135,12 +135,11 @@ def events(
 @app.command()
 def metrics(device: Device = None, group: Group = None, query: Query = None, as_json: AsJson = False) -> None:
     """List all metrics, or those that some devices have."""
-    with connect() as client:
-        print_table(
-            client.telemetry.metrics(device=device, group=group, query=query),
-            ["name", "unit", "label"],
-            as_json,
-        )
+    print_table(
+        connect().telemetry.metrics(device=device, group=group, query=query),
+        ["name", "unit", "label"],
+        as_json,
+    )
 
 
 @app.command()
@@ -152,8 +151,7 @@ def describe(
 ) -> None:
     """Set a metric's unit or label."""
     fields = {name: text or None for name, text in {"unit": unit, "label": label}.items() if text is not None}
-    with connect() as client:
-        print_table([client.telemetry.describe(metric, **fields)], ["name", "unit", "label"], as_json)
+    print_table([connect().telemetry.describe(metric, **fields)], ["name", "unit", "label"], as_json)
 
 
 @app.command()
@@ -174,21 +172,8 @@ def export(
 ) -> None:
     """Write raw readings to a file that `telemetry import` reads back."""
     kind = _FORMATS.get(output.suffix.lower(), "csv") if output else "csv"
-    with connect() as client:
-        try:
-            client.telemetry.export(
-                output or sys.stdout.buffer,
-                metrics or (),
-                kind,
-                device=device,
-                group=group,
-                query=query,
-                start=start,
-                end=end,
-                tz=tz,
-            )
-        except (FileNotFoundError, PermissionError) as error:
-            raise typer.BadParameter(f"{output} cannot be written: {error.strerror}") from None
+    where: dict[str, Any] = {"device": device, "group": group, "query": query, "start": start, "end": end}
+    connect().telemetry.export(output or sys.stdout.buffer, metrics or (), kind, tz=tz, **where)
 
 
 @app.command()
@@ -207,10 +192,9 @@ def delete(
         f"Delete {', '.join(metrics or ['all readings and events'])} of these devices from {start} to {end}",
         yes,
     )
-    with connect() as client:
-        client.telemetry.delete(
-            metrics or (), device=device, group=group, query=query, start=start, end=end, tz=tz
-        )
+    connect().telemetry.delete(
+        metrics or (), device=device, group=group, query=query, start=start, end=end, tz=tz
+    )
     say("Deleted.")
 
 
@@ -224,27 +208,24 @@ def retention(
     as_json: AsJson = False,
 ) -> None:
     """Show what each tier holds and how long it is kept, or change that."""
-    from fleetward import times
-
     given = {
         tier: keep for tier, keep in zip(_TIERS, (raw, minute, hour, day), strict=True) if keep is not None
     }
     if limited := [f"{tier} data older than {keep}" for tier, keep in given.items() if keep != "forever"]:
         confirm(f"Delete {' and '.join(limited)}, now and from now on", yes)
-    with connect() as client:
-        changes = {tier: None if keep == "forever" else keep for tier, keep in given.items()}
-        kept = client.telemetry.set_retention(**changes) if changes else client.telemetry.retention()
-        rows = client.telemetry.usage()["tiers"]
+    client = connect()
+    changes = {tier: None if keep == "forever" else keep for tier, keep in given.items()}
+    kept = client.telemetry.set_retention(**changes) if changes else client.telemetry.retention()
+    rows = client.telemetry.usage()["tiers"]
     for row in rows:
-        seconds = kept[row["tier"]]
-        row["kept"] = (
-            seconds
-            if as_json
-            else times.format_duration(round(seconds * times.SECOND))
-            if seconds
-            else "forever"
-        )
+        row["kept"] = seconds = kept[row["tier"]]
+        if not as_json:
+            row["kept"] = times.format_duration(round(seconds * times.SECOND)) if seconds else "forever"
     print_table(rows, ["tier", "kept", "rows", "bytes", "segments"], as_json)
+
+
+def _or_everyone(device: list[str] | None, group: list[str] | None, query: str | None) -> str | None:
+    return "*" if query is None and not (device or group) else query
 
 
 def _explain_nothing(asked: list[str], known: list[str]) -> None:
@@ -274,8 +255,6 @@ def _draw(series: dict[str, Any], width: int, tz: str) -> None:
 
 
 def _local(milliseconds: float, tz: str = "UTC") -> str:
-    from fleetward import times
-
     moment = times.to_datetime(round(milliseconds * 1000)).astimezone(times.parse_zone(tz))
     return moment.isoformat().replace("+00:00", "Z")
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from fleetward.cli.local_files import Encoding
-from fleetward.cli.terminal import AsJson, connect, print_json, progress_bar, say, warn
+from fleetward.cli.terminal import AsJson, connect, counted, print_json, progress_bar, say, warn
 
 app = typer.Typer()
 
@@ -73,7 +73,5 @@ def import_readings(
         return
     for note in readings.notes:
         warn(note)
-    total, devices, metrics = (
-        f"{count:,} {noun[:-1] if count == 1 else noun}" for noun, count in counts.items()
-    )
+    total, devices, metrics = (counted(count, nouns[:-1]) for nouns, count in counts.items())
     say(f"{'Would import' if dry_run else 'Imported'} {total} of {metrics} for {devices}")

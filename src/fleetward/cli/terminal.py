@@ -48,6 +48,18 @@ def print_json(value: Any) -> None:
     print(json.dumps(value, indent=2, ensure_ascii=False))
 
 
+def report(value: Any, text: str, as_json: bool) -> None:
+    """The value for scripts, or the text for people."""
+    if as_json:
+        print_json(value)
+    else:
+        say(text)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def print_table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str], as_json: bool = False) -> None:
     """Prints the named keys of each row, or with `as_json` the whole rows."""
     if as_json:

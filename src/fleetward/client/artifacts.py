@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from fleetward.client.connection import Area, path
+from fleetward.client.saving import save
 from fleetward.errors import Invalid
 
 
@@ -44,9 +45,8 @@ class Artifacts(Area):
         self._call("DELETE", path("artifacts", reference))
 
     def download(self, reference: str, file: str | Path) -> None:
-        content = self._connection.stream("GET", path("artifacts", reference, "content"))
-        with content as response, Path(file).open("wb") as out:
-            out.writelines(response.iter_bytes())
+        with self._connection.stream("GET", path("artifacts", reference, "content")) as response:
+            save(response.iter_bytes(), file)
 
     def signing_keys(self) -> Any:
         return self._call("GET", "/signing-keys")

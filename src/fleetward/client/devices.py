@@ -22,9 +22,11 @@ class Devices(Area):
     def get(self, name: str) -> Any:
         return self._call("GET", path("devices", name))
 
-    def update(self, name: str, **edit: Any) -> Any:
+    def edit(self, name: str, **edit: Any) -> Any:
         """Takes `type`, `attributes` (where None removes one), `merge` and the expected `version`."""
         return self._call("PATCH", path("devices", name), json=edit)
+
+    update = edit
 
     def delete(self, name: str) -> None:
         self._call("DELETE", path("devices", name))

@@ -23,6 +23,12 @@ class Gates(Area):
         """The metrics remembered for each device type."""
         return self._call("GET", "/watched-metrics")
 
-    def remember(self, device_type: str | None, watch: Sequence[Any]) -> Any:
-        """Replaces the metrics remembered for a type, or with None for devices without one."""
-        return self._call("PUT", "/watched-metrics", json={"device_type": device_type, "watch": list(watch)})
+    def remember(
+        self, device_type: str | None, watch: Sequence[Any], was: Sequence[Any] | None = None
+    ) -> Any:
+        """Replaces the metrics remembered for a type, or with None for devices without one.
+
+        With `was`, it fails unless those are the metrics remembered now.
+        """
+        entry = {"device_type": device_type, "watch": list(watch), "was": was}
+        return self._call("PUT", "/watched-metrics", json=entry)

@@ -20,8 +20,10 @@ class Groups(Area):
             if len(groups) >= page["total"]:
                 return groups
 
-    def update(self, name: str, **edit: Any) -> Any:
+    def edit(self, name: str, **edit: Any) -> Any:
         return self._call("PATCH", path("groups", name), json=edit)
+
+    update = edit
 
     def delete(self, name: str) -> None:
         self._call("DELETE", path("groups", name))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
 from fleetward.client.connection import Area, path
+from fleetward.client.saving import save
 from fleetward.errors import BY_CODE, FleetwardError, Invalid, Unavailable
 
 if TYPE_CHECKING:
@@ -74,8 +75,8 @@ class Telemetry(Area):
         """All metrics, or those that some devices have."""
         return list(self._pages("/metrics", "metrics", _named(limit=10_000, **options)))
 
-    def describe(self, metric: str, **fields: str | None) -> dict[str, Any]:
-        """Sets a metric's `unit` or `label`."""
+    def describe(self, metric: str, **fields: Any) -> dict[str, Any]:
+        """Sets a metric's `unit` or `label`. With `was`, it fails unless the metric still has those two."""
         return dict(self._call("PATCH", path("metrics", metric), json=fields))
 
     def load(self, readings: Any, timezone: str | None = None) -> int:
@@ -100,16 +101,10 @@ class Telemetry(Area):
         with self._connection.stream(
             "GET", "/history", _named(metric=metric, format=format, **options)
         ) as response:
-            if not isinstance(file, str | Path):
+            if isinstance(file, str | Path):
+                save(response.iter_bytes(), file)
+            else:
                 file.writelines(response.iter_bytes())
-                return
-            partial = Path(f"{file}.partial")
-            try:
-                with partial.open("wb") as target:
-                    target.writelines(response.iter_bytes())
-                partial.replace(file)
-            finally:
-                partial.unlink(missing_ok=True)
 
     def delete(self, metric: Names = (), **options: Any) -> None:
         """Deletes the readings of some devices from `start` to `end`, which are both required."""
@@ -120,7 +115,8 @@ class Telemetry(Area):
 
     def set_retention(self, **tiers: str | float | None) -> dict[str, Any]:
         """Changes how long `raw`, `minute`, `hour` or `day` is kept, such as `90d`. None is for ever."""
-        return dict(self._call("PUT", "/retention", json=self.retention() | tiers))
+        was = self.retention()
+        return dict(self._call("PUT", "/retention", {"was": json.dumps(was)}, json=was | tiers))
 
     def usage(self) -> dict[str, Any]:
         """What each tier holds, and whether background work is pending."""
