@@ -28,7 +28,7 @@ class LatestBackup(Value):
 
 class BackupResponse(StreamingResponse):
     def __init__(self, source: Generator[frames.Frame, None, None]) -> None:
-        super().__init__(map(frames.encode, source), media_type="application/octet-stream")
+        super().__init__(frames.encode(source), media_type="application/octet-stream")
         self._source = source
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

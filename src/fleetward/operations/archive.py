@@ -140,10 +140,18 @@ class Archive:
         with suppress(Invalid):
             _verified(self._piece(piece.sha256), piece.sha256)
             return 0
-        self._store.put(self._piece(piece.sha256).relative_to(self.folder).as_posix(), [piece.data])
+        file = self._piece(piece.sha256)
+        file.parent.mkdir(exist_ok=True)
+        with file.with_suffix(".new").open("wb") as draft:
+            draft.write(piece.data)
+            draft.flush()
+            os.fsync(draft.fileno())
+        os.replace(draft.name, file)
         return len(piece.data)
 
     def _record(self, backup: Backup) -> int:
+        for folder in (*self._pieces.glob("??"), self._pieces):
+            sync_folder(folder)
         number, content = max(self._files(), default=0) + 1, msgspec.json.encode(backup)
         moment = datetime.fromtimestamp(backup.start.taken_at / times.SECOND, UTC)
         name = f"{number:06}-{moment:%Y%m%dT%H%M%SZ}-{hashlib.sha256(content).hexdigest()[:16]}.json"

@@ -9,6 +9,7 @@ import msgspec
 TABLES, LOG, OBJECTS, KEYS = "tables/", "log/", "objects/", "keys/"
 
 _LENGTH = struct.Struct("<I")
+_CHUNK_BYTES = 1 << 16
 
 
 class Start(msgspec.Struct, frozen=True, tag=True):
@@ -38,9 +39,15 @@ Frame = Start | Piece | End | Failure
 _DECODER = msgspec.msgpack.Decoder(Frame)
 
 
-def encode(frame: Frame) -> bytes:
-    body = msgspec.msgpack.encode(frame)
-    return _LENGTH.pack(len(body)) + body
+def encode(frames: Iterable[Frame]) -> Iterator[bytes]:
+    """Small frames go together, since each chunk costs the server a hop between threads."""
+    chunk = bytearray()
+    for frame in frames:
+        body = msgspec.msgpack.encode(frame)
+        chunk += _LENGTH.pack(len(body)) + body
+        if len(chunk) >= _CHUNK_BYTES or not isinstance(frame, Piece):
+            yield bytes(chunk)
+            chunk.clear()
 
 
 def decode(chunks: Iterable[bytes]) -> Iterator[Frame]:

@@ -19,12 +19,16 @@ from fleetward.monitoring import Monitoring
 from fleetward.operations import backup
 from fleetward.operations.health import Health, Trouble
 from fleetward.rollouts.tables import counts, rollouts
-from fleetward.storage import Storage
+from fleetward.storage import Prepared, Storage
 from fleetward.storage.schema import offsets
 from fleetward.telemetry import Telemetry
 
 #: Each model is a few series, so only so many have their own.
 MODELS_SHOWN = 1_000
+
+_PLACES = Prepared(select(offsets))
+_ROLLOUTS = Prepared(select(rollouts.c.status, func.count()).group_by(rollouts.c.status))
+_EXECUTIONS = Prepared(select(counts.c.status, func.sum(counts.c.amount)).group_by(counts.c.status))
 
 
 class Gauges(Collector):
@@ -75,7 +79,7 @@ class Gauges(Collector):
     def _history(self) -> Iterator[Metric]:
         behind: Counter[str] = Counter()
         with self._storage.state.read() as db:
-            places = db.execute(select(offsets)).all()
+            places = db.execute(_PLACES).fetchall()
         heads = self._storage.feed.heads()
         for consumer, partition, done in places:
             behind[consumer] += heads[partition] - done
@@ -114,9 +118,8 @@ class Gauges(Collector):
 
     def _rollouts(self) -> Iterator[Metric]:
         with self._storage.state.read() as db:
-            found = db.execute(select(rollouts.c.status, func.count()).group_by(rollouts.c.status)).all()
-            amounts = db.execute(select(counts.c.status, func.sum(counts.c.amount)).group_by(counts.c.status))
-            yield _gauge("executions", "Executions of all rollouts", ["status"], amounts.all())
+            found, amounts = db.execute(_ROLLOUTS).fetchall(), db.execute(_EXECUTIONS).fetchall()
+        yield _gauge("executions", "Executions of all rollouts", ["status"], amounts)
         yield _gauge("rollouts", "Rollouts", ["status"], found)
 
 

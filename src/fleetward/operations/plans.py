@@ -48,7 +48,7 @@ def plan(stored: Stored, wanted: Configuration, prune: bool) -> list[Configurati
     saves, deletions = [], []
     for section, things in after.items():
         changed = {name for name, new in things.items() if new != before[section].get(name)}
-        for name in _in_order(after, section):
+        for name in _in_order(things, section, tree):
             if name not in changed:
                 continue
             old, version = stored[section].get(name, (None, 0))
@@ -65,13 +65,14 @@ def plan(stored: Stored, wanted: Configuration, prune: bool) -> list[Configurati
                     version=None if follows else version,
                 )
             )
-        deletions += [
-            ConfigurationChange(
-                section=section, name=name, before=shown(before[section][name]), after=None, version=None
-            )
-            for name in _in_order(before, section)
-            if name not in things
-        ]
+        if gone := before[section].keys() - things.keys():
+            deletions += [
+                ConfigurationChange(
+                    section=section, name=name, before=shown(before[section][name]), after=None, version=None
+                )
+                for name in _in_order(before[section], section, _tree(before))
+                if name in gone
+            ]
     return saves + deletions[::-1]
 
 
@@ -88,19 +89,22 @@ def _naming(section: str, name: str) -> Iterator[None]:
 def _tree(sections: Sections) -> GroupTree:
     groups = sections["groups"].items()
     return GroupTree(
-        {name: Group(**dict(each), name=name, id=0, version=0, created_at=0) for name, each in groups}
+        {name: Group(**vars(each), name=name, id=0, version=0, created_at=0) for name, each in groups}
     )
 
 
-def _in_order(sections: Sections, section: str) -> list[str]:
+def _in_order(things: dict[str, Any], section: str, tree: GroupTree) -> list[str]:
     """Each name comes after those of its section that it refers to."""
-    things, tree = sections[section], _tree(sections) if section == "groups" else None
-    needs: dict[str, list[Any]] = {}
+    needs: dict[str, list[Any]] = {name: [] for name in things}
     for name, each in things.items():
-        needs[name] = [getattr(each, "parent", None), getattr(each, "template", None)]
-        if tree is not None and each.query is not None:
-            with _naming(section, name):
-                needs[name] += tree.named_exactly_in(parse(each.query))
+        match each:
+            case ModelDefinition():
+                needs[name] = [each.template]
+            case GroupDefinition(query=str(query)):
+                with _naming(section, name):
+                    needs[name] = [each.parent, *tree.named_exactly_in(parse(query))]
+            case GroupDefinition():
+                needs[name] = [each.parent]
     try:
         return [name for name in TopologicalSorter(needs).static_order() if name in things]
     except CycleError as error:

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
-from sqlalchemy import JSON, Table, Text, cast, column, select
+from sqlalchemy import JSON, Table
 
 from fleetward.storage import ObjectStore, Reader
 from fleetward.storage.log import Log, Records, up_to
@@ -16,9 +16,13 @@ PIECE_BYTES = 4 << 20
 
 def of_table(db: Reader, table: Table) -> Iterator[Sequence[Any]]:
     """The driver's own values, which `insert_rows` takes back on either database."""
-    columns = [cast(each, Text) if isinstance(each.type, JSON) else column(each.name) for each in table.c]
-    query = select(*columns).select_from(table).execution_options(yield_per=500)
-    with db.execute(query) as rows:
+    # Plain SQL, since building a statement takes far longer than reading a small table, and most are small.
+    columns = (
+        f'CAST("{each.name}" AS TEXT)' if isinstance(each.type, JSON) else f'"{each.name}"'
+        for each in table.c
+    )
+    query = f'SELECT {", ".join(columns)} FROM "{table.name}"'
+    with db.connection.exec_driver_sql(query, execution_options={"yield_per": 500}) as rows:
         yield from map(tuple, rows)
 
 
