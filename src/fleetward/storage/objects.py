@@ -48,6 +48,8 @@ class FolderStore:
     def __init__(self, root: Path) -> None:
         self._root = root
         self._incoming = root / ".incoming"
+        #: Folders whose own names are known to be on disk.
+        self._lasting: set[Path] = set()
 
     def discard_unfinished(self, older_than: float = 0) -> None:
         """In a folder that others use too, give an age in seconds that no write reaches."""
@@ -68,8 +70,10 @@ class FolderStore:
                     os.fsync(file.fileno())
                 path.parent.mkdir(parents=True, exist_ok=True)
                 draft.replace(path)
-            for folder in Path(key).parents:
+            own, *above = Path(key).parents
+            for folder in [own] if own in self._lasting else [own, *above]:
                 sync_folder(self._root / folder)
+            self._lasting.add(own)
         except OSError as error:
             raise Unavailable(f"cannot write {key}: {error.strerror}") from error
 
