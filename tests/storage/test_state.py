@@ -62,6 +62,17 @@ def test_a_read_sees_one_moment(any_storage):
         assert value_of(db, "n") == 1
 
 
+@pytest.mark.parametrize("statement", [select(counters), Prepared(select(counters))])
+def test_rows_left_unread_do_not_keep_later_reads_in_the_past(storage, statement):
+    storage.state.run(lambda tx: [tx.next_id(name) for name in "abc"])
+    with storage.state.read() as db:
+        unfinished = db.execute(statement)
+        assert unfinished.fetchone()
+    storage.state.run(lambda tx: tx.next_id("a"))
+    with storage.state.read() as db:
+        assert value_of(db, "a") == 2
+
+
 def test_ids_go_on_counting_after_a_restart(tmp_path, database):
     for first in (1, 11):
         with closing(Storage(Layout(tmp_path, database))) as storage:

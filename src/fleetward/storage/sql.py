@@ -1,5 +1,6 @@
 """Reading and writing inside one transaction of the state database."""
 
+import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from itertools import chain, islice
@@ -47,6 +48,7 @@ class Reader:
         self.connection = connection
         self.dialect = connection.dialect.name
         self.driver: Any = connection.connection.driver_connection
+        self._cursors: list[weakref.ref[Any]] = []
 
     @overload
     def execute(self, statement: Prepared, parameters: Parameters | None = None) -> Any: ...
@@ -57,13 +59,22 @@ class Reader:
     def execute(self, statement: Executable | Prepared, parameters: Parameters | None = None) -> Any:
         """Runs once for a mapping, or once for each in a list. A `Prepared` gives the driver's cursor."""
         if not isinstance(statement, Prepared):
-            return self.connection.execute(statement, parameters)
+            result = self.connection.execute(statement, parameters)
+            if result.cursor is not None:
+                self._cursors.append(weakref.ref(result.cursor))
+            return result
         sql, constants = statement.compiled(self.dialect)
+        self._cursors.append(weakref.ref(cursor := self.driver.cursor()))
         if parameters is None or isinstance(parameters, Mapping):
-            return self.driver.execute(sql, {**constants, **parameters} if parameters else constants)
-        cursor = self.driver.cursor()
+            return cursor.execute(sql, {**constants, **parameters} if parameters else constants)
         cursor.executemany(sql, [{**constants, **row} for row in parameters] if constants else parameters)
         return cursor
+
+    def close(self) -> None:
+        """In SQLite, a cursor with rows left would hold the connection's next readers to this moment."""
+        for reference in self._cursors:
+            if cursor := reference():
+                cursor.close()
 
 
 _COUNT = Prepared(

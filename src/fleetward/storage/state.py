@@ -62,8 +62,13 @@ class State:
 
     @contextmanager
     def read(self) -> Iterator[Reader]:
-        with self.turns.reaching(), self._snapshots.connect() as connection, connection.begin():
-            yield Reader(connection)
+        with (
+            self.turns.reaching(),
+            self._snapshots.connect() as connection,
+            connection.begin(),
+            closing(Reader(connection)) as reader,
+        ):
+            yield reader
 
     def submit(self, work: Callable[[Transaction], Result]) -> Future[Result]:
         """Runs `work` on the writer's thread. The future is done once its changes are on disk."""
