@@ -9,7 +9,9 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks.harness import alternate, memory, publish, seconds
+import psutil
+
+from benchmarks.harness import alternate, publish, seconds
 from fleetward import Client, defaults
 from fleetward.simulator.demo import MODEL
 from fleetward.simulator.demo_dashboard import DASHBOARD
@@ -18,6 +20,12 @@ from tests.support import ServerProcess, free_port, until
 IDLE_SECONDS = 3
 #: The development environment has these, and Arrow and Numba load them if they can. An install has neither.
 ABSENT = ("pandas", "scipy")
+LIBRARIES = """
+import sys, cryptography.x509, fastapi, numba, pyarrow.compute, pyarrow.parquet, sqlalchemy, uvicorn
+def kernel(): return 1
+print(numba.njit(kernel, cache=True)(), flush=True)
+sys.stdin.read()
+"""
 
 
 def python(*words):
@@ -30,13 +38,29 @@ def as_installed(folder):
     return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
+def both_memories(process):
+    """Resident megabytes, and those of them that are not a library's file."""
+    found = psutil.Process(process.pid).memory_info()
+    return found.rss / 1e6, (found.rss - found.shared) / 1e6
+
+
+def libraries_alone(folder, environment):
+    (script := folder / "libraries.py").write_text(LIBRARIES)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    for _ in ("compiles", "loads"):
+        with subprocess.Popen([sys.executable, script], env=os.environ | environment, **pipes) as process:
+            process.stdout.readline()
+            found = both_memories(process)
+    return found
+
+
 def life(folder, environment):
     """Of a new server: seconds until ready and for its first reading, and its memory before and after."""
     server = ServerProcess(folder, env=environment)
     try:
         ready = seconds(server.start)
         time.sleep(IDLE_SECONDS)
-        fresh = memory(server.process)
+        fresh = both_memories(server.process)
         with server.client() as client:
             reading = {"device": "pump", "temperature": 20.5}
             first = seconds(lambda: client.connection.call("POST", "/telemetry", json=reading))
@@ -44,7 +68,7 @@ def life(folder, environment):
             client.models.save(MODEL | {"devices": "*"}, "production")
             client.rollouts.create("reboot", "*", document={})
         time.sleep(IDLE_SECONDS)
-        return ready, first, fresh, memory(server.process)
+        return ready, first, *fresh, *both_memories(server.process)
     finally:
         server.stop()
 
@@ -81,14 +105,15 @@ def main():
     with tempfile.TemporaryDirectory() as name:
         environment = as_installed(folder := Path(name))
         lives = [life(folder / f"data{number}", environment) for number in range(3)]
-        demo = first_demo(folder, environment)
-    ready, first, fresh, used = map(statistics.median, zip(*lives, strict=True))
+        demo, bare = first_demo(folder, environment), libraries_alone(folder, environment)
+    ready, first, *sizes = map(statistics.median, zip(*lives, strict=True))
+    shown = "{:.0f} MB ({:.0f} MB)".format
     publish(
         "Start-up",
         """`python -m benchmarks.start_up`. Medians of 15 commands and of 3 new servers, without pandas and
-SciPy, as in a plain install. Memory is resident. Light use is a reading, a query, a model and a rollout. The
-first reading loads Numba and LLVM, which are most of the difference. The demo runs once, with no kernel
-compiled.""",
+SciPy, as in a plain install. Memory is resident; in brackets is the process's own share, without the pages of
+libraries' files, which the system shares and can take back. Light use is a reading, a query, a model and a
+rollout. The first reading loads Numba and LLVM. The demo runs once, with no kernel compiled.""",
         ["What", "Measured", "Goal"],
         [
             [
@@ -98,8 +123,9 @@ compiled.""",
             ],
             ["A new server is ready", f"{ready:.1f} s", "2 s"],
             ["Its first reading is stored", f"{first:.2f} s", ""],
-            ["Idle, before any reading", f"{fresh:.0f} MB", "250 MB"],
-            ["Idle, after light use", f"{used:.0f} MB", "250 MB"],
+            ["Idle, before any reading", shown(*sizes[:2]), "250 MB"],
+            ["Idle, after light use", shown(*sizes[2:]), "250 MB"],
+            ["The main libraries and one kernel, without Fleetward", shown(*bare), ""],
             ["The first demo's dashboard has its data", f"{demo:.1f} s", "15 s"],
         ],
     )
