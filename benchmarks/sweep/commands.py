@@ -50,7 +50,7 @@ class Commands:
         return done.stdout
 
     def _prepare(self, command, words, env):
-        self._rig._reached.add(("cli", *command.split()))
+        self._rig.reached.add(("cli", *command.split()))
         line = [sys.executable, "-m", "fleetward", *command.split(), *map(str, words)]
         inherited = self._rig.server.environment.items()
         return line, {name: value for name, value in inherited if not name.startswith("AWS_")} | (env or {})

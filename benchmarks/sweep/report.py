@@ -41,7 +41,9 @@ def rank(cases):
 
 def _commands(command, words=()):
     inner = getattr(command, "commands", None)
-    return [each for name in inner for each in _commands(inner[name], (*words, name))] if inner else [words]
+    if not inner:
+        return [] if command.hidden else [words]
+    return [each for name in inner for each in _commands(inner[name], (*words, name))]
 
 
 def unreached(routes, reached):

@@ -24,7 +24,7 @@ _BARE_COMMAND = "import httpx, typer; typer.run(lambda: httpx.get({!r}, verify=F
 class Rig(ExitStack):
     def __init__(self, folder, reached):
         super().__init__()
-        self.folder, self.table, self._reached = folder, floors.Table(folder), reached
+        self.folder, self.table, self.reached = folder, floors.Table(folder), reached
         self.server = self.enter_context(ServerProcess(folder / "data", env={"FLEETWARD_LOG_LEVEL": "error"}))
         self.client, self.http = map(self.enter_context, (self.server.client(), self.server.http()))
         for each in (self.http, self.client.connection._http):
@@ -48,13 +48,6 @@ class Rig(ExitStack):
         return (
             answer.json() if answer.content and "json" in answer.headers["content-type"] else answer.content
         )
-
-    def cli(self, *words):
-        self._reached.add(("cli", *map(str, words[:2])))
-        command = [sys.executable, "-m", "fleetward", *map(str, words)]
-        done = subprocess.run(command, env=self.server.environment, capture_output=True, timeout=120)
-        assert done.returncode == 0, (words[:2], done.stderr[-500:])
-        return done.stdout.decode()
 
     def device(self, name):
         return Device(self.server.mqtt_port, name, self.server.key, self.note)
@@ -83,11 +76,11 @@ class Rig(ExitStack):
         return client
 
     def _hear_aws(self, operation_model, response_dict, **_):
-        self._reached.add(("aws", operation_model.name))
+        self.reached.add(("aws", operation_model.name))
         self.note(response_dict["body"])
 
     def _hear(self, response):
-        self._reached.add(("http", response.request.method, response.request.url.path))
+        self.reached.add(("http", response.request.method, response.request.url.path))
         self._answers.append(response)
 
     def note(self, body):
