@@ -1,4 +1,5 @@
 import pytest
+from pyroaring import BitMap
 
 from fleetward.errors import AlreadyExists, Conflict, Invalid, NotFound, VersionConflict
 from fleetward.fleet import DeviceEdit, Fleet, NewDevice, PresenceChanged, Selection, is_device_name
@@ -106,9 +107,9 @@ def test_facts_are_searchable_once_declared(rig):
     with pytest.raises(Invalid, match="not a field"):
         rig.select("alarms.hot:active")
     rig.fleet.facts.declare("alarms", "An alarm")
-    rig.run(rig.fleet.facts.set, "alarms.hot", {one: "active", two: "active"})
+    rig.run(rig.fleet.facts.set, "alarms.hot", BitMap([one, two]), "active")
     assert rig.select("alarms.hot:active") == {"a", "b"}
-    rig.run(rig.fleet.facts.set, "alarms.hot", {one: None})
+    rig.run(rig.fleet.facts.set, "alarms.hot", BitMap([one]), None)
     assert rig.select("alarms.hot:active") == {"b"}
 
 

@@ -110,7 +110,7 @@ class History:
 
     def set_facts(self, tx):
         chosen, value = self.some(tx, 5), self.draw.choice([None, *VALUES])
-        self.fleet.facts.set(tx, "facts.f", dict.fromkeys(chosen.values(), value))
+        self.fleet.facts.set(tx, "facts.f", BitMap(chosen.values()), value)
         for name in chosen:
             self.plain.devices[name]["facts"] = {"f": value}
 

@@ -1,6 +1,7 @@
 """Models: wide documents, many devices, backtests. The floor of running one is the same rule in Python."""
 
 import json
+import time
 
 import yaml
 
@@ -9,6 +10,8 @@ from benchmarks.sweep.inputs import DAY, START, fleet, history
 from fleetward import times
 from tests.support import until
 
+#: Seconds for which a reading waits for others that may have been overtaken.
+REORDER_DELAY = 1
 YEAR = {"start": times.format_instant(START * 1000), "end": times.format_instant((START + 365 * DAY) * 1000)}
 
 
@@ -98,10 +101,14 @@ def live_models(rig, step, n):
     body = json.dumps([{"device": each, "flow": 99.5} for each in names])
 
     def alarm():
+        due = time.monotonic() + REORDER_DELAY
         rig.api("POST", "telemetry", content=body)
-        until(lambda: client.alarms.list(name=f"{name}-0", limit=1)["total"] == n, every=0.005 + n / 2e5)
+        time.sleep(max(due - time.monotonic(), 0))
+        until(lambda: client.alarms.list(name=f"{name}-0", limit=1)["total"] == n, every=0.001 + n / 5e5)
 
-    step("n readings raise n alarms", alarm, calls=2, writes=2 * n)
+    step(
+        "n readings raise n alarms, less the reorder delay", alarm, calls=2, writes=2 * n, less=REORDER_DELAY
+    )
     step("statistics of a model on n devices", lambda: client.models.statistics(name))
     step("stop a model on n devices", lambda: client.models.delete(name), writes=1)
     assert step("list the blocks", lambda: rig.api("GET", "blocks"))["blocks"]

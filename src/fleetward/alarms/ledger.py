@@ -23,15 +23,16 @@ from fleetward.alarms.lifecycle import (
     opened,
 )
 from fleetward.alarms.tables import alarms, history
-from fleetward.fleet import Fleet, Keys, Lookup, among, slices
+from fleetward.fleet import Fleet, Keys, Lookup
 from fleetward.storage import Prepared, Reader, Transaction
 
 FACTS = "alarms"
 
-_DEVICES_IN_A_STATEMENT = 2_000
 _NEW = [f"new_{column}" for column in Record.__struct_fields__]
 _BY_ID = Lookup(select(alarms).order_by(alarms.c.id), alarms.c.id)
 _OPEN = Lookup(select(alarms).where(alarms.c.cleared_at.is_(None)), alarms.c.device)
+_FORGET = Lookup(delete(alarms).returning(alarms.c.id), alarms.c.device)
+_FORGET_HISTORY = Lookup(delete(history), history.c.alarm)
 _UPDATE = Prepared(
     update(alarms)
     .where(alarms.c.id == bindparam("new_id"))
@@ -134,10 +135,8 @@ def overlaps(db: Reader, device: int, name: str, start: int, end: int | None) ->
 
 
 def forget(tx: Transaction, devices: AbstractBitMap) -> None:
-    for part in slices(devices, _DEVICES_IN_A_STATEMENT):
-        theirs = among(tx, alarms.c.device, part)
-        tx.execute(delete(history).where(history.c.alarm.in_(select(alarms.c.id).where(theirs))))
-        tx.execute(delete(alarms).where(theirs))
+    if ids := [alarm for (alarm,) in _FORGET(tx, devices)]:
+        _FORGET_HISTORY.run(tx, ids)
 
 
 def _change(alarm: Record, step: Step, request: Request) -> Change:
@@ -169,4 +168,4 @@ def _publish(tx: Transaction, fleet: Fleet, changed: Iterable[tuple[int, str, st
         alike[name, severity, status].append(device)
     for (name, severity, status), devices in alike.items():
         words = None if status == Status.CLEARED else ["active", status, severity]
-        fleet.facts.set(tx, f"{FACTS}.{name}", dict.fromkeys(devices, words))
+        fleet.facts.set(tx, f"{FACTS}.{name}", BitMap(devices), words)

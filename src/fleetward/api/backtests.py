@@ -1,3 +1,5 @@
+import asyncio
+import time
 from typing import Annotated
 
 from fastapi import APIRouter, Path, Query
@@ -16,6 +18,7 @@ from fleetward.monitoring import (
 from fleetward.values import Instant
 
 BacktestId = Annotated[int, Path(ge=0, lt=2**63)]
+Wait = Annotated[float, Query(ge=0, le=10, description="Seconds for which to wait for its end.")]
 
 
 def router(monitoring: Monitoring) -> APIRouter:
@@ -33,8 +36,14 @@ def router(monitoring: Monitoring) -> APIRouter:
         return backtests.all(model)
 
     @api.get("/{backtest}")
-    def get_backtest(_: Viewer, backtest: BacktestId) -> Backtest:
-        return backtests.get(backtest)
+    async def get_backtest(_: Viewer, backtest: BacktestId, wait: Wait = 0) -> Backtest:
+        ended, deadline = backtests.next_end(), time.monotonic() + wait
+        while not (found := await asyncio.to_thread(backtests.get, backtest)).status.is_final:
+            if (left := deadline - time.monotonic()) <= 0:
+                break
+            await asyncio.wait([asyncio.wrap_future(ended)], timeout=left)
+            ended = backtests.next_end()
+        return found
 
     @api.post("/{backtest}/cancel")
     def cancel_backtest(_: Operator, backtest: BacktestId) -> Backtest:

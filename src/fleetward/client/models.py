@@ -1,5 +1,4 @@
 import json
-import time
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -72,11 +71,8 @@ class Models(Area):
 
     def wait_for_backtest(self, backtest: int, progress: Callable[[float], object] = lambda _: None) -> Any:
         """Raises `Conflict` if it fails or is canceled."""
-        pause = 0.01
-        while (found := self.get_backtest(backtest))["status"] in ("queued", "running"):
+        while (found := self.get_backtest(backtest, 0.25))["status"] in ("queued", "running"):
             progress(found["progress"])
-            time.sleep(pause)
-            pause = min(pause * 1.5, 0.25)
         if found["status"] != "done":
             raise Conflict(
                 f"backtest {backtest} {'failed: ' + found['error'] if found['error'] else 'was canceled'}"
@@ -90,8 +86,9 @@ class Models(Area):
     def backtests(self, model: str | None = None) -> Any:
         return self._call("GET", "/backtests", {"model": model})
 
-    def get_backtest(self, backtest: int) -> Any:
-        return self._call("GET", path("backtests", backtest))
+    def get_backtest(self, backtest: int, wait: float = 0) -> Any:
+        """Waits up to `wait` seconds for its end."""
+        return self._call("GET", path("backtests", backtest), {"wait": wait})
 
     def cancel_backtest(self, backtest: int) -> Any:
         return self._call("POST", path("backtests", backtest, "cancel"))

@@ -1,19 +1,19 @@
 """What higher packages know of a device, such as its alarms, made searchable."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from pyroaring import BitMap
-from sqlalchemy import delete
+from sqlalchemy import bindparam, delete, update
 
 from fleetward.fleet.changes import FactsChanged
-from fleetward.fleet.devices import DEVICES_IN_A_COMMIT
 from fleetward.fleet.journal import Journal
-from fleetward.fleet.names import pairs_by_id
-from fleetward.fleet.rows import among, dump
-from fleetward.fleet.sets import slices
+from fleetward.fleet.rows import Lookup, dump
 from fleetward.fleet.tables import facts
 from fleetward.storage import Transaction
+
+_OF_FIELD = facts.c.field == bindparam("of")
+_change = Lookup(update(facts).where(_OF_FIELD).values(value=bindparam("text")), facts.c.device)
+_remove = Lookup(delete(facts).where(_OF_FIELD), facts.c.device)
 
 
 class Facts:
@@ -25,13 +25,11 @@ class Facts:
         """Lets queries name the fields below `root`."""
         self._fields[f"{root}."] = description
 
-    def set(self, tx: Transaction, field: str, values: Mapping[int, Any]) -> None:
-        """A value is a scalar or a list of them, and None removes the fact. Deleted devices are skipped."""
-        known = BitMap(device for device, _ in pairs_by_id(tx, BitMap(values)))
-        for part in slices(known, DEVICES_IN_A_COMMIT):
-            tx.execute(delete(facts).where(facts.c.field == field, among(tx, facts.c.device, part)))
-        tx.insert_rows(
-            facts, [(device, field, dump(values[device])) for device in known if values[device] is not None]
-        )
-        if known:
-            self._journal.record(tx, FactsChanged(known, field))
+    def set(self, tx: Transaction, field: str, devices: BitMap, value: Any) -> None:
+        """The devices must exist. The value is a scalar or a list of them, and None removes the fact."""
+        if value is None:
+            _remove.run(tx, devices, of=field)
+        elif _change.run(tx, devices, of=field, text=(text := dump(value))) < len(devices):
+            _remove.run(tx, devices, of=field)
+            tx.insert_rows(facts, [(device, field, text) for device in devices])
+        self._journal.record(tx, FactsChanged(devices, field))

@@ -37,6 +37,11 @@ class Fault(Value):
         return f"{where}: {self.message}" if where else self.message
 
 
+def name_problem(name: str) -> str | None:
+    rule = "a model's name is 1 to 128 characters, with no / and no space at either end"
+    return None if _MODEL_NAME.fullmatch(name) else rule
+
+
 def check(document: Document, arguments: Mapping[str, Any] | None = None) -> list[Fault]:
     return Validation(document, arguments).faults
 
@@ -62,7 +67,7 @@ def _hint(name: str, choices: Iterable[str], plural: str) -> str:
 
 @functools.cache
 def _visible(definition: type[Block], side: str) -> dict[str, Port]:
-    """The inputs or outputs that a document can wire, by their names less underscores: `value_1` is `value1`."""
+    """The ports that a document can wire, by their names less underscores: `value_1` is `value1`."""
     return {port.name.replace("_", ""): port for port in getattr(definition, side) if not port.hidden}
 
 
@@ -79,8 +84,8 @@ class Validation:
         self.document = document
         self.faults: list[Fault] = []
         self.nodes: dict[str, Node] = {}
-        if not _MODEL_NAME.fullmatch(document.name):
-            self._fault("a model's name is 1 to 128 characters, with no / and no space at either end")
+        if problem := name_problem(document.name):
+            self._fault(problem)
         self.values, problems = templates.resolve(document.parameters, arguments or {})
         self.unresolved = problems.keys()
         for name, problem in problems.items():

@@ -38,7 +38,7 @@ class Admission:
                 raise Invalid(
                     f"the model {model.name} selects devices by {min(used)}, which it raises itself"
                 )
-        if unknown := model.targets - self._fleet.devices.find(tx, model.targets).keys():
+        if unknown := model.targets and model.targets - self._fleet.devices.find(tx, model.targets).keys():
             raise Invalid(
                 f"the model {model.name} writes to {min(unknown)!r}, which is not a registered device"
             )

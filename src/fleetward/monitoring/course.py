@@ -1,35 +1,26 @@
 """A replay for one share of the devices. It needs no server, and can be put down and taken up elsewhere."""
 
+import copyreg
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from pydantic import JsonValue
 from pyroaring import BitMap
 
 from fleetward.fleet import id_array
-from fleetward.models import Document, Effects, Model, Runner, Signal, build
+from fleetward.models import Effects, Model, Runner, Signal, build
 from fleetward.monitoring.names import FixedNames
 from fleetward.monitoring.signals import deliver
 from fleetward.readings import EMPTY, Readings
 from fleetward.telemetry import Excerpt
-from fleetward.values import Value
 
-#: Time without readings passes in this many strides of the whole period, which bounds what timers pile up.
+#: Time without readings passes in up to this many strides of the period, which bounds what timers pile up.
 _STRIDES = 200
 
 
-class Recipe(Value):
-    document: Document
-    arguments: dict[str, JsonValue]
-
-    @classmethod
-    def of(cls, model: Model) -> "Recipe":
-        return cls(document=model.document, arguments=dict(model.arguments))
-
-    def build(self) -> Model:
-        return build(self.document, self.arguments)
+# A model travels to another process as its document.
+copyreg.pickle(Model, lambda model: (build, (model.document, dict(model.arguments))))
 
 
 class Stretch(NamedTuple):
@@ -48,7 +39,7 @@ class Beginning(NamedTuple):
 
 @dataclass(frozen=True)
 class Course:
-    recipes: list[Recipe]
+    models: Sequence[Model]
     names: FixedNames
     devices: BitMap  # whose readings it takes
     start: int
@@ -67,6 +58,7 @@ class Course:
         """`history` holds the devices' readings from `resumes_at` to `end`."""
         runner, signals = self._runner(), deque(self.alarms)
         stride = max((self.end - self.start) // _STRIDES, 1)
+        crosses = any(model.crosses_devices for model in self.models)
 
         def signal_until(time: int) -> None:
             while signals and (signals[0].time or 0) <= time:
@@ -74,7 +66,9 @@ class Course:
 
         def pass_until(time: int) -> Iterator[Stretch]:
             while runner.now < time:
-                signal_until(step := min(runner.now + stride, time))
+                due = [runner.next_due(), signals[0].time if signals else None, time]
+                quiet_until = runner.now if crosses else min(each for each in due if each is not None)
+                signal_until(step := min(max(runner.now + stride, quiet_until), time))
                 runner.advance(step)
                 yield Stretch(runner.now, EMPTY, runner.take(), runner)
 
@@ -83,7 +77,7 @@ class Course:
             first, last = int(readings.time.min()), int(readings.time.max())
             yield from pass_until(first - 1)
             signal_until(last)
-            runner.feed(readings, derived=len(self.recipes) > 1)
+            runner.feed(readings, derived=len(self.models) > 1)
             runner.advance(last)
             yield Stretch(last, readings, runner.take(), runner)
         yield from pass_until(self.end - 2)
@@ -92,16 +86,15 @@ class Course:
         yield Stretch(self.end, EMPTY, runner.take(), runner)
 
     def _runner(self) -> Runner:
-        models = [recipe.build() for recipe in self.recipes]
         runner = Runner(self.names, self.start, live=False)
-        runner.load(models)
+        runner.load(self.models)
         if isinstance(self.state, bytes):
             runner.restore(self.state)
             return runner
         for (name, key), devices in self.state.members.items():
             runner.set_members(name, key, id_array(devices))
         for signal in self.state.documents:
-            deliver(runner, models, signal)
+            deliver(runner, self.models, signal)
         return runner
 
 

@@ -1,27 +1,28 @@
 """Reads stored models and their versions."""
 
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
 
-from sqlalchemy import select
+import msgspec
+from sqlalchemy import bindparam, select
 
 from fleetward.models import build, check
 from fleetward.monitoring.lineup import Running
 from fleetward.monitoring.tables import models, versions
-from fleetward.monitoring.values import Mode, ModelVersion, StoredModel
-from fleetward.storage import Reader
+from fleetward.monitoring.values import Mode, ModelVersion, StoredModel, VersionNote
+from fleetward.storage import Prepared, Reader
 
-_CURRENT = (
-    select(models.c.mode, models.c.run, versions.c.content)
-    .join_from(
-        models, versions, (models.c.name == versions.c.name) & (models.c.version == versions.c.version)
-    )
-    .order_by(models.c.name)
+_CURRENT = select(models.c.mode, models.c.run, versions.c.content).join_from(
+    models, versions, (models.c.name == versions.c.name) & (models.c.version == versions.c.version)
 )
-
-# Every route of a model reads it, and a wide one takes tens of milliseconds to parse.
-_parse = lru_cache(64)(ModelVersion.model_validate_json)
+_VERSIONS = Prepared(
+    select(versions.c.content)
+    .where(
+        versions.c.name == bindparam("model"),
+        versions.c.version.between(bindparam("first"), bindparam("last")),
+    )
+    .order_by(versions.c.version.desc())
+)
+_unparsed = msgspec.json.Decoder(dict[str, msgspec.Raw]).decode
 
 
 @dataclass(frozen=True)
@@ -50,12 +51,23 @@ class Entry:
         return Running(model, self.current.version, self.run, self.mode == Mode.TEST)
 
 
-def read_entries(db: Reader, *conditions: Any) -> list[Entry]:
-    rows: list[Any] = list(db.execute(_CURRENT.where(*conditions)))
-    return [Entry(_parse(content), Mode(mode), run) for mode, run, content in rows]
+def read_entries(db: Reader) -> dict[str, Entry]:
+    rows = db.execute(_CURRENT)
+    entries = (
+        Entry(ModelVersion.model_validate_json(content), Mode(mode), run) for mode, run, content in rows
+    )
+    return {entry.name: entry for entry in entries}
 
 
-def read_versions(db: Reader, name: str, condition: Any) -> list[ModelVersion]:
+def read_version(db: Reader, name: str, number: int) -> ModelVersion | None:
+    rows = db.execute(_VERSIONS, {"model": name, "first": number, "last": number}).fetchall()
+    return ModelVersion.model_validate_json(rows[0][0]) if rows else None
+
+
+def read_notes(db: Reader, name: str, first: int, last: int) -> list[VersionNote]:
     """The newest first."""
-    query = select(versions.c.content).where(versions.c.name == name, condition)
-    return [_parse(content) for (content,) in db.execute(query.order_by(versions.c.version.desc()))]
+    rows = db.execute(_VERSIONS, {"model": name, "first": first, "last": last})
+    return [
+        VersionNote(**{field: msgspec.json.decode(parts[field]) for field in VersionNote.model_fields})
+        for parts in (_unparsed(content) for (content,) in rows)
+    ]

@@ -6,11 +6,11 @@ from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, TypeVar
 
 from fleetward.errors import Conflict, Invalid, NotFound, VersionConflict
-from fleetward.models import Document, check
+from fleetward.models import Document
 from fleetward.models.document import DOCUMENT_SIZE
-from fleetward.monitoring.entries import Entry, read_entries, read_versions
+from fleetward.models.validation import name_problem
+from fleetward.monitoring.entries import Entry, read_notes, read_version
 from fleetward.monitoring.roster import Roster
-from fleetward.monitoring.tables import models, versions
 from fleetward.monitoring.values import Mode, ModelEdit, ModelVersion, StoredModel, VersionNote
 from fleetward.storage import Storage
 
@@ -35,35 +35,33 @@ class Library:
         self._storage = storage
         self.roster = roster
 
-    def entries(self, *conditions: Any) -> list[Entry]:
-        with self._storage.state.read() as db:
-            return read_entries(db, *conditions)
+    def entries(self) -> list[Entry]:
+        """In the order of their names."""
+        return [entry for _, entry in sorted(self.roster.entries.items())]
 
     def entry(self, name: str) -> Entry:
-        for found in self._named(name):
+        if found := self.roster.entries.get(name):
             return found
         raise NotFound(f"there is no model {name!r}")
 
     def version(self, name: str, number: int | None = None) -> ModelVersion:
         current = self.entry(name).current
-        if number in (None, current.version):
+        if number is None or number == current.version:
             return current
-        for found in self._versions(name, versions.c.version == min(number or 0, current.version + 1)):
-            return found
+        with self._storage.state.read() as db:
+            if number < current.version and (found := read_version(db, name, number)):
+                return found
         raise NotFound(f"the model {name} has versions 1 to {current.version}, not {number}")
 
     def history(self, name: str, limit: int, offset: int = 0) -> list[VersionNote]:
         """The newest first."""
         newest = self.entry(name).current.version - offset
-        found = self._versions(name, versions.c.version.between(newest - limit + 1, newest))
-        return [
-            VersionNote(**{field: getattr(each, field) for field in VersionNote.model_fields})
-            for each in found
-        ]
+        with self._storage.state.read() as db:
+            return read_notes(db, name, newest - limit + 1, newest)
 
     @_in_turn
     def save(self, name: str, edit: ModelEdit, by: str) -> StoredModel:
-        old = next((entry.current for entry in self._named(name)), None)
+        old = entry.current if (entry := self.roster.entries.get(name)) else None
         devices, arguments = edit.devices, edit.arguments
         if devices is None and old and edit.template is not None:
             devices = old.devices
@@ -101,16 +99,12 @@ class Library:
     @_in_turn
     def delete(self, name: str) -> None:
         self.entry(name)
-        if users := [entry.name for entry in self.entries(models.c.template == name)]:
+        if users := sorted(entry.name for entry in self._users(name)):
             raise Conflict(f"the model {name} is the template of {', '.join(users[:10])}; delete those first")
         self.roster.commit({name: None})
 
-    def _named(self, name: str) -> list[Entry]:
-        return [] if "\x00" in name else self.entries(models.c.name == name)
-
-    def _versions(self, name: str, condition: Any) -> list[ModelVersion]:
-        with self._storage.state.read() as db:
-            return read_versions(db, name, condition)
+    def _users(self, template: str) -> list[Entry]:
+        return [entry for entry in self.roster.entries.values() if entry.current.template == template]
 
     def _template(self, name: str, template: str) -> Document:
         found = self.entry(template).current
@@ -118,7 +112,7 @@ class Library:
             raise Invalid(
                 f"the model {template} cannot be the template of {name}: it is made from one itself"
             )
-        if self.entries(models.c.template == name):
+        if self._users(name):
             raise Invalid(f"the model {name} is a template itself, so it cannot be made from {template}")
         return found.document
 
@@ -127,10 +121,9 @@ class Library:
     ) -> StoredModel:
         document: Document = content["document"]
         name = document.name
-        for fault in check(Document(name=name)):
-            if fault.message.startswith("a model's name"):
-                raise Invalid(fault.message)
-        old = next(iter(self._named(name)), None)
+        if problem := name_problem(name):
+            raise Invalid(problem)
+        old = self.roster.entries.get(name)
         number = old.current.version if old else 0
         _check_version(name, number, expected)
         saved = {"note": note, "saved_by": by, "saved_at": self._storage.clock()}
@@ -140,7 +133,7 @@ class Library:
             version = old.current
         mode = mode or (old.mode if old else Mode.DRAFT)
         entries = [Entry(version, mode, old.run if old and old.mode == mode else 0)]
-        for user in self.entries(models.c.template == name) if version.version > number else ():
+        for user in self._users(name) if version.version > number else ():
             changes = saved | {
                 "document": _instance(user.name, document, user.current.devices),
                 "arguments": _still_wanted(user.current.arguments, document),

@@ -8,7 +8,7 @@ from pyroaring import AbstractBitMap, BitMap
 from fleetward.alarms import AlarmFilter, Alarms, Step
 from fleetward.fleet import Fleet, id_array, id_set
 from fleetward.models import Model, Signal
-from fleetward.monitoring.course import Beginning, Course, Recipe, Stretch
+from fleetward.monitoring.course import Beginning, Course, Stretch
 from fleetward.monitoring.lineup import documents_used, selections_of
 from fleetward.monitoring.names import NO_METRIC, FixedNames
 from fleetward.monitoring.signals import alarm_signal, documents
@@ -80,7 +80,7 @@ class Replay:
         devices, kinds = share | self._named, set().union(*map(documents_used, self._models))
         members = {key: each & share for key, each in self._members.items()}
         return Course(
-            [Recipe.of(model) for model in self._models],
+            self._models,
             self._names,
             devices,
             self._start,

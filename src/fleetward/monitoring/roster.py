@@ -1,4 +1,4 @@
-"""Commits edits of models one at a time, and keeps each node's lineup in step with them."""
+"""Commits edits of models one at a time, and keeps each node's entries and lineup in step with them."""
 
 import logging
 import threading
@@ -7,24 +7,25 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, TypeVar
 
-from sqlalchemy import delete, func, select
+from sqlalchemy import bindparam, delete
 
 from fleetward.errors import FleetwardError
 from fleetward.limits import Limit
 from fleetward.models import build, check_chains, precompile
 from fleetward.models.model import OWN
 from fleetward.monitoring.admission import Admission
-from fleetward.monitoring.entries import Entry, read_entries, read_versions
+from fleetward.monitoring.entries import Entry, read_entries, read_version
 from fleetward.monitoring.lineup import Lineup, Running
 from fleetward.monitoring.signals import Signals
 from fleetward.monitoring.tables import EDITS, LAYOUTS, count_of, models, versions
-from fleetward.monitoring.values import Mode
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Prepared, Storage, Transaction
 
 log = logging.getLogger(__name__)
 Result = TypeVar("Result")
 
 MODELS = Limit("models", 5_000, "stored models")
+
+_DELETE = [Prepared(delete(table).where(table.c.name == bindparam("model"))) for table in (models, versions)]
 
 
 class _Edit(NamedTuple):
@@ -49,13 +50,12 @@ class Roster:
         self._built: dict[str, Running | None] = {}  # for this node's last edit
         #: Why a model that should run does not, as when the package that gave one of its blocks is gone.
         self.broken: dict[str, str] = {}
-        self._broken_keys: dict[str, list[str]] = {}  # any of which may hold a selection
         with storage.state.read() as db:
             self._edits, layout = count_of(db, EDITS), count_of(db, LAYOUTS)
-            active = read_entries(db, models.c.mode != Mode.DRAFT.value)
-        self.lineup = Lineup().replace(
-            {each.name: self._build(each, at_start=True) for each in active}, layout
-        )
+            #: Like the lineup, it is replaced and never changed.
+            self.entries: Mapping[str, Entry] = read_entries(db)
+        built = {name: self._build(entry, at_start=True) for name, entry in sorted(self.entries.items())}
+        self.lineup = Lineup().replace(built, layout)
 
     def lineup_at(self, wanted: Mapping[str, tuple[int, int]]) -> Lineup:
         """These runs in these versions, but for the runs that have ended."""
@@ -77,7 +77,9 @@ class Roster:
     def commit(self, entries: Mapping[str, Entry | None]) -> None:
         """Only `in_turn`. None deletes a model."""
         built = {name: entry.running() if entry else None for name, entry in entries.items()}
-        check_chains(self.lineup.replace(built).production)
+        MODELS.check(len(self.entries) + len(entries.keys() - self.entries.keys()))
+        if any(running and not running.test for running in built.values()):
+            check_chains(self.lineup.replace(built).production)
         for running in filter(None, built.values()):
             if running.model.has_plug_ins:
                 precompile(running.model)
@@ -85,8 +87,9 @@ class Roster:
         def write(tx: Transaction) -> None:
             if tx.next_id(EDITS) != self._checked_at + 1:
                 raise _Overtaken
-            stored = {name: _store(tx, name, entry) for name, entry in entries.items()}
-            MODELS.check(tx.execute(select(func.count()).select_from(models)).scalar_one())
+            stored = {
+                name: _store(tx, name, entry, self.entries.get(name)) for name, entry in entries.items()
+            }
             for name, entry in stored.items():
                 if entry and (running := built[name]):
                     built[name] = replace(running, run=entry.run)
@@ -97,8 +100,8 @@ class Roster:
     def _at(self, current: Running, version: int) -> Running:
         if version != current.version:
             with self._storage.state.read() as db:
-                found = read_versions(db, current.model.name, versions.c.version == version)
-            for old in found:
+                old = read_version(db, current.model.name, version)
+            if old:
                 with suppress(FleetwardError):
                     return replace(current, model=build(old.document, old.arguments), version=version)
         return current
@@ -109,8 +112,8 @@ class Roster:
         for name, running in built.items():
             if old := self.lineup.running.get(name):
                 self._admission.release(tx, name, old.model.selections)
-            elif name in self.broken:
-                self._admission.release(tx, name, self._broken_keys[name])
+            elif name in self.broken:  # any of its blocks may hold a selection
+                self._admission.release(tx, name, [OWN, *self.entries[name].current.document.blocks])
             if running:
                 self._admission.admit(tx, running)
         layout, self._built = self.lineup.layout, built
@@ -130,6 +133,7 @@ class Roster:
             built = {name: self._build(entry) if entry else None for name, entry in edit.entries.items()}
         if self._changes_lineup(built) or edit.layout != self.lineup.layout:
             self.lineup = self.lineup.replace(built, edit.layout)
+        self.entries = {name: entry for name, entry in {**self.entries, **edit.entries}.items() if entry}
         self._edits = edit.number
 
     def _changes_lineup(self, built: dict[str, Running | None]) -> bool:
@@ -145,17 +149,17 @@ class Roster:
         except FleetwardError as error:
             log.error("%s", error.message)
             self.broken[entry.name] = error.message
-            self._broken_keys[entry.name] = [OWN, *entry.current.document.blocks]
             return None
 
 
-def _store(tx: Transaction, name: str, entry: Entry | None) -> Entry | None:
+def _store(tx: Transaction, name: str, entry: Entry | None, old: Entry | None) -> Entry | None:
     """Returns the entry with its run."""
     if entry is None:
-        for table in (models, versions):
-            tx.execute(delete(table).where(table.c.name == name))
+        for statement in _DELETE:
+            tx.execute(statement, {"model": name})
         return None
     run, key = entry.run or tx.next_id("model_runs"), {"name": name, "version": entry.current.version}
-    tx.upsert(versions, key | {"content": entry.current.model_dump_json()})
+    if old is None or old.current is not entry.current:
+        tx.insert_rows(versions, [(*key.values(), entry.current.model_dump_json())])
     tx.upsert(models, key | {"mode": entry.mode.value, "run": run, "template": entry.current.template})
     return replace(entry, run=run)

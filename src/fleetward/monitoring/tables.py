@@ -1,14 +1,16 @@
-from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, select
+from sqlalchemy import BigInteger, Column, LargeBinary, Table, Text, bindparam, select
 
-from fleetward.storage import Name, Reader, metadata
+from fleetward.storage import Name, Prepared, Reader, metadata
 from fleetward.storage.schema import counters
 
 #: Counters: of edits to the library, of those that move a running model to another pipeline, and of signals.
 EDITS, LAYOUTS, SIGNALS = "model_edits", "model_layouts", "model_signals"
 
+_COUNT = Prepared(select(counters.c.value).where(counters.c.name == bindparam("counter")))
+
 
 def count_of(db: Reader, counter: str) -> int:
-    return db.execute(select(counters.c.value).where(counters.c.name == counter)).scalar() or 0
+    return sum(value for (value,) in db.execute(_COUNT, {"counter": counter}))
 
 
 def _key(name: str) -> Column[int]:

@@ -44,6 +44,7 @@ class Chain:
         #: Each device's own values for the parameters of each model.
         self.parameters: dict[str, dict[int, dict[str, Any]]] = {name: {} for name in self.models}
         self._rows = np.empty((0, len(layout.template)), np.int64)
+        self.rows, self.heads = self._rows, heads_of(self._rows)
         self._dues = np.empty(0, np.int64)
         self._slots = np.empty(0, np.int32)
         record.nodes = self.graph.nodes.ctypes.data
@@ -54,14 +55,6 @@ class Chain:
         record.seldom, record.due = layout.seldom * WORD, NEVER
         record.times_silence = layout.times_silence
         record.late_sink = self.graph.sinks[diagram.late_sink]
-
-    @property
-    def rows(self) -> NDArray[np.int64]:
-        return self._rows[: self.record.count]
-
-    @property
-    def heads(self) -> NDArray[np.void]:
-        return heads_of(self.rows)
 
     def membership(self, model: str, key: str | None = None) -> NDArray[np.bool_]:
         """For each slot, whether its device is in that selection, or in any of the model's."""
@@ -90,7 +83,8 @@ class Chain:
             rows[:start], dues[:start] = self.rows, self._dues[:start]
             self._rows, self._dues = rows, dues
             record.rows, record.dues = rows.ctypes.data, dues.ctypes.data
-        record.count = end
+        record.count, self.rows = end, self._rows[:end]
+        self.heads = heads_of(self.rows)
         self.rows[start:] = self.graph.template
         self.rows[start:, self.layout.seldom] = now
         heads = self.heads[start:]

@@ -104,10 +104,9 @@ class Core:
 
     def waiting(self, chain: Chain) -> tuple[NDArray[np.uint32], NDArray[np.intp]]:
         """The device and the pool index of all that waits in a chain, each device's in order."""
-        heads = chain.heads
-        device, entry = heads["device"], heads["first"]
+        device, entry = chain.heads["device"], chain.heads["first"]
         devices, entries = [device[:0]], [entry[:0]]
-        while (more := entry != 0).any():
+        while len(more := entry.nonzero()[0]):
             device, index = device[more], entry[more] // WAITING.itemsize
             devices.append(device)
             entries.append(index)

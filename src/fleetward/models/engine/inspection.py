@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import JsonValue
@@ -43,7 +43,7 @@ class Probe(Value):
     failures: list[Failure]
 
 
-class Counters(Value):
+class Counters(NamedTuple):
     """`evaluations`, `late` and `waiting` are shared by the models of a chain."""
 
     instances: int
@@ -55,8 +55,11 @@ class Counters(Value):
 
 
 def failed_slots(chain: Chain, model: str) -> Slots:
-    slots = np.flatnonzero((chain.heads["faults"] != 0) & chain.membership(model))
-    return slots[chain.rows[slots, chain.layout.faults_of(model)].any(axis=1)]
+    [slots] = chain.heads["faults"].nonzero()
+    if len(slots):
+        own = chain.rows[slots, chain.layout.faults_of(model)].any(axis=1)
+        slots = slots[own & chain.membership(model)[slots]]
+    return slots
 
 
 def failures(core: Core, chain: Chain, model: str, slots: Slots) -> Iterator[Failure]:
@@ -94,7 +97,8 @@ def probe(core: Core, chain: Chain, model: str, slot: int) -> Probe:
     )
 
 
-def _wire(core: Core, place: Place, port: str, row: list[int]) -> ProbedWire:
+def _wire(core: Core, place: Place, port: str, row: list[int]) -> Any:
+    """The fields of a `ProbedWire`."""
     index, source = place.port_index[port], place.block.sources[port]
     word, target = row[place.inputs + index], place.ports[index].type
     value: Any = core.handles.value(word)
@@ -105,7 +109,7 @@ def _wire(core: Core, place: Place, port: str, row: list[int]) -> ProbedWire:
     elif isinstance(value, float) and not math.isfinite(value):
         value = as_text(value)
     fired = row[place.fired[port]] if port in place.fired else EARLIEST
-    return ProbedWire(
+    return dict(
         block=place.node.name,
         port=port,
         source=str(place.node.sources[port]),
@@ -117,7 +121,7 @@ def _wire(core: Core, place: Place, port: str, row: list[int]) -> ProbedWire:
 
 def counters(core: Core, chain: Chain, model: str) -> Counters:
     return Counters(
-        instances=int(chain.membership(model).sum()),
+        instances=int(np.count_nonzero(chain.membership(model))),
         evaluations=chain.record.evaluations,
         outputs=core.outlet.outputs[model],
         late=core.outlet.late[model],

@@ -3,18 +3,28 @@
 from collections.abc import Iterator
 from typing import Any
 
+from pydantic import JsonValue
 from pyroaring import AbstractBitMap
 
 from fleetward import times
 from fleetward.errors import Invalid
+from fleetward.fleet import Fleet
 from fleetward.models import Document, Model, build, check_chains, upstream
 from fleetward.monitoring.backtests.values import NewBacktest
-from fleetward.monitoring.course import Recipe
 from fleetward.monitoring.library import Library
+from fleetward.monitoring.lineup import selections_of
 from fleetward.monitoring.replay import Replay, Sources
 from fleetward.values import Value
 
 _EARLIEST = -100 * 365 * times.DAY
+
+
+class Recipe(Value):
+    document: Document
+    arguments: dict[str, JsonValue]
+
+    def build(self) -> Model:
+        return build(self.document, self.arguments)
 
 
 class Plan(Value):
@@ -34,7 +44,7 @@ class Plan(Value):
             yield models[0], Replay(sources, models, start, end, among)
 
 
-def plan(request: NewBacktest, library: Library, now: int) -> tuple[Plan, int | None]:
+def plan(request: NewBacktest, library: Library, fleet: Fleet, now: int) -> tuple[Plan, int | None]:
     """Also returns the version that is being tested, if it is a stored one."""
     end = min(now if request.end is None else request.end, now)
     if not _EARLIEST < request.start < end:
@@ -48,15 +58,19 @@ def plan(request: NewBacktest, library: Library, now: int) -> tuple[Plan, int | 
     if request.against is not None:
         other = library.version(recipes[0][0].name, request.against)
         recipes.append((other.document, other.arguments))
-    sides = [_side(document, arguments, request.devices, library) for document, arguments in recipes]
+    sides = [_side(document, arguments, request.devices, library, fleet) for document, arguments in recipes]
     warm_up = request.write if request.warm_up is None else request.warm_up
     return Plan(sides=sides, start=request.start, end=end, warm_up=warm_up), version
 
 
-def _side(document: Document, arguments: dict[str, Any], devices: Any, library: Library) -> list[Recipe]:
+def _side(
+    document: Document, arguments: dict[str, Any], devices: Any, library: Library, fleet: Fleet
+) -> list[Recipe]:
     if devices is not None:
         document = document.model_copy(update={"devices": devices})
     model = build(document, arguments)
     models = [model, *upstream(model, library.roster.lineup.production)]
     check_chains(models)
-    return [Recipe.of(each) for each in models]
+    for selection in selections_of(model).values():
+        fleet.selections.check(selection)
+    return [Recipe(document=each.document, arguments=dict(each.arguments)) for each in models]

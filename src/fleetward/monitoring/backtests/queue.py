@@ -53,7 +53,7 @@ class Queue:
             # In this order, one that has just ended is not taken again.
             for number in [number for number, job in taken.items() if job.done()]:
                 del taken[number]
-            for backtest in () if self._storage.outages() else reversed(self._records.unfinished()):
+            for backtest in () if self._storage.outages() else reversed(self._records.all(unfinished=True)):
                 if backtest.id not in taken:
                     taken[backtest.id] = pool.submit(self._run, backtest, ended)
 
@@ -67,7 +67,8 @@ class Queue:
 
     def _run(self, backtest: Backtest, ended: Event) -> None:
         restarts = backtest.restarts + (backtest.status == BacktestStatus.RUNNING)
-        move = partial(self._records.move, backtest.model_copy(update={"restarts": restarts, "error": None}))
+        backtest = backtest.model_copy(update={"restarts": restarts, "error": None})
+        move = partial(self._records.move, backtest)
         began, shown_at = time.monotonic(), 0.0
 
         def show(progress: float) -> None:
@@ -84,10 +85,10 @@ class Queue:
             show(0)
             plan = self._records.plan(backtest.id)
             report = Job(self._sources, self._storage.fanout, plan, backtest.write, self._workers).run(show)
-            self._records.store(backtest.id, report)
             comparing = backtest.against is not None
-            move(
-                BacktestStatus.DONE,
+            self._records.finish(
+                backtest,
+                report,
                 progress=1.0,
                 seconds=time.monotonic() - began,
                 totals=report.totals[0],

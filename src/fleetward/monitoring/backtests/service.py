@@ -1,14 +1,12 @@
 """Starts, shows and cancels backtests, on any node."""
 
-from typing import Any
+from concurrent.futures import Future
 
-from sqlalchemy import Table
-
-from fleetward.errors import Conflict, NotFound
+from fleetward.errors import Conflict
 from fleetward.monitoring.backtests.drawing import draw
 from fleetward.monitoring.backtests.plan import plan
 from fleetward.monitoring.backtests.queue import Queue
-from fleetward.monitoring.backtests.records import Records
+from fleetward.monitoring.backtests.records import ALARMS, ALARMS_OF_DEVICE, DEVICES, Listing, Records
 from fleetward.monitoring.backtests.values import (
     Backtest,
     BacktestAlarm,
@@ -20,9 +18,7 @@ from fleetward.monitoring.backtests.values import (
     NewBacktest,
 )
 from fleetward.monitoring.library import Library
-from fleetward.monitoring.lineup import selections_of
 from fleetward.monitoring.replay import Sources
-from fleetward.monitoring.tables import backtest_alarms, backtest_devices, backtests
 from fleetward.storage import Storage, Transaction
 
 
@@ -31,14 +27,11 @@ class Backtests:
         self._storage = storage
         self._sources = sources
         self._library = library
-        self._records = Records(storage.state)
+        self._records = Records(storage)
         self.queue = Queue(storage, sources, self._records, workers)
 
     def create(self, request: NewBacktest, by: str) -> Backtest:
-        planned, version = plan(request, self._library, self._storage.clock())
-        for side in planned.sides:
-            for selection in selections_of(side[0].build()).values():
-                self._sources.fleet.selections.check(selection)
+        planned, version = plan(request, self._library, self._sources.fleet, self._storage.clock())
 
         def insert(tx: Transaction) -> Backtest:
             backtest = Backtest(
@@ -61,12 +54,14 @@ class Backtests:
 
     def all(self, model: str | None = None) -> list[Backtest]:
         """The newest first."""
-        return [each for each in self._records.find() if model in (None, each.model)]
+        return [each for each in self._records.all() if model in (None, each.model)]
 
     def get(self, number: int) -> Backtest:
-        for backtest in self._records.find(backtests.c.id == number):
-            return backtest
-        raise NotFound(f"there is no backtest {number}")
+        return self._records.get(number)
+
+    def next_end(self) -> Future[None]:
+        """Done once another backtest has ended."""
+        return self._records.next_end
 
     def cancel(self, number: int) -> Backtest:
         """What it has written into history by then stays."""
@@ -75,19 +70,21 @@ class Backtests:
         return self.get(number)
 
     def devices(self, number: int, limit: int, offset: int) -> DeviceReportPage:
-        rows, total = self._page(number, backtest_devices, limit, offset)
+        rows, total = self._page(number, DEVICES, limit, offset)
         return DeviceReportPage(items=list(map(DeviceReport.model_validate_json, rows)), total=total)
 
     def alarms(self, number: int, device: str | None, limit: int, offset: int) -> BacktestAlarmPage:
-        theirs = [] if device is None else [backtest_alarms.c.device == device]
-        rows, total = self._page(number, backtest_alarms, limit, offset, *theirs)
+        rows, total = self._page(
+            number, ALARMS if device is None else ALARMS_OF_DEVICE, limit, offset, device
+        )
         return BacktestAlarmPage(items=list(map(BacktestAlarm.model_validate_json, rows)), total=total)
 
     def drawing(self, number: int, device: str, start: int | None, end: int | None, points: int) -> Drawing:
-        self.get(number)
         return draw(self._sources, self._records.plan(number), device, start, end, points)
 
-    def _page(self, number: int, table: Table, limit: int, offset: int, *more: Any) -> tuple[list[str], int]:
+    def _page(
+        self, number: int, listing: Listing, limit: int, offset: int, device: str | None = None
+    ) -> tuple[list[str], int]:
         if (status := self.get(number).status) != BacktestStatus.DONE:
             raise Conflict(f"backtest {number} has no report: its status is {status}")
-        return self._records.page(number, table, limit, offset, *more)
+        return self._records.page(number, listing, limit, offset, device)

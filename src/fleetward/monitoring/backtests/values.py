@@ -17,6 +17,10 @@ class BacktestStatus(StrEnum):
     FAILED = "failed"
     CANCELED = "canceled"
 
+    @property
+    def is_final(self) -> bool:
+        return self not in (BacktestStatus.QUEUED, BacktestStatus.RUNNING)
+
 
 class NewBacktest(Value):
     """Give the name of a stored `model`, or a `document` that need not be stored."""

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from contextvars import Context
 from dataclasses import dataclass
 from functools import partial
 
@@ -35,7 +36,7 @@ class Duty:
     """A scope that this node leads."""
 
     scope: Scope
-    term: Term
+    context: Context  # in which commits are fenced by the scope's lease
     pipeline: Pipeline | None = None  # None while it starts
     error: Exception | None = None  # of its last round
 
@@ -96,7 +97,7 @@ class Engine:
                     self._turn.notify_all()
 
         with self._turn:
-            self._duties[scope] = Duty(scope, term)
+            self._duties[scope] = Duty(scope, term.fenced())
         term.on_end(end)
         self.wake()
 
@@ -171,11 +172,7 @@ class Engine:
 
     def _attempt(self, duty: Duty, work: Callable[[Duty], None]) -> None:
         """A pipeline's failure does not keep the others from their turn."""
-        fence = self._parts.storage.state.fence
-        token = fence.set(duty.term.lease.check)
         try:
-            work(duty)
+            duty.context.run(work, duty)
         except Exception as error:
             duty.error = error
-        finally:
-            fence.reset(token)

@@ -1,13 +1,12 @@
 """Shows running models on all nodes: counts, failed instances, wires, and outputs that went nowhere."""
 
-from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
 from fleetward import times
 from fleetward.errors import Conflict, NotFound, Unavailable
 from fleetward.fleet import Fleet
-from fleetward.models import Failure, Probe
+from fleetward.models import Counters, Failure, Probe
 from fleetward.monitoring.journal import Journal, Line
 from fleetward.monitoring.library import Library
 from fleetward.monitoring.live.engine import Engine
@@ -28,11 +27,12 @@ Answer = TypeVar("Answer")
 _STARTING = "some of its instances are starting, or moving to another node"
 #: Seconds for which a question waits for a pipeline that is starting.
 _PATIENCE = 10
+_COUNTED = (*Counters._fields, "dropped")
 
 
 class _Counts(NamedTuple):
     oldest_unread: int | None
-    models: dict[str, dict[str, int]]
+    models: dict[str, list[tuple[int, ...]]]  # `_COUNTED`, for each runner
 
 
 class Inspection:
@@ -101,15 +101,16 @@ class Inspection:
             answers = {}
         now, found = self._storage.clock(), {}
         for name in names:
-            totals: Counter[str] = Counter()
+            counts: list[tuple[int, ...]] = []
             oldest, error = now, self._library.roster.broken.get(name)
             given = [answers.get(scope) for scope in self._scopes(name)]
             for answer in given:
                 if isinstance(answer, str):
                     error = error or answer
                 elif answer:
-                    totals.update(answer.models.get(name, {}))
+                    counts += answer.models.get(name, ())
                     oldest = min(oldest, answer.oldest_unread or now)
+            totals = dict(zip(_COUNTED, map(sum, zip(*counts, strict=True)), strict=False))
             lag = (now - oldest) / times.SECOND
             found[name] = ModelStatistics(**totals, lag=lag, partial=None in given, error=error)
         return found
@@ -162,11 +163,12 @@ class Inspection:
 
 
 def _counts(pipeline: Pipeline, names: list[str]) -> _Counts:
-    models: dict[str, dict[str, int]] = {}
+    models = {}
     for name in pipeline.lineup.running.keys() & names:
-        models[name] = totals = Counter(dropped=pipeline.outflow.journals[name].dropped)
-        for runner in pipeline.runners.each:
-            totals.update(dict(runner.counters(name)))
+        dropped = pipeline.outflow.journals[name].dropped
+        models[name] = [
+            (*runner.counters(name), dropped * (at == 0)) for at, runner in enumerate(pipeline.runners.each)
+        ]
     return _Counts(pipeline.inbox.oldest_unread() if models else None, models)
 
 
