@@ -5,7 +5,6 @@ A batch has `device` and `time`, and either a column for each metric or, in the 
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,13 @@ from fleetward import times
 from fleetward.errors import Invalid
 from fleetward.limits import Limit
 from fleetward.readings import Kind
-from fleetward.telemetry.runs import Columns, Ints, Run, series_keys, sort_rows
+from fleetward.telemetry.runs import Columns, Floats, Ints, Run, series_keys, sort_rows
 from fleetward.telemetry.tiers import BEGINNING, END
 
 TEXT_BYTES = Limit("load_text_bytes", 256 << 20, "bytes of text in one batch of a bulk load")
 
+_NUMERIC = pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null
+_TEXTS = {pa.string(), pa.large_string(), pa.string_view()}
 _LONG_VALUES = ("value", "flag", "text", "integer")
 # Few enough to be sorted within the processor's cache.
 _ROWS_AT_ONCE = 1 << 17
@@ -85,22 +86,25 @@ class ArrowInput:
             raise Invalid(f"the readings cannot be loaded: {error}") from None
 
     def _wide(self, device: Ints, time: Ints, arrays: dict[str, pa.Array]) -> Iterator[Run]:
-        full: Columns = {}
+        full: dict[int, Floats] = {}
         for name, array in arrays.items():
             columns, present = _values(name, array)
             if present is None and len(columns) == 1:
-                full[name] = columns["value"]
+                full[self.metrics.of(name)] = columns["value"]
             else:
                 yield self._sorted(series_keys(self.metrics.of(name), device), time, columns, present)
         # Columns without gaps, which most are, share one sort.
         if full:
-            run = sort_rows(device, {"time": time, **full})
             self.count += len(time) * len(full)
-            for name in full:
-                keys = series_keys(self.metrics.of(name), run.keys)
-                yield replace(
-                    run, keys=keys, columns={"time": run.columns["time"], "value": run.columns[name]}
-                )
+            run = sort_rows(device, {"time": time, "row": np.arange(len(time))})
+            ids, value = sorted(full), np.empty((len(full), len(run)))
+            for id, into in zip(ids, value, strict=True):
+                full[id].take(run.columns["row"], out=into, mode="clip")
+            yield Run.of(
+                series_keys(np.c_[ids], run.keys).ravel(),
+                np.append(np.c_[: value.size : len(run)] + run.begin, value.size),
+                {"time": np.tile(run.columns["time"], len(full)), "value": value.ravel()},
+            )
 
     def _long(self, device: Ints, time: Ints, arrays: dict[str, pa.Array]) -> Iterator[Run]:
         keys = series_keys(self.metrics.of_column(arrays.pop("metric"), "metric"), device)
@@ -163,7 +167,7 @@ class ArrowInput:
 
 
 def _is_text(kind: pa.DataType) -> bool:
-    return kind in (pa.string(), pa.large_string(), pa.string_view())
+    return kind in _TEXTS
 
 
 def _present(array: pa.Array) -> Any:
@@ -185,10 +189,7 @@ def _values(name: str, array: pa.Array) -> tuple[Columns, Any]:
         if array.type.scale == 0:
             return _integers(digits)
         array = digits.cast(pa.float64())
-    if not any(
-        is_(array.type)
-        for is_ in (pa.types.is_floating, pa.types.is_integer, pa.types.is_boolean, pa.types.is_null)
-    ):
+    if not any(is_(array.type) for is_ in _NUMERIC):
         raise Invalid(f"the column {name!r} is of type {array.type}; readings are numbers, booleans or text")
     value = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
     if pa.types.is_boolean(array.type):

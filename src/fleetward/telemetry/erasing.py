@@ -20,14 +20,12 @@ def check(manifest: Manifest, erasure: Erasure) -> None:
                 )
 
 
-def touches(manifest: Manifest, erasure: Erasure) -> bool:
-    return any(shelf.within(erasure.start, erasure.end, erasure.wanted) for shelf in manifest.shelves)
-
-
 def erase(manifest: Manifest, erasure: Erasure) -> Manifest:
     """A roll-up that loses only some of its readings is erased too, and made again."""
     for tier in Tier:
         shelf, (wanted, start, end) = manifest[tier], erasure
+        if not shelf.within(start, end, wanted):
+            continue
         stale = shelf.stale
         for edge in start, end:
             if edge % tier.step and edge >= shelf.horizon:

@@ -113,14 +113,14 @@ class Manifest:
     def without_spent_erasures(self) -> "Manifest":
         manifest = self
         for tier in Tier:
-            if (shelf := self[tier]).erasures:
-                live = [
-                    (serial, erasure)
-                    for serial, erasure in shelf.erasures
-                    if any(
-                        each.serial <= serial
-                        for each in shelf.within(erasure.start, erasure.end, erasure.wanted)
-                    )
-                ]
-                manifest = manifest.with_shelf(tier, replace(shelf, erasures=tuple(live)))
+            shelf = self[tier]
+            live = tuple(
+                (serial, erasure)
+                for serial, erasure in shelf.erasures
+                if any(
+                    each.serial <= serial for each in shelf.within(erasure.start, erasure.end, erasure.wanted)
+                )
+            )
+            if len(live) < len(shelf.erasures):
+                manifest = manifest.with_shelf(tier, replace(shelf, erasures=live))
         return manifest

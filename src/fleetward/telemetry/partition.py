@@ -112,14 +112,14 @@ class Partition:
 
     def erase(self, erasure: Erasure) -> None:
         with self._turn(), self._cut() as (tail, offset):
-            manifest, kept = self.manifest, None
+            manifest, kept = erasing.erase(self.manifest, erasure), None
             if any(sources.read(tail.runs, *erasure, ["time"])):
                 manifest = replace(manifest, log_erasures=(*manifest.log_erasures, (offset, erasure)))
                 kept = tail.without(erasure)
-            elif not erasing.touches(manifest, erasure):
+            if manifest is self.manifest:
                 return
             erasing.check(manifest, erasure)
-            self._commit(erasing.erase(manifest, erasure), kept)
+            self._commit(manifest, kept)
         self._changed(erasure.wanted, erasure.start)
 
     def write(self, manifest: Manifest, tier: Tier, run: Run, replaces: Sequence[Segment] = ()) -> Manifest:

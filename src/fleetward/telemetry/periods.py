@@ -1,13 +1,15 @@
 """A set of devices for each stretch of time."""
 
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import NamedTuple
 
 from pyroaring import FrozenBitMap
 
 NOBODY = FrozenBitMap()
+_START, _END = attrgetter("start"), attrgetter("end")
 
 
 class Period(NamedTuple):
@@ -24,7 +26,7 @@ class Periods:
 
     def over(self, start: int, end: int) -> Iterator[Period]:
         """Covers all of the range, the gaps as periods of nobody."""
-        for index in range(bisect_right(self.items, start, key=lambda item: item.end), len(self.items)):
+        for index in range(bisect_right(self.items, start, key=_END), len(self.items)):
             item = self.items[index]
             if item.start >= end or start >= end:
                 break
@@ -44,13 +46,16 @@ class Periods:
     def _change(self, start: int, end: int, change: Callable[[FrozenBitMap], FrozenBitMap]) -> "Periods":
         if start >= end:
             return self
-        before = [item._replace(end=min(item.end, start)) for item in self.items if item.start < start]
-        within = [item._replace(devices=change(item.devices)) for item in self.over(start, end)]
-        after = [item._replace(start=max(item.start, end)) for item in self.items if item.end > end]
+        # Those that overlap the range, or touch it.
+        first, last = bisect_left(self.items, start, key=_END), bisect_right(self.items, end, key=_START)
+        near = self.items[first:last]
+        before = [(a, start, devices) for a, _, devices in near[:1] if a < start]
+        within = [(a, b, change(devices)) for a, b, devices in self.over(start, end)]
+        after = [(end, b, devices) for _, b, devices in near[-1:] if b > end]
         items: list[Period] = []
-        for item in (*before, *within, *after):
-            if items and items[-1].end == item.start and items[-1].devices == item.devices:
-                items[-1] = items[-1]._replace(end=item.end)
-            elif item.devices:
-                items.append(item)
-        return Periods(tuple(items))
+        for a, b, devices in (*before, *within, *after):
+            if items and items[-1].end == a and items[-1].devices == devices:
+                items[-1] = Period(items[-1].start, b, devices)
+            elif devices:
+                items.append(Period(a, b, devices))
+        return Periods((*self.items[:first], *items, *self.items[last:]))
