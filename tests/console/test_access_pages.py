@@ -35,6 +35,13 @@ def test_an_admin_adds_a_viewer_who_signs_in_and_is_signed_out_when_deleted(page
     expect(viewer.get_by_role("link", name="pump-1")).to_be_visible()
     expect(viewer.get_by_role("button", name="Add device")).to_have_count(0)
 
+    page.get_by_role("button", name="Change night-shift").click()
+    page.get_by_label("Password").fill(PASSWORD + " staple")
+    client.users.change("night-shift", "operator")
+    page.keyboard.press("Enter")
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("operator")
+    page.keyboard.press("Escape")
+
     page.get_by_role("button", name="Delete night-shift").click()
     page.get_by_role("button", name="Delete 1 user").click()
     expect(viewer.get_by_role("heading", name="Sign in")).to_be_visible()
@@ -60,7 +67,7 @@ def test_a_new_key_works_until_it_is_revoked(page, server):
 #: The words of every control that changes something.
 CHANGES = re.compile(
     r"^(New|Add|Edit|Delete|Import|Upload|Save|Send|Connect|Start|Make|Raise|Acknowledge|Clear|Mute$|Unmute|Pause|Cancel"
-    r"|Withdraw|Write|Describe|Copy|Activate|Backtest$|Run$|Revert|Test|Trust|Review|Revoke)"
+    r"|Change |Write|Describe|Copy|Activate|Backtest$|Run$|Revert|Test|Trust|Review|Revoke)"
 )
 
 

@@ -145,8 +145,8 @@ def test_seed_break_down_keep_a_list_and_command_its_devices(page, client):
     page.get_by_role("tab", name="Commands").click()
     client.connection.call("POST", "/devices/demo-1/commands/collect")
     expect(page.get_by_text("Sent: 1")).to_be_visible()
-    button(page, "Withdraw").click()
-    button(page, "Withdraw from 1 device").click()
+    button(page, "Cancel").click()
+    button(page, "Cancel for 1 device").click()
     button(page, MARKUP).click()
     choose(page, "Status", "Canceled (1)")
     expect(page.get_by_role("dialog").get_by_role("link")).to_have_text(["demo-3"])
@@ -198,3 +198,14 @@ def test_exporting_and_deleting_readings_take_only_those_that_were_counted(page,
     expect(page.get_by_text("The readings are deleted")).to_be_visible()
     left = client.telemetry.series("heat", query="*", by="device", every="raw")
     assert [series["time"] for series in left] == [[last_week], [last_week, minute_ago]]
+
+
+def test_a_metric_that_someone_has_described_meanwhile_is_not_overwritten(page, client):
+    client.telemetry.send({"device": "pump", "heat": 1})
+    page.goto("/devices/metrics")
+    button(page, "Describe heat").click()
+    page.get_by_label("Label").fill("Mine")
+    client.telemetry.describe("heat", label="Theirs")
+    button(page, "Save").click()
+    expect(page.get_by_role("dialog").get_by_role("alert")).to_contain_text("meanwhile")
+    assert client.telemetry.metrics()[0]["label"] == "Theirs"

@@ -3,9 +3,13 @@
 import shutil
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import argon2
+import httpx
 from cryptography.hazmat.primitives.asymmetric import ec
+from prometheus_client import generate_latest
+from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.sweep.cases import scenario
 from benchmarks.sweep.inputs import fleet, history, readings
@@ -37,13 +41,27 @@ def access(rig, step, _):
     )
     step("get the session", lambda: rig.api("GET", "auth/session"))
     step("sign out", lambda: rig.api("DELETE", "auth/session"), writes=1)
+    rig.api("POST", "auth/session", json={"name": name, "password": password})
+    changed = {"current": password, "new": password}
+    with httpx.Client(base_url=rig.server.url, cookies=rig.http.cookies, verify=False) as user:
+        user.event_hooks, twice = rig.http.event_hooks, lambda: (hashing["plain"](), hashing["plain"]())
+        user.get("/healthz")
+        assert step(
+            "change a password", lambda: user.put("/api/v1/password", json=changed), writes=1, plain=twice
+        ).is_success
     step("delete a user", lambda: users.delete(name), writes=1)
     step("issue a certificate", lambda: credentials.issue(device), **signing)
+    pem = credentials.issue(name)["certificate"]
+    rig.client.devices.delete(name)
+    step("register a certificate", lambda: credentials.register(device, pem), writes=1)
     assert step("list credentials", lambda: credentials.list(device), reads=1)
     step("revoke credentials", lambda: credentials.revoke(device), writes=1)
     assert step("search the audit log", lambda: keys.audit(name), reads=100)
     step("the server's health", lambda: rig.api("GET", "/healthz"))
-    assert b"fleetward_" in step("the server's metrics", lambda: rig.api("GET", "/metrics"))
+    families = list(text_string_to_metric_families(rig.api("GET", "/metrics").decode()))
+    printing = {"plain": lambda: generate_latest(SimpleNamespace(collect=lambda: families))}
+    assert b"fleetward_" in step("the server's metrics", lambda: rig.api("GET", "/metrics"), **printing)
+    assert step("list nodes", rig.client.nodes.list, reads=1)
     assert step("the API's description", lambda: rig.api("GET", "openapi.json"))["paths"]
 
 
@@ -78,6 +96,7 @@ def backups(rig, step, n):
     )
     assert not step("back up n devices", lambda: rig.client.backups.take(folder), **copy)["problems"]
     assert step("back up n devices again", lambda: rig.client.backups.take(folder), **copy)["number"] == 2
+    assert step("the latest backup", lambda: rig.api("GET", "backups/latest"), reads=1)["taken_at"]
 
 
 @scenario("client", 1, 10_000)

@@ -124,9 +124,3 @@ export function saveFile(name: string, content: Blob) {
   download(href, name);
   URL.revokeObjectURL(href);
 }
-
-/** For the few small things that have no version: call it with a fresh reading just before saving. */
-export function refuseIfChanged(opened: unknown, now: unknown) {
-  if (JSON.stringify(opened) !== JSON.stringify(now))
-    throw new Error("Someone else has changed this since you opened the form. Close it, and look again.");
-}

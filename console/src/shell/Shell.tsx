@@ -1,18 +1,16 @@
 import { Alert, AppShell, Badge, Burger, Button, Group, NavLink } from "@mantine/core";
 import { useDisclosure } from "@mantine/hooks";
-import { useQuery } from "@tanstack/react-query";
 import { Compass, WifiOff } from "lucide-react";
-import { Suspense } from "react";
 import { Link, useLocation } from "wouter";
 import { api, lostSince, type Schemas } from "@/api/client";
-import { Empty, ErrorState, Loading } from "@/components/states";
+import { Empty } from "@/components/states";
 import { formatCompact } from "@/format/numbers";
 import { formatTime } from "@/format/time";
 import { Account } from "./Account";
 import { Boundary } from "./Boundary";
 import { Logo } from "./Logo";
 import classes from "./Shell.module.css";
-import { SECTIONS, sectionAt, sectionCode } from "./sections";
+import { SECTIONS, sectionAt } from "./sections";
 
 function RaisedAlarms() {
   const { data } = api.useQuery("get", "/alarms", { params: { query: { status: ["raised"], limit: 1 } } });
@@ -26,17 +24,6 @@ function LostConnection() {
     <Alert color="orange" variant="filled" icon={<WifiOff />} className={classes.lost} py={8}>
       Connection lost at {formatTime(since)}. What you see is stale. Reconnecting…
     </Alert>
-  );
-}
-
-function Section({ section }: { section: (typeof SECTIONS)[number] }) {
-  const { data, error } = useQuery(sectionCode(section));
-  return data ? (
-    <data.Page />
-  ) : error ? (
-    <ErrorState error={error} retry={() => location.reload()} />
-  ) : (
-    <Loading />
   );
 }
 
@@ -85,21 +72,19 @@ export function Shell({ session }: { session: Schemas["Session"] }) {
       <AppShell.Main id="main">
         <LostConnection />
         <Boundary key={current?.path}>
-          <Suspense fallback={<Loading />}>
-            {current ? (
-              <Section section={current} />
-            ) : (
-              <Empty
-                icon={Compass}
-                title="There is no such page"
-                action={
-                  <Button component={Link} href="/">
-                    Go to the overview
-                  </Button>
-                }
-              />
-            )}
-          </Suspense>
+          {current ? (
+            <current.Page />
+          ) : (
+            <Empty
+              icon={Compass}
+              title="There is no such page"
+              action={
+                <Button component={Link} href="/">
+                  Go to the overview
+                </Button>
+              }
+            />
+          )}
         </Boundary>
       </AppShell.Main>
     </AppShell>

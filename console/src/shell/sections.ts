@@ -1,6 +1,5 @@
-import { queryOptions } from "@tanstack/react-query";
 import { Bell, ChartLine, Cpu, Gauge, KeyRound, Rocket, Settings, Workflow } from "lucide-react";
-import { queries } from "@/api/client";
+import { onDemand } from "@/components/onDemand";
 
 /** The server lists the same paths, in `api/console.py`, to answer deep links. */
 export const SECTIONS = [
@@ -12,21 +11,10 @@ export const SECTIONS = [
   { path: "/alarms", label: "Alarms", Icon: Bell, load: () => import("@/pages/alarms") },
   { path: "/settings", label: "Settings", Icon: Settings, load: () => import("@/pages/settings") },
   { path: "/access", label: "Access", Icon: KeyRound, load: () => import("@/pages/access") },
-];
+].map(({ load, ...section }) => ({ ...section, Page: onDemand(section.path, load) }));
 
 export const sectionAt = (path: string) =>
   SECTIONS.find((section) => section.path === `/${path.split("/")[1]}`);
 
-/** A section's code. Not through `lazy`, since React keeps a fallback up for 300 ms, however soon the code is there. */
-export const sectionCode = ({ path, load }: (typeof SECTIONS)[number]) =>
-  queryOptions({
-    queryKey: ["section", path],
-    queryFn: async () => ({ Page: (await load()).default }),
-    staleTime: "static",
-    gcTime: Infinity,
-    refetchInterval: false,
-  });
-
 // The first page's code loads while the session is checked.
-const first = sectionAt(location.pathname);
-if (first) void queries.prefetchQuery(sectionCode(first));
+void sectionAt(location.pathname)?.Page.prefetch();

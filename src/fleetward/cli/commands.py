@@ -99,5 +99,5 @@ def show(
 
 @app.command()
 def cancel(command: int) -> None:
-    """Withdraw a command from the devices to which it has not been sent yet."""
+    """Cancel a command for the devices to which it has not been sent yet."""
     say(f"Command {command}: {_summary(connect().commands.cancel(command))}")

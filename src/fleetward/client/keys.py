@@ -37,8 +37,11 @@ class Users(Area):
     def list(self) -> Any:
         return self._call("GET", "/users")
 
-    def change(self, name: str, role: str | None = None, password: str | None = None) -> None:
-        self._call("PATCH", path("users", name), json={"role": role, "password": password})
+    def change(
+        self, name: str, role: str | None = None, password: str | None = None, was: str | None = None
+    ) -> None:
+        """With `was`, it fails unless the user still has that role."""
+        self._call("PATCH", path("users", name), json={"role": role, "password": password, "was": was})
 
     def delete(self, name: str) -> None:
         self._call("DELETE", path("users", name))

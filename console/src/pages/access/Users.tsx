@@ -1,7 +1,7 @@
 import { Button, PasswordInput, TextInput } from "@mantine/core";
 import { Pencil, Plus, Trash2, UsersRound } from "lucide-react";
 import { useState } from "react";
-import { api, body, http, refuseIfChanged, type Schemas } from "@/api/client";
+import { api, http, type Schemas } from "@/api/client";
 import { Ago } from "@/components/Ago";
 import { actionsColumn, DataTable } from "@/components/DataTable";
 import { FormDialog } from "@/components/FormDialog";
@@ -17,23 +17,20 @@ const ROLES = ["viewer", "operator", "admin"] as const;
 
 function UserDialog({ user, onClose }: { user?: User; onClose: () => void }) {
   const [name, setName] = useState("");
-  const [role, setRole] = useState(ROLES.find((each) => each === user?.role) ?? "viewer");
+  const was = ROLES.find((each) => each === user?.role);
+  const [role, setRole] = useState(was ?? "viewer");
   const [typed, setTyped] = useState("");
   const password = typed || null;
   async function submit() {
     if (!user) return http.POST("/users", { body: { name: name.trim(), role, password } });
-    refuseIfChanged(
-      user,
-      (await body(http.GET("/users"))).find((each) => each.name === user.name),
-    );
     return http.PATCH("/users/{name}", {
       params: { path: { name: user.name } },
-      body: { role: role === user.role ? null : role, password },
+      body: { role: role === was ? null : role, password, was },
     });
   }
   return (
     <FormDialog
-      title={user ? `Edit ${user.name}` : "Add a user"}
+      title={user ? `Change ${user.name}` : "Add a user"}
       submit={user ? "Save" : "Add"}
       disabled={!user && !name.trim()}
       onSubmit={submit}
@@ -95,7 +92,7 @@ export function Users() {
                   <>
                     <IconButton
                       icon={Pencil}
-                      label={`Edit ${row.name}`}
+                      label={`Change ${row.name}`}
                       onClick={() => setEditing({ user: row })}
                     />
                     <IconButton icon={Trash2} label={`Delete ${row.name}`} onClick={() => setDoomed(row)} />

@@ -1,13 +1,13 @@
 import { Button, Group, Title } from "@mantine/core";
 import { useHotkeys } from "@mantine/hooks";
 import { ChartLine, Maximize, Minimize, Pencil } from "lucide-react";
-import { lazy } from "react";
 import { api, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { describeRange } from "@/charts/range";
 import { useParameters } from "@/components/address";
 import { IconButton } from "@/components/IconButton";
 import { Card, PageHeader } from "@/components/layout";
+import { onDemand } from "@/components/onDemand";
 import { Empty, Loaded } from "@/components/states";
 import { useDraft } from "@/components/useDraft";
 import { Controls, useView } from "./Controls";
@@ -16,7 +16,7 @@ import type { Design } from "./design";
 import type { Draft } from "./Editor";
 import { Grid } from "./Grid";
 
-const Editor = lazy(() => import("./Editor"));
+const Editor = onDemand("Editor", () => import("./Editor"));
 
 function Wall({ design }: { design: Design }) {
   const [, setParameters] = useParameters();

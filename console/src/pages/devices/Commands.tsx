@@ -89,7 +89,7 @@ function Deliveries({ command }: { command: Command }) {
   );
 }
 
-/** A command can only be withdrawn from the devices that have not been sent it. */
+/** A command can only be canceled for the devices that have not been sent it. */
 const unsent = ({ counts }: Command) => counts.pending ?? 0;
 
 export function Commands() {
@@ -142,7 +142,7 @@ export function Commands() {
                       mayAct &&
                       unsent(row) > 0 && (
                         <Button size="compact-xs" variant="default" onClick={() => setDoomed(row)}>
-                          Withdraw
+                          Cancel
                         </Button>
                       ),
                   ),
@@ -165,8 +165,8 @@ export function Commands() {
       )}
       {doomed && (
         <FormDialog
-          title={`Withdraw ${doomed.name}?`}
-          submit={`Withdraw from ${counted(unsent(doomed), "device")}`}
+          title={`Cancel ${doomed.name}?`}
+          submit={`Cancel for ${counted(unsent(doomed), "device")}`}
           danger
           onSubmit={() =>
             http.POST("/commands/{command}/cancel", { params: { path: { command: doomed.id } } })

@@ -2,7 +2,7 @@ import { Button, Drawer, SegmentedControl, TextInput } from "@mantine/core";
 import { keepPreviousData } from "@tanstack/react-query";
 import { ChartLine, Download, Pencil, Search, Trash2 } from "lucide-react";
 import { useState } from "react";
-import { api, body, http, refuseIfChanged, type Schemas } from "@/api/client";
+import { api, http, type Schemas } from "@/api/client";
 import { useMay } from "@/api/session";
 import { Ago } from "@/components/Ago";
 import { actionsColumn, DataTable } from "@/components/DataTable";
@@ -26,14 +26,8 @@ interface Props {
 
 function Describe({ metric: { name, label, unit }, onClose }: Props) {
   const [changes, setChanges] = useState<Schemas["MetricEdit"]>({});
-  async function save() {
-    const { metrics } = await body(
-      http.GET("/metrics", { params: { query: { search: name, limit: 1000 } } }),
-    );
-    const now = metrics.find((each) => each.name === name);
-    if (now) refuseIfChanged([label, unit], [now.label, now.unit]);
-    await http.PATCH("/metrics/{name}", { params: { path: { name } }, body: changes });
-  }
+  const save = () =>
+    http.PATCH("/metrics/{name}", { params: { path: { name } }, body: { ...changes, was: { label, unit } } });
   return (
     <FormDialog title={`Describe ${name}`} submit="Save" onSubmit={save} onClose={onClose}>
       <TextInput

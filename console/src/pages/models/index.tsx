@@ -1,10 +1,10 @@
-import { lazy } from "react";
 import { Route, Switch } from "wouter";
 import { ForOperators } from "@/components/ForOperators";
+import { onDemand } from "@/components/onDemand";
 import { ModelList } from "./ModelList";
 import { NewModel } from "./NewModel";
 
-const ModelPage = lazy(() => import("./ModelPage"));
+const ModelPage = onDemand("ModelPage", () => import("./ModelPage"));
 
 export default function Models() {
   return (

@@ -1,15 +1,15 @@
 import { Button } from "@mantine/core";
 import { Plus } from "lucide-react";
-import { lazy } from "react";
 import { Link, Route, Switch } from "wouter";
 import { useMay } from "@/api/session";
 import { PageHeader, PageTabs } from "@/components/layout";
+import { onDemand } from "@/components/onDemand";
 import { RolloutList } from "./RolloutList";
 import { Templates } from "./Templates";
 import { WatchedMetrics } from "./WatchedMetrics";
 
-const NewRollout = lazy(() => import("./form/NewRollout"));
-const RolloutPage = lazy(() => import("./live/RolloutPage"));
+const NewRollout = onDemand("NewRollout", () => import("./form/NewRollout"));
+const RolloutPage = onDemand("RolloutPage", () => import("./live/RolloutPage"));
 
 const TABS = [
   { label: "Rollouts", href: "/rollouts" },

@@ -87,7 +87,7 @@ export function Executions({ rollout: { name, counts } }: { rollout: Rollout }) 
   return (
     <Card
       flush
-      title="Devices"
+      title="Executions"
       actions={
         <>
           <DeviceSelect
