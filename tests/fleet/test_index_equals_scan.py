@@ -193,6 +193,7 @@ def small_thresholds(monkeypatch):
     """So that a few devices take every path that a million would."""
     monkeypatch.setattr(cache, "SMALLEST_SAVED", 1)
     monkeypatch.setattr(views, "FEW", 3)
+    monkeypatch.setattr(views, "UNINDEXED", 4)
     monkeypatch.setattr(segment, "BLOCK", 4)
     monkeypatch.setattr(edition, "QUICK_MERGE", 6)
     monkeypatch.setattr(edition, "DEVICES_IN_A_DRAFT", 5)

@@ -62,8 +62,9 @@ def many_devices(rig, step, n):
     assert step("edit n devices", lambda: selections.edit(query, attributes={"rev": 2}), **change) == n
     state = {"desired": fields(5)}
     assert step("write n shadows", lambda: selections.update_shadows(query, state), **change) == n
-    assert step("delete n devices", lambda: selections.delete(query), writes=n) == n
-    step("seed n devices", lambda: client.devices.seed(rig.name(), n), writes=n)
+    # Each of these devices is two rows: itself and its shadow.
+    assert step("delete n devices", lambda: selections.delete(query), writes=2 * n) == n
+    step("seed n devices", lambda: client.devices.seed(rig.name(), n), writes=2 * n)
 
 
 @scenario("client", 1, 2_000)

@@ -6,7 +6,7 @@ from pydantic import Field
 
 from fleetward import files
 from fleetward.api.auth import Operator, Viewer
-from fleetward.fleet import Fleet, Imported, Listing, ListReport, Selection
+from fleetward.fleet import Fleet, Imported, Listing, ListReport, NameSet, Selection
 from fleetward.values import Value
 
 Encoding = Annotated[str | None, Form(description="Of text that is not UTF-8, such as windows-1252.")]
@@ -41,7 +41,7 @@ def router(fleet: Fleet) -> APIRouter:
     def read_names(_: Viewer, file: UploadFile, encoding: Encoding = None) -> NamesInFile:
         """Reads device names from a file, for a selection or a list. Nothing is stored."""
         names = files.read_names(file.file, file.filename, encoding=encoding)
-        return NamesInFile(names=names, report=fleet.selections.report(Listing.of(names)))
+        return NamesInFile(names=names, report=fleet.selections.report(Listing(NameSet(names))))
 
     @routes.post("/imports/demo-devices")
     def seed_devices(_: Operator, seed: Seed) -> Imported:

@@ -1,5 +1,6 @@
 from typing import Annotated
 
+import msgspec
 from fastapi import APIRouter, Query, Response
 from pydantic import Field
 from pyroaring import AbstractBitMap
@@ -9,6 +10,7 @@ from fleetward.api import device_files, device_types
 from fleetward.api.auth import Operator, Viewer
 from fleetward.fleet import Completions, Connection, Device, DeviceEdit, Fleet, NewDevice, page
 from fleetward.storage import Storage, Transaction
+from fleetward.times import format_instant
 from fleetward.values import Value
 
 MAX_ID = 2**32 - 1
@@ -42,14 +44,30 @@ class AddedDevice(Device):
 
 def device_page(
     storage: Storage, fleet: Fleet, devices: AbstractBitMap, limit: int, offset: int, after: int
-) -> DevicePage:
+) -> Response:
+    """A `DevicePage`. Making a model of each row would take several times as long as finding and reading it."""
     ids = page(devices, limit, offset, after)
     with storage.state.read() as db:
-        found, connections = fleet.devices.read(ids, db), fleet.presence.get(ids, db)
-    rows = [DeviceRow(**vars(device), connection=connections[device.id]) for device in found]
-    return DevicePage(
-        total=len(devices), items=rows, next=ids[-1] if ids and ids[-1] < devices.max() else None
-    )
+        found, connections = fleet.devices.rows(ids, db), fleet.presence.get(ids, db)
+    rows = [
+        {
+            "id": device,
+            "name": name,
+            "type": type,
+            "attributes": msgspec.Raw(attributes),
+            "version": version,
+            "created_at": format_instant(created_at),
+            "updated_at": format_instant(updated_at),
+            "connection": msgspec.Raw(connections[device].model_dump_json()),
+        }
+        for device, name, type, attributes, version, created_at, updated_at in found
+    ]
+    answer = {
+        "total": len(devices),
+        "items": rows,
+        "next": ids[-1] if ids and ids[-1] < devices.max() else None,
+    }
+    return Response(msgspec.json.encode(answer), media_type="application/json")
 
 
 def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
@@ -62,9 +80,7 @@ def router(storage: Storage, access: Access, fleet: Fleet) -> APIRouter:
         _: Viewer, query: str = "*", limit: PageSize = 100, offset: Offset = 0, after: Offset = 0
     ) -> Response:
         """With `limit=0`, only counts."""
-        found = device_page(storage, fleet, fleet.search.match(query), limit, offset, after)
-        # FastAPI would check the page again on a second thread, which takes longer than a narrow search.
-        return Response(found.model_dump_json(), media_type="application/json")
+        return device_page(storage, fleet, fleet.search.match(query), limit, offset, after)
 
     @routes.post("/devices", status_code=201)
     def add_device(_: Operator, new: NewDevice, token: bool = True) -> AddedDevice:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Query, Response
 from pydantic import Field
 
 from fleetward.api.auth import Operator, Viewer
@@ -33,10 +33,10 @@ class Changed(Value):
 def router(storage: Storage, fleet: Fleet) -> APIRouter:
     routes = APIRouter(prefix="/selections")
 
-    @routes.post("/devices")
+    @routes.post("/devices", response_model=DevicePage)
     def list_selected_devices(
         _: Viewer, selection: Selection, limit: PageSize = 100, offset: Offset = 0, after: Offset = 0
-    ) -> DevicePage:
+    ) -> Response:
         return device_page(storage, fleet, fleet.selections.resolve(selection), limit, offset, after)
 
     @routes.post("/preview")

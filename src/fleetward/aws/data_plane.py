@@ -1,7 +1,6 @@
 """Shadows over MQTT and over HTTP, and publishing over HTTP."""
 
 import asyncio
-from collections.abc import Callable
 from functools import partial
 from typing import Annotated
 
@@ -24,7 +23,7 @@ class DataPlane:
         self._clock = storage.clock
         self._fleet = fleet
         self._gateway = gateway
-        self._exchange = ShadowExchange(storage, fleet, self._announce)
+        self._exchange = ShadowExchange(storage, fleet, gateway)
         for action in ("get", "update", "delete"):
             for shadow in ("shadow", "shadow/name/+"):
                 gateway.route(f"$aws/things/+/{shadow}/{action}", partial(self._serve, action))
@@ -72,8 +71,3 @@ class DataPlane:
         except FleetwardError as error:
             refusal = {"code": min(error.status, 500), "message": error.message}
             self._gateway.publish(f"{message.topic}/rejected", reply(refusal, request, self._clock()))
-
-    def _announce(self, thing: str, name: str, end: str, payload: Callable[[], bytes]) -> None:
-        topic = f"$aws/things/{thing}/shadow/{f'name/{name}/' if name else ''}{end}"
-        if self._gateway.has_subscriber(topic):
-            self._gateway.publish(topic, payload())

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import msgspec
 
 from fleetward.aws.shapes import Json, compact
 from fleetward.errors import Invalid, NotFound, VersionConflict
 from fleetward.fleet import Change, Fleet, Shadow, ShadowDeleted, ShadowUpdated, shadow_metadata
+from fleetward.mqtt import Gateway
 from fleetward.storage import Reader, Storage, Transaction
 from fleetward.times import SECOND
 
@@ -31,17 +33,13 @@ def reply(body: Json, request: Json, now: int) -> bytes:
     )
 
 
-#: Sends a message on a topic below a shadow's own: (thing, shadow name, topic's end, what makes the payload).
-Announce = Callable[[str, str, str, Callable[[], bytes]], None]
-
-
 class ShadowExchange:
     """Answers requests, and announces every change of a shadow, whichever interface made it."""
 
-    def __init__(self, storage: Storage, fleet: Fleet, announce: Announce) -> None:
+    def __init__(self, storage: Storage, fleet: Fleet, gateway: Gateway) -> None:
         self._storage = storage
         self._shadows = fleet.shadows
-        self._announce = announce
+        self._gateway = gateway
         # The request behind each change that has not been announced yet, for its client token.
         self._requests: dict[int, Json] = {}
         fleet.on_change(self._note)
@@ -94,25 +92,11 @@ class ShadowExchange:
             tx.on_commit(partial(self._changed, change))
 
     def _changed(self, change: ShadowUpdated | ShadowDeleted) -> None:
-        request, now = self._requests.get(id(change), {}), self._storage.clock()
-
-        def send(end: str, body: Callable[[], Json]) -> None:
-            self._announce(change.device, change.name, end, lambda: reply(body(), request, now))
-
-        if isinstance(change, ShadowDeleted):
-            send("delete/accepted", lambda: _accepted(change))
-            return
-        current, previous = change.current, change.previous
-        send("update/accepted", lambda: _accepted(change))
-        if delta := current.delta:
-            send(
-                "update/delta",
-                lambda: {"state": delta, "metadata": current.delta_metadata, "version": current.version},
-            )
-        send(
-            "update/documents",
-            lambda: {"previous": previous and _whole(previous), "current": _whole(current)},
-        )
+        topic = f"$aws/things/{change.device}/shadow/{f'name/{change.name}/' if change.name else ''}"
+        for end, describe in _DELETED if isinstance(change, ShadowDeleted) else _UPDATED:
+            if self._gateway.has_subscriber(topic + end) and (body := describe(change)):
+                request = self._requests.get(id(change), {})
+                self._gateway.publish(topic + end, reply(body, request, self._storage.clock()))
 
 
 def _whole(shadow: Shadow) -> Json:
@@ -124,3 +108,22 @@ def _accepted(change: ShadowUpdated | ShadowDeleted) -> Json:
         return {"version": change.version}
     metadata = shadow_metadata(change.patch, change.current.updated_at // SECOND)
     return {"state": change.patch, "metadata": metadata, "version": change.current.version}
+
+
+def _delta(change: ShadowUpdated) -> Json:
+    shadow, delta = change.current, change.current.delta
+    return delta and {"state": delta, "metadata": shadow.delta_metadata, "version": shadow.version}
+
+
+def _documents(change: ShadowUpdated) -> Json:
+    return {"previous": change.previous and _whole(change.previous), "current": _whole(change.current)}
+
+
+#: The end of each topic below a shadow's own, and what is said there, if anything.
+_Announcements = list[tuple[str, Callable[[Any], Json]]]
+_UPDATED: _Announcements = [
+    ("update/accepted", _accepted),
+    ("update/delta", _delta),
+    ("update/documents", _documents),
+]
+_DELETED: _Announcements = [("delete/accepted", _accepted)]

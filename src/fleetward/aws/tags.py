@@ -2,15 +2,19 @@
 
 from collections.abc import Callable, Iterable
 
-from sqlalchemy import delete, select
+from sqlalchemy import bindparam, delete, select
 
 from fleetward.aws.shapes import Json, Tag, parse_arn
 from fleetward.aws.tables import tags as table
-from fleetward.fleet import Change, Fleet, GroupChanged, TypeChanged
+from fleetward.fleet import Change, Fleet, GroupChanged, Lookup, TypeChanged
 from fleetward.limits import Limit
 from fleetward.storage import Reader, Storage, Transaction
 
 TAG_COUNT = Limit("aws_tags", 200, "tags on one resource")
+
+_tags = Lookup(select(table.c.key, table.c.value).order_by(table.c.key), table.c.resource)
+_forget = Lookup(delete(table), table.c.resource)
+_untag = Lookup(delete(table).where(table.c.resource == bindparam("of")), table.c.key)
 
 
 class Tags:
@@ -32,7 +36,7 @@ class Tags:
         TAG_COUNT.check(len(_read(tx, kind, name)))
 
     def forget(self, tx: Transaction, kind: str, name: str) -> None:
-        tx.execute(delete(table).where(table.c.resource == f"{kind}/{name}"))
+        _forget.run(tx, [f"{kind}/{name}"])
 
     def tag_resource(self, resource_arn: str, tags: list[Tag]) -> None:
         kind, name = self._find(resource_arn)
@@ -40,11 +44,7 @@ class Tags:
 
     def untag_resource(self, resource_arn: str, tag_keys: list[str]) -> None:
         resource = "/".join(self._find(resource_arn))
-        self._state.run(
-            lambda tx: tx.execute(
-                delete(table).where(table.c.resource == resource, table.c.key.in_(tag_keys))
-            )
-        )
+        self._state.run(lambda tx: _untag.run(tx, tag_keys, of=resource))
 
     def list_tags_for_resource(self, resource_arn: str, next_token: str | None = None) -> Json:
         with self._state.read() as db:
@@ -63,7 +63,4 @@ class Tags:
 
 
 def _read(db: Reader, kind: str, name: str) -> list[Json]:
-    found = (
-        select(table.c.key, table.c.value).where(table.c.resource == f"{kind}/{name}").order_by(table.c.key)
-    )
-    return [{"Key": key, "Value": value} for key, value in db.execute(found)]
+    return [{"Key": key, "Value": value} for key, value in _tags.one(db, f"{kind}/{name}")]

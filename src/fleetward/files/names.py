@@ -5,6 +5,7 @@ be a name is kept, and a file that could be read two ways is refused.
 """
 
 import re
+import string
 from collections.abc import Iterator
 from itertools import chain
 
@@ -13,8 +14,7 @@ from fleetward.files.rows import Row, find_device_header, head_of, read_rows
 from fleetward.files.source import Format, Readable, Source
 from fleetward.files.spelling import checked_name, is_name
 
-# Most long lists are this simple, and splitting them is much quicker than reading them as CSV.
-_PLAIN_LIST = re.compile(r"[\r\n]*+(?:[\w.:-]{1,128}+(?:[\r\n]++|\Z))*+")
+_PLAIN = (string.ascii_letters + string.digits + "_.:-\r\n").encode()
 _ASK_FOR_HEADER = "put one name on each line, or head the column of names with `name`"
 
 
@@ -23,9 +23,19 @@ def read_names(source: Readable, filename: str | None = None, *, encoding: str |
     file = Source(source, filename, encoding)
     if file.format is Format.JSON:
         return list(dict.fromkeys(record.fields["name"] for record in json_records(file)))
-    if file.format is Format.CSV and all(_PLAIN_LIST.fullmatch(piece.decode()) for piece in file.pieces()):
-        return list(dict.fromkeys(chain.from_iterable(piece.decode().split() for piece in file.pieces())))
+    if file.format is Format.CSV and (names := _plain_list(file)) is not None:
+        return list(dict.fromkeys(names))
     return list(dict.fromkeys(checked_name(file, name, line) for line, name in _cells(file)))
+
+
+def _plain_list(file: Source) -> list[str] | None:
+    """Most long lists are a word on each line, and splitting them is much quicker than reading them as CSV."""
+    names: list[str] = []
+    for piece in file.pieces():
+        if not re.fullmatch(r"\w*+", piece.translate(None, _PLAIN).decode()):
+            return None
+        names += piece.decode().split()
+    return names if is_name(max(names, key=len, default="")) else None
 
 
 def _cells(file: Source) -> Iterator[tuple[int, str]]:

@@ -20,6 +20,9 @@ BAD_QUOTES = 'a quote is not closed where its cell ends; inside quotes, write a 
 
 _BLANKS = " \t\r\n\xa0\u200b\u202f\u3000\ufeff"
 _SEPARATORS = "\t;|,"  # The comma loses a tie, because it may be a decimal mark.
+_AS_SPACES = str.maketrans(dict.fromkeys(_SEPARATORS + "\r\n", " "))
+_QUOTED = re.compile('"[^"]*"')
+_LINE = re.compile(r"""(?:"[^"]*+"|[^\r\n"]++|")*+(?:\r\n?|\n|\Z)""")
 _SEPARATOR_LINE = re.compile(r'"?sep=([\t;|,])"?\s*$')
 
 
@@ -27,8 +30,7 @@ def find_separator(source: Source) -> str:
     """The separator that sets a known heading apart, or else splits the most lines alike."""
     start = next(source.pieces(), b"")
     text = start[: 2**18].decode(errors="ignore")
-    text = re.sub(r'"[^"]*"', lambda quoted: re.sub(r"[\t;|,\r\n]", " ", quoted[0]), text)
-    lines = text.splitlines()[:HEAD_ROWS]
+    lines = [_QUOTED.sub(_masked, line[0].rstrip("\r\n")) for line in islice(_LINE.finditer(text), HEAD_ROWS)]
     if lines and (declared := _SEPARATOR_LINE.match(lines[0])):
         return declared[1]
 
@@ -42,6 +44,10 @@ def find_separator(source: Source) -> str:
 
     best = max(_SEPARATORS, key=score)
     return best if score(best)[1] else ","
+
+
+def _masked(quoted: re.Match[str]) -> str:
+    return quoted[0].translate(_AS_SPACES)
 
 
 def read_rows(source: Source) -> Iterator[Row]:

@@ -22,7 +22,7 @@ from fleetward.fleet.changes import (
 from fleetward.fleet.completion import Completions
 from fleetward.fleet.devices import DEVICES_IN_A_COMMIT
 from fleetward.fleet.explain import Explanation
-from fleetward.fleet.listings import Listing
+from fleetward.fleet.listings import Listing, NameSet
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
 from fleetward.fleet.query.syntax import quote
@@ -77,6 +77,7 @@ __all__ = [
     "Listing",
     "Lookup",
     "MembersChanged",
+    "NameSet",
     "Names",
     "NewDevice",
     "NewGroup",

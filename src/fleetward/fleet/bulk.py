@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from functools import partial
 
-from fleetward.fleet.devices import Devices
+from fleetward.fleet.devices import DEVICES_IN_A_COMMIT, Devices
 from fleetward.fleet.selection import Selection
 from fleetward.fleet.selections import Selections
 from fleetward.fleet.sets import slices
@@ -12,8 +12,8 @@ from fleetward.fleet.shadows import Shadows
 from fleetward.fleet.values import DeviceEdit
 from fleetward.storage import Storage
 
-#: These rewrite rows one by one, so a slice is smaller than an import's.
-_DEVICES_IN_A_SLICE = 500
+#: Rollouts follow a change of up to this many devices in its own commit.
+_EDITS_IN_A_COMMIT = 1_000
 
 
 class Bulk:
@@ -26,7 +26,7 @@ class Bulk:
         self._shadows = shadows
 
     def delete(self, selection: Selection, expected: int | None = None) -> int:
-        return self._each_slice(selection, expected, self._devices.delete)
+        return self._each_slice(selection, expected, self._devices.delete, DEVICES_IN_A_COMMIT)
 
     def edit(self, selection: Selection, edit: DeviceEdit, expected: int | None = None) -> int:
         return self._each_slice(selection, expected, partial(self._devices.update_many, edit=edit))
@@ -39,8 +39,12 @@ class Bulk:
             selection, expected, partial(self._shadows.update_many, state=state, name=name)
         )
 
-    def _each_slice(self, selection: Selection, expected: int | None, act: Callable[..., int]) -> int:
+    def _each_slice(
+        self,
+        selection: Selection,
+        expected: int | None,
+        act: Callable[..., int],
+        size: int = _EDITS_IN_A_COMMIT,
+    ) -> int:
         selected = self._selections.resolve_safely(selection, expected)
-        return sum(
-            self._storage.state.run(partial(act, ids=part)) for part in slices(selected, _DEVICES_IN_A_SLICE)
-        )
+        return sum(self._storage.state.run(partial(act, ids=part)) for part in slices(selected, size))

@@ -15,6 +15,7 @@ from fleetward.fleet.query import Term
 from fleetward.fleet.query.conditions import Exists
 from fleetward.fleet.query.fields import GROUP_FIELD, resolve_field
 from fleetward.fleet.query.leaves import fold
+from fleetward.fleet.sets import union
 from fleetward.fleet.sources import COMMON, source_of
 from fleetward.fleet.views import FleetView, Views
 from fleetward.values import Value
@@ -97,9 +98,10 @@ class Search:
         field = resolve_field(name, self._views.fields)
 
         def count(view: FleetView) -> tuple[str, pa.Table, int]:
-            having = view.match(Term(field, Exists())).intersection_cardinality(devices)
             if field != GROUP_FIELD:
-                return field, view.edition(source_of(field)).count_values(field, devices), having
+                edition = view.edition(source_of(field))
+                having = edition.find(Term(field, Exists())).intersection_cardinality(devices)
+                return field, edition.count_values(field, devices), having
             sets = view.members(view.tree.groups)
             counts = pa.array(
                 [found.intersection_cardinality(devices) for found in sets.values()], pa.int64()
@@ -107,7 +109,7 @@ class Search:
             table = pa.table(
                 {"value": pa.array(sets, pa.string()), "number": np.full(len(sets), np.nan), "count": counts}
             )
-            return field, table.filter(pc.greater(counts, 0)), having
+            return field, table.filter(pc.greater(counts, 0)), len(union(sets.values()) & devices)
 
         return self._views.ask(count)
 

@@ -19,7 +19,7 @@ from fleetward.fleet.presence import Presence
 from fleetward.fleet.search import Search
 from fleetward.fleet.selections import Selections
 from fleetward.fleet.shadows import Shadows
-from fleetward.fleet.sources import COMMON
+from fleetward.fleet.sources import COMMON, Source
 from fleetward.fleet.transfer import Transfer
 from fleetward.fleet.views import FleetView, Views
 from fleetward.storage import Service, Storage, Transaction, Worker
@@ -45,7 +45,7 @@ class Fleet(Service):
         self.selections = Selections(storage, views)
         self.search = Search(views)
         self.bulk = Bulk(storage, self.selections, self.devices, self.shadows)
-        self.transfer = Transfer(storage, self.names, self.devices, self.shadows, self.maintain)
+        self.transfer = Transfer(storage, self.names, self.devices, self.shadows, self._catch_up)
         self._upkeep: Worker | None = None
         self._maintaining = threading.Lock()
         self._trimmed_at = 0
@@ -83,16 +83,17 @@ class Fleet(Service):
         with self._maintaining:
             self._maintain()
 
-    def _maintain(self) -> None:
-        index = self._views.index
-        used = [
-            source
-            for source, edition in index.editions().items()
-            if source in COMMON or edition.revision >= 0
-        ]
+    def _catch_up(self) -> list[Source]:
+        """Returns the sources that are in use."""
+        editions = self._views.index.editions()
+        used = [source for source, edition in editions.items() if source in COMMON or edition.revision >= 0]
         for source in used:
             self._views.ask(partial(FleetView.edition, source=source))
-        for source in used:
+        return used
+
+    def _maintain(self) -> None:
+        index = self._views.index
+        for source in self._catch_up():
             index.compact(source)
             index.save(source, self._storage.state)
         self.selections.previewer.near_misses.keys()

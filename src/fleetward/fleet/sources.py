@@ -11,7 +11,7 @@ from sqlalchemy import func, select
 
 from fleetward.fleet.changes import Part
 from fleetward.fleet.query.fields import as_classic
-from fleetward.fleet.rows import Columns, Lookup, load, load_each
+from fleetward.fleet.rows import Columns, Lookup, load_each
 from fleetward.fleet.shadow_rules import delta, metadata
 from fleetward.fleet.shadows import OF_REGISTERED
 from fleetward.fleet.tables import devices, facts, presence, shadows
@@ -41,7 +41,7 @@ _registry = Columns(
 )
 _states = Columns(OF_REGISTERED, devices.c.id)
 _stamps = Columns(OF_REGISTERED.add_columns(shadows.c.stamps), devices.c.id)
-_facts = Lookup(select(facts), facts.c.device)
+_facts = Columns(select(facts), facts.c.device)
 _presence = Lookup(select(presence), presence.c.device)
 
 
@@ -100,7 +100,8 @@ def _read_presence(db: Reader, wanted: AbstractBitMap) -> Iterator[Column]:
 
 
 def _read_facts(db: Reader, wanted: AbstractBitMap) -> Iterator[Column]:
-    return _by_field((field, device, load(value)) for device, field, value in _facts(db, wanted))
+    ids, fields, values = _facts(db, wanted)
+    return _by_field(zip(fields, load_each(ids), load_each(values), strict=True))
 
 
 REGISTRY = Source("registry", Part.REGISTRY, _read_registry)
@@ -136,4 +137,4 @@ def sources_of(field: str | None) -> tuple[Source, ...]:
 
 def is_searched(field: str) -> bool:
     """A term without a field looks at stored values, not at those worked out from them."""
-    return as_classic(field) != "shadow.hasDelta"
+    return not field.endswith(".hasDelta") or as_classic(field) != "shadow.hasDelta"

@@ -49,7 +49,7 @@ class Transfer:
         names: Directory,
         devices: Devices,
         shadows: Shadows,
-        settle: Callable[[], None],
+        settle: Callable[[], object],
     ) -> None:
         self._settle = settle
         self._storage = storage
@@ -67,7 +67,7 @@ class Transfer:
         with tempfile.TemporaryFile() as spool:
             for batch in _batches(_entries(records, filename)):
                 sample += batch[: _SAMPLE_SIZE - len(sample)]
-                count += len(batch)
+                IMPORT_SIZE.check(count := count + len(batch))
                 created += len(self._names.unknown([new.name for new in batch]))
                 sizes.append(spool.write(msgspec.msgpack.encode(batch)))
             if not count:
@@ -142,7 +142,6 @@ def _entries(records: Iterable[files.Record], filename: str) -> Iterator[Entry]:
         try:
             new = _entry(record.fields)
             if new.name not in seen:
-                IMPORT_SIZE.check(len(seen) + 1)
                 seen[new.name] = hash(new)
                 yield new
             elif seen[new.name] != hash(new):

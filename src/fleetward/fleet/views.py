@@ -7,7 +7,7 @@ always current, and a write costs the same however many groups there are.
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from functools import cached_property
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 from pyroaring import AbstractBitMap, BitMap
 
@@ -15,7 +15,7 @@ from fleetward.fleet.group_store import GroupStore
 from fleetward.fleet.group_tree import GroupTree
 from fleetward.fleet.index.edition import Edition
 from fleetward.fleet.index.index import Index, Overtaken
-from fleetward.fleet.journal import changed_between, current_revision
+from fleetward.fleet.journal import current_revision
 from fleetward.fleet.listings import Listing
 from fleetward.fleet.lists import Lists
 from fleetward.fleet.names import Directory, pairs_by_id
@@ -31,6 +31,16 @@ T = TypeVar("T")
 
 #: Up to this many devices, reading their rows is quicker than asking what the index has missed.
 FEW = 256
+#: Up to this many changed devices, a query reads their rows, and leaves indexing them to the background.
+UNINDEXED = 32
+
+
+class _Cover(NamedTuple):
+    """An edition answers for all devices but the `stale` ones, whose rows `scan` holds."""
+
+    edition: Edition
+    stale: AbstractBitMap
+    scan: Scan
 
 
 class Views:
@@ -65,6 +75,8 @@ class View(ABC):
         self.db = db
         self._views = views
         self._members: dict[str, AbstractBitMap] = {}
+        self._covers: dict[Source, _Cover] = {}
+        self._contents: dict[Names, list[Listing]] = {}
 
     @cached_property
     def tree(self) -> GroupTree:
@@ -109,7 +121,10 @@ class View(ABC):
     def contents(self, names: Names | None) -> list[Listing]:
         if names is None:
             return []
-        return [Listing.of(names.names), *(self._views.lists.content(name, self.db) for name in names.lists)]
+        if (found := self._contents.get(names)) is None:
+            stored = (self._views.lists.content(name, self.db) for name in names.lists)
+            found = self._contents[names] = [Listing.of(names.names), *stored]
+        return found
 
     def listed(self, names: Names | None) -> BitMap:
         return union(map(self._listed, filter(None, self.contents(names)))) & self.among
@@ -129,8 +144,19 @@ class View(ABC):
             return union(self.members(self.tree.named_by(term)).values())
         return union(self._find_in(source, term) for source in sources_of(term.field))
 
+    def _find_in(self, source: Source, term: Term) -> AbstractBitMap:
+        edition, stale, scan = self._cover(source)
+        return (edition.find(term) - stale) | scan.find(term)
+
+    def _cover(self, source: Source) -> _Cover:
+        if source not in self._covers:
+            edition, stale = self._indexed(source)
+            self._covers[source] = _Cover(edition, stale, Scan(source.read(self.db, stale) if stale else ()))
+        return self._covers[source]
+
     @abstractmethod
-    def _find_in(self, source: Source, term: Term) -> AbstractBitMap: ...
+    def _indexed(self, source: Source) -> tuple[Edition, AbstractBitMap]:
+        """An edition, and the devices for which it cannot answer."""
 
     @abstractmethod
     def _listed(self, content: Listing) -> AbstractBitMap: ...
@@ -156,8 +182,12 @@ class FleetView(View):
         # The name of a device that is deleted meanwhile no longer excludes it.
         return super().select(selection) & self._views.directory.all()
 
-    def _find_in(self, source: Source, term: Term) -> AbstractBitMap:
-        return self.edition(source).find(term)
+    def _indexed(self, source: Source) -> tuple[Edition, AbstractBitMap]:
+        edition = self._editions[source]
+        stale = edition.missed(self.db, self._revision) if self._revision - edition.revision <= FEW else None
+        if stale is None or len(stale) > UNINDEXED:
+            return self.edition(source), BitMap()
+        return edition, stale
 
     def _listed(self, content: Listing) -> AbstractBitMap:
         return content.registered(self._views.directory)
@@ -169,31 +199,18 @@ class RowView(View):
     def __init__(self, views: Views, db: Reader, devices: AbstractBitMap, many: bool) -> None:
         super().__init__(views, db)
         self._many = many
-        self._scans: dict[Source, tuple[Scan, Edition | None, AbstractBitMap]] = {}
         unsure = devices & views.directory.unseen(db) if self._many else devices
         self._known = (devices & views.directory.all()) - unsure
         self._read_names = dict(pairs_by_id(db, unsure))
         self.among = self._known | BitMap(self._read_names)
 
     def scan(self, source: Source) -> Scan:
-        return self._read(source)[0]
+        return self._cover(source).scan
 
-    def _read(self, source: Source) -> tuple[Scan, Edition | None, AbstractBitMap]:
-        """The rows of the devices for which the index cannot answer."""
-        if source not in self._scans:
-            edition, stale = None, self.among
-            if self._many and (newest := self._views.index.editions()[source]).revision >= 0:
-                changed = changed_between(self.db, newest.revision, current_revision(self.db))
-                if changed is not None:
-                    edition, stale = newest, self.among & changed.devices(source.part)
-            self._scans[source] = Scan(source.read(self.db, stale)), edition, stale
-        return self._scans[source]
-
-    def _find_in(self, source: Source, term: Term) -> AbstractBitMap:
-        scan, edition, stale = self._read(source)
-        if edition is None or len(stale) == len(self.among):
-            return scan.find(term)
-        return scan.find(term) | (edition.find(term) - stale)
+    def _indexed(self, source: Source) -> tuple[Edition, AbstractBitMap]:
+        edition = self._views.index.editions()[source]
+        stale = edition.missed(self.db, current_revision(self.db)) if self._many else None
+        return (Edition(source, -1), self.among) if stale is None else (edition, self.among & stale)
 
     def _listed(self, content: Listing) -> AbstractBitMap:
         found = BitMap(device for device, name in self._read_names.items() if name in content)

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 from pyroaring import AbstractBitMap, BitMap
 
@@ -40,12 +41,15 @@ class Edition:
     revision: int
     layers: tuple[Layer, ...] = ()
 
-    def advanced(self, db: Reader, revision: int, last_id: int) -> "Edition":
-        """This edition with the devices that changed read again from `db`, which is at `revision`."""
+    def missed(self, db: Reader, revision: int) -> BitMap | None:
+        """The devices that have changed in `db`, which is at `revision`. None if that is not known."""
         changed = changed_between(db, self.revision, revision) if self.revision >= 0 else None
-        stale = BitMap(range(1, last_id + 1)) if changed is None else changed.devices(self.source.part)
-        if changed is None:
-            layers = []
+        return changed and changed.devices(self.source.part)
+
+    def advanced(self, db: Reader, revision: int, last_id: int) -> "Edition":
+        """This edition with the devices that it has missed read again."""
+        if (stale := self.missed(db, revision)) is None:
+            layers, stale = [], BitMap(range(1, last_id + 1))
         elif not stale:
             return Edition(self.source, revision, self.layers)
         else:
@@ -85,11 +89,12 @@ class Edition:
             for segment, live in self.layers
             if field in segment.spans
         ]
-        grouped = pa.concat_tables([_VALUES.empty_table(), *tables]).group_by("value", use_threads=False)
-        totals = grouped.aggregate([("number", "max"), ("count", "sum")])
-        return totals.select(["value", "number_max", "count_sum"]).rename_columns(
-            _VALUES.empty_table().column_names
-        )
+        found = pa.concat_tables(tables or [_VALUES.empty_table()])
+        values = found["value"].combine_chunks().dictionary_encode()
+        rows, numbers = values.indices.to_numpy(), np.empty(len(values.dictionary))
+        numbers[rows] = found["number"].to_numpy()
+        counts = np.bincount(rows, found["count"].to_numpy()).astype(np.int64)
+        return pa.table([values.dictionary, numbers, counts], schema=_VALUES)
 
     def split(self, field: str, among: AbstractBitMap) -> dict[str, BitMap]:
         sets: dict[str, BitMap] = defaultdict(BitMap)

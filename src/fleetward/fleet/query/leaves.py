@@ -19,6 +19,18 @@ def leaves(document: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str,
                 yield prefix + key, leaf
 
 
+def leaves_at(value: Any, path: str) -> Iterator[Leaf]:
+    """Those of one field. `path` is the rest of its name, such as `.power.level`; a key may hold dots too."""
+    if not isinstance(value, dict):
+        yield from () if path else scalars(value)
+    elif path.startswith("."):
+        end = 0
+        while end < len(path):
+            end = f"{path}.".index(".", end + 1)
+            if (key := path[1:end]) in value:
+                yield from leaves_at(value[key], path[end:])
+
+
 def scalars(value: Any) -> list[Leaf]:
     items = value if isinstance(value, list) else [value]
     return [

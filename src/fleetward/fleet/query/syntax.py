@@ -21,7 +21,7 @@ from fleetward.limits import Limit
 
 QUERY_SIZE = Limit("query_size", 262_144, "characters in a query")
 QUERY_DEPTH = Limit("query_depth", 100, "levels of parentheses and NOT in a query")
-TERM_SIZE = Limit("query_term_size", 1_000, "characters in one value of a query")
+TERM_SIZE = Limit("query_term_size", 1_000, "characters in one field or value of a query")
 SLOW_TERMS = Limit("query_slow_terms", 200, "terms of a query that start with a wildcard or compare versions")
 
 
@@ -104,7 +104,7 @@ class _Parser:
         if own and own[3] != ":":
             return self._term(own, self._comparison(own[3]), start)
         if value := self._take(_VALUE):
-            return self._term(field, self._value(value, after_colon=bool(own)), start)
+            return self._term(field, self._value(value), start)
         if self._take(_OPEN):
             node = self._any(field, depth + 1)
             if not self._take(_CLOSE):
@@ -142,17 +142,16 @@ class _Parser:
         self._slow_terms += _tries_every_value(condition)
         text = self._query[start : self._at].rstrip()
         if field:
+            TERM_SIZE.check(len(field[2]))
             return Term(unescape(field[2]), condition, field.start(), field[0] + text)
         if isinstance(condition, Range):
             raise mistake(self._query, start, "a comparison needs a field, as in attributes.rev>9")
         return Everything() if condition == Exists() else Term(None, condition, start, text)
 
-    def _value(self, token: _Token, after_colon: bool) -> Condition:
+    def _value(self, token: _Token) -> Condition:
         TERM_SIZE.check(len(text := token[1]))
         if text[0] != '"':
-            if problem := _word_problem(
-                text, after_colon, self._query[token.start() - 1 : token.start()].isspace()
-            ):
+            if problem := _word_problem(self._query, token.start(), text):
                 raise mistake(self._query, token.start(), problem)
             if ("*" in text or "?" in text) and (pattern := _pattern(text)):
                 return pattern
@@ -174,16 +173,16 @@ class _Parser:
         return mistake(self._query, min(self._at, len(self._query.rstrip())), problem)
 
 
-def _word_problem(word: str, after_colon: bool, after_space: bool) -> str | None:
+def _word_problem(query: str, start: int, word: str) -> str | None:
     """Each of these would otherwise be searched for as it stands, and quietly match the wrong devices."""
     bare = re.sub(r"\\.", "", word) if "\\" in word else word
     if word in _KEYWORDS:
         return f'a value must come before {word}; to search for the word, write "{word}"'
-    if not after_colon and word.upper() in _KEYWORDS:
+    if word.upper() in _KEYWORDS and not query[:start].rstrip().endswith(":"):
         return f'write {word.upper()} in capitals; to search for the word, write "{word}"'
     if word[0] in "'\u2018\u201c\u201e":
         return 'put a phrase in plain double quotes: "like this"'
-    if ":" in bare and after_space:
+    if ":" in bare and query[start - 1 : start].isspace():
         return "a value must come before this field; a value with a colon goes in double quotes"
     if "," in bare:
         return "write field:(a OR b) for several values; a value with a comma goes in double quotes"
