@@ -1,8 +1,11 @@
 """Keys, users, dashboards, configuration, backups and SQL sources."""
 
+import hashlib
+import os
 import shutil
 import sqlite3
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import argon2
@@ -90,10 +93,20 @@ def configuration(rig, step, n):
 @scenario("client", 1, 1_000)
 def backups(rig, step, n):
     history(rig, n, 100 * n)
-    folder, copy = (
-        rig.file(""),
-        {"writes": 1, "plain": lambda: shutil.copytree(rig.server.folder, rig.file(""))},
-    )
+    folder = rig.file("")
+
+    def keep(source, target):
+        """A backup is checksummed, and on the disk."""
+        with open(target, "wb") as out:
+            out.write(content := Path(source).read_bytes())
+            out.flush()
+            os.fsync(out.fileno())
+        hashlib.sha256(content)
+
+    copy = {
+        "writes": 1,
+        "plain": lambda: shutil.copytree(rig.server.folder, rig.file(""), copy_function=keep),
+    }
     assert not step("back up n devices", lambda: rig.client.backups.take(folder), **copy)["problems"]
     assert step("back up n devices again", lambda: rig.client.backups.take(folder), **copy)["number"] == 2
     assert step("the latest backup", lambda: rig.api("GET", "backups/latest"), reads=1)["taken_at"]

@@ -84,8 +84,8 @@ def fleet_commands(rig, step, _):
         devices add {name}; devices token {name}; devices edit {name} -a rev=2; devices show {name} => rev
         devices count --query {query} => 1; devices preview --query {query} => {device}
         devices explain {device} --query {query} => yes; devices facets attributes.site => COUNT
-        devices statistics attributes.load => average; devices fields => attributes.rev; devices types => kind
-        shadows update {name} --desired speed=1; shadows show {name} => speed; shadows delete {name}
+        devices stats attributes.load => average; devices fields => attributes.rev; devices types => kind
+        shadows update {name} --desired speed=1; shadows get {name} => speed; shadows delete {name}
         groups create {name}; groups add {name} {device} => 1 device; groups edit {name} --description Hall
         groups show {name} => Hall; groups list => Hall; groups remove {name} {device}; groups delete {name}
         lists save {name} {rig.file(".txt", "a")}; lists add {name} b => 2 names; lists remove {name} a
@@ -109,7 +109,7 @@ def telemetry_commands(rig, step, _):
         telemetry delete heat --device {device} --from 1d --to now --yes
         dashboards save {name} {board}; dashboards list => Hall; dashboards show {name} => Flow
         dashboards delete {name} --yes; mappings presets => tasmota; mappings list
-        mappings save {name} --topic {name}/{{device}} --time-field t; mappings show {name} => time field
+        mappings set {name} --topic {name}/{{device}} --time-field t; mappings show {name} => time field
         sources add {name} sqlite:///{file} log --timezone UTC => Read 1; sources list => {name}
         sinks add {name} minutes --source {name}; sinks list => {name}; sinks remove {name}
         sources remove {name}

@@ -181,8 +181,7 @@ def facets(
 
 
 @app.command()
-@app.command("stats", hidden=True)
-def statistics(
+def stats(
     field: Field,
     query: Query = None,
     group: Group = None,

@@ -24,7 +24,7 @@ def list_mappings(as_json: AsJson = False) -> None:
 
 @app.command()
 def presets(as_json: AsJson = False) -> None:
-    """List the ready-made mappings that `save --preset` starts from."""
+    """List the ready-made mappings that `set --preset` starts from."""
     found = connect().mappings.presets()
     print_table([{"name": name, **rule} for name, rule in found.items()], ["name", "topic"], as_json)
 
@@ -36,9 +36,8 @@ def show(name: str, as_json: AsJson = False) -> None:
     print_record(mapping if as_json else {"name": name, **mapping["rule"]}, as_json)
 
 
-@app.command()
-@app.command("set", hidden=True)
-def save(
+@app.command("set")
+def set_mapping(
     context: typer.Context,
     name: str,
     topic: Annotated[Text, typer.Option(help="A pattern such as 'tele/{device}/SENSOR'.")] = None,

@@ -20,8 +20,7 @@ def _print(shadow: dict[str, Any], as_json: bool) -> None:
 
 
 @app.command()
-@app.command("get", hidden=True)
-def show(device: str, name: Name = "", as_json: AsJson = False) -> None:
+def get(device: str, name: Name = "", as_json: AsJson = False) -> None:
     """Show a shadow, with what is desired and not yet reported."""
     _print(connect().shadows.get(device, name), as_json)
 

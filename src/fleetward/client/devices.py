@@ -26,8 +26,6 @@ class Devices(Area):
         """Takes `type`, `attributes` (where None removes one), `merge` and the expected `version`."""
         return self._call("PATCH", path("devices", name), json=edit)
 
-    update = edit
-
     def delete(self, name: str) -> None:
         self._call("DELETE", path("devices", name))
 

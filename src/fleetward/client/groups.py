@@ -23,8 +23,6 @@ class Groups(Area):
     def edit(self, name: str, **edit: Any) -> Any:
         return self._call("PATCH", path("groups", name), json=edit)
 
-    update = edit
-
     def delete(self, name: str) -> None:
         self._call("DELETE", path("groups", name))
 

@@ -99,8 +99,6 @@ class Rollouts(Area):
                 return
             time.sleep(every)
 
-    follow = watch
-
     def wait(self, name: str, timeout: float | None = None) -> Json:
         for rollout in self.watch(name, timeout):
             if has_settled(rollout):

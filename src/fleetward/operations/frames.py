@@ -41,13 +41,13 @@ _DECODER = msgspec.msgpack.Decoder(Frame)
 
 def encode(frames: Iterable[Frame]) -> Iterator[bytes]:
     """Small frames go together, since each chunk costs the server a hop between threads."""
-    chunk = bytearray()
+    parts: list[bytes] = []
     for frame in frames:
         body = msgspec.msgpack.encode(frame)
-        chunk += _LENGTH.pack(len(body)) + body
-        if len(chunk) >= _CHUNK_BYTES or not isinstance(frame, Piece):
-            yield bytes(chunk)
-            chunk.clear()
+        parts += _LENGTH.pack(len(body)), body
+        if sum(map(len, parts)) >= _CHUNK_BYTES or not isinstance(frame, Piece):
+            yield b"".join(parts)
+            parts.clear()
 
 
 def decode(chunks: Iterable[bytes]) -> Iterator[Frame]:
@@ -58,5 +58,5 @@ def decode(chunks: Iterable[bytes]) -> Iterator[Frame]:
             end = _LENGTH.size + _LENGTH.unpack_from(buffer)[0]
             if len(buffer) < end:
                 break
-            yield _DECODER.decode(buffer[_LENGTH.size : end])
+            yield _DECODER.decode(memoryview(buffer)[_LENGTH.size : end])
             del buffer[:end]
