@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, BinaryIO
 
+import pyarrow as pa
+
 from fleetward.errors import NotFound, Unavailable
 from fleetward.storage import ObjectStore, Storage, open_objects
 from fleetward.telemetry import segment_file
@@ -91,7 +93,7 @@ class SegmentReader:
     @contextmanager
     def _open(self, segment: Segment) -> Iterator[BinaryIO]:
         try:
-            with self._objects.local(segment.key).open("rb") as file:
+            with pa.OSFile(str(self._objects.local(segment.key))) as file:
                 yield file
         except (NotFound, *segment_file.DAMAGE) as error:
             raise Unavailable(f"cannot read {segment.key} ({error}); restore it from a backup") from error
