@@ -6,6 +6,7 @@ A list is written after its pieces and deleted before them, so a backup is there
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ from fleetward.storage.secrets import KEY_FILE
 
 #: What the root of an empty disk, or a folder that was only locked, may hold.
 NOT_DATA = {"lost+found", "lock"}
+_SYNCS_AT_ONCE = 8
 
 
 class Backup(msgspec.Struct, frozen=True):
@@ -129,6 +131,7 @@ class Archive:
                 case Failure():
                     raise Unavailable(f"the server could not finish the backup: {frame.message}")
                 case End():
+                    self._sync(parts)
                     parts.update({part: held[part] for part in frame.unchanged})
                     backup = Backup(start, parts, frame.problems)
                     return Taken(self._record(backup), backup, new_bytes)
@@ -142,16 +145,16 @@ class Archive:
             return 0
         file = self._piece(piece.sha256)
         file.parent.mkdir(exist_ok=True)
-        with file.with_suffix(".new").open("wb") as draft:
-            draft.write(piece.data)
-            draft.flush()
-            os.fsync(draft.fileno())
-        os.replace(draft.name, file)
+        file.write_bytes(piece.data)  # half of one would not pass for it, and no list names it yet
         return len(piece.data)
 
+    def _sync(self, parts: dict[str, list[str]]) -> None:
+        """Side by side, so that the disk takes many in one flush."""
+        files = {self._piece(digest) for digests in parts.values() for digest in digests}
+        with ThreadPoolExecutor(_SYNCS_AT_ONCE) as pool:
+            list(pool.map(sync_folder, [*files, *{file.parent for file in files}, self._pieces]))
+
     def _record(self, backup: Backup) -> int:
-        for folder in (*self._pieces.glob("??"), self._pieces):
-            sync_folder(folder)
         number, content = max(self._files(), default=0) + 1, msgspec.json.encode(backup)
         moment = datetime.fromtimestamp(backup.start.taken_at / times.SECOND, UTC)
         name = f"{number:06}-{moment:%Y%m%dT%H%M%SZ}-{hashlib.sha256(content).hexdigest()[:16]}.json"
