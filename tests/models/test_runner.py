@@ -6,6 +6,7 @@ from pytest import approx
 from fleetward.errors import Invalid
 from fleetward.models import Exchange, LocalNames, Signal, check_chains, upstream
 from fleetward.models.engine import core
+from fleetward.times import SECOND
 from tests.models.support import Bench, at, model, readings
 
 COPY = """
@@ -337,3 +338,15 @@ def test_text_that_nothing_holds_is_forgotten(monkeypatch):
         bench.collect()
     assert [action.text for action in bench.tick(500).actions] == ["kept/kept/text 499"]
     assert len(bench.runner._core.handles) < 50
+
+
+def test_an_output_without_a_time_does_not_get_that_of_another_device():
+    blocks = """
+    level: {type: measurement, metric: level}
+    when: {type: measurement, metric: when}
+    copy: {type: write_measurement, metric: copy, inputs: {value: level, time: when}}
+    """
+    bench = Bench(model(blocks), devices=(0, 1), live=False)
+    bench.runner.feed(readings(bench.names, [(0, "when", 0, 60), (0, "level", 0, 1), (1, "level", 5, 2)]))
+    bench.runner.advance(at(9))
+    assert bench.runner.take().readings.time.tolist() == [60 * SECOND, at(5)]

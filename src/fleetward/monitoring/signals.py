@@ -5,7 +5,7 @@ among the readings, when they lag or replay the log.
 """
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -129,7 +129,7 @@ class Signals:
             self.last = count_of(db, SIGNALS)
         fleet.on_change(self._fleet_changed)
         alarms.on_change(self._alarms_changed)
-        commands.on_change(self._commands_changed)
+        commands.on_change(self._commands_changed, partial(self._wanted, "command"))
 
     def read(self, after: int, last: int) -> list[Recorded]:
         return [Recorded(number, time, _content(*rest)) for number, time, *rest in self._rows(after, last)]
@@ -203,12 +203,11 @@ class Signals:
     def _commands_changed(self, tx: Transaction, deliveries: list[Delivery]) -> None:
         found = []
         for each in deliveries:
-            if self._wanted("command", each.name):
-                payload = each.model_dump(
-                    mode="json", include={"name", "status", "parameters", "result", "message"}
-                )
-                payload["new"] = each.status == CommandStatus.PENDING
-                found.append(Signal("command", each.device_id, payload, each.name))
+            payload = each.model_dump(
+                mode="json", include={"name", "status", "parameters", "result", "message"}
+            )
+            payload["new"] = each.status == CommandStatus.PENDING
+            found.append(Signal("command", each.device_id, payload, each.name))
         self._record(tx, found)
 
     def _record(self, tx: Transaction, found: list[Signal]) -> None:

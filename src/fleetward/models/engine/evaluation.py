@@ -12,6 +12,7 @@ from typing import Any, cast
 import numba
 
 from fleetward.models import wires
+from fleetward.models.block import MAX_PORTS
 from fleetward.models.engine.memory import (
     bytes_at,
     call_back,
@@ -120,6 +121,7 @@ def _carry(run: Any, wire: Any, row: int, now: int) -> None:
     else:
         instance_at(row).spoke = 1
         emit(run, wire.sink, instance_at(row).device, now, value, source[1])
+        source[1] = SILENT_WORD
         return
     latch[0], fresh[0], target.dirty = value, 1, 1
 
@@ -137,8 +139,8 @@ def _step(run: Any, address: int, row: int, now: int) -> int:
     )
     if wake < EARLIEST:
         _fail(run, node, row, now, STEP_FAULT, wake)
-        for at in range(node.wires, node.wires_end, _WIRE_SIZE):
-            words_at(wire_at(at).source)[0] = SILENT_WORD
+        for port in range(MAX_PORTS):
+            words_at(address + _OUT)[port] = SILENT_WORD
         return NEVER
     if faulty:
         _recover(node, row, STEP_FAULT)

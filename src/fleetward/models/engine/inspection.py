@@ -109,14 +109,14 @@ def _wire(core: Core, place: Place, port: str, row: list[int]) -> Any:
     elif isinstance(value, float) and not math.isfinite(value):
         value = as_text(value)
     fired = row[place.fired[port]] if port in place.fired else EARLIEST
-    return dict(
-        block=place.node.name,
-        port=port,
-        source=str(place.node.sources[port]),
-        type=source,
-        value=value,
-        time=None if fired == EARLIEST else fired,
-    )
+    return {
+        "block": place.node.name,
+        "port": port,
+        "source": str(place.node.sources[port]),
+        "type": source,
+        "value": value,
+        "time": None if fired == EARLIEST else fired,
+    }
 
 
 def counters(core: Core, chain: Chain, model: str) -> Counters:
