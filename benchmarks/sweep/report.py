@@ -41,9 +41,7 @@ def rank(cases):
 
 def _commands(command, words=()):
     inner = getattr(command, "commands", None)
-    if not inner:
-        return [] if command.hidden else [words]
-    return [each for name in inner for each in _commands(inner[name], (*words, name))]
+    return [each for name in inner for each in _commands(inner[name], (*words, name))] if inner else [words]
 
 
 def unreached(routes, reached):

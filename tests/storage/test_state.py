@@ -1,6 +1,7 @@
 import threading
 from contextlib import closing, suppress
 
+import psycopg
 import pytest
 from sqlalchemy import bindparam, select
 
@@ -105,6 +106,14 @@ def test_a_worker_that_lost_its_lease_commits_nothing(any_storage):
     assert isinstance(outcomes[0], Unavailable)
     with any_storage.state.read() as db:
         assert value_of(db, "work") is None
+
+
+def test_a_write_succeeds_after_the_database_ended_the_idle_connections(tmp_path):
+    with postgres_server() as url, closing(Storage(Layout(tmp_path, f"{url}/postgres"))) as storage:
+        backend = storage.state.run(lambda tx: tx.driver.info.backend_pid)
+        with psycopg.connect(f"{url}/postgres") as other:
+            assert other.execute("SELECT pg_terminate_backend(%s, 30000)", [backend]).fetchone() == (True,)
+        assert storage.state.run(lambda tx: tx.next_id("n")) == 1
 
 
 def test_a_second_server_on_one_folder_is_refused(storage):

@@ -61,11 +61,11 @@ class Auditor:
                 await line.settle(self._state, message["status"])
             await send(message)
 
-        before = self._state.fence.set(line.write)
+        before = self._state.prelude.set(line.write)
         try:
             await self._app(scope, listen, answer)
         finally:
-            self._state.fence.reset(before)
+            self._state.prelude.reset(before)
 
 
 class _Line:

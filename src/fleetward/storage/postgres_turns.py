@@ -1,12 +1,12 @@
 """How the state's writers take turns in PostgreSQL, and learn the fate of a commit whose answer was lost."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from typing import Any
 
 from psycopg.pq import TransactionStatus
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
 from fleetward.errors import Unavailable
 from fleetward.storage.postgres import reaching
@@ -29,12 +29,6 @@ class PostgresTurns(Turns):
 
     def reaching(self) -> AbstractContextManager[None]:
         return reaching()
-
-    @contextmanager
-    def connected(self, engine: Engine) -> Iterator[Connection]:
-        """From the pool, which replaces a connection that has died."""
-        with engine.connect() as connection:
-            yield connection
 
     def begin(self, connection: Connection) -> None:
         self._begin(connection)

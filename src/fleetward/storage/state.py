@@ -46,7 +46,7 @@ class State:
     def __init__(self, engine: Engine, clock: Clock) -> None:
         self.engine = engine
         #: Runs first in each transaction that this context asks for: a lease's check, or a request's audit.
-        self.fence: ContextVar[Callable[[Transaction], None] | None] = ContextVar("fence", default=None)
+        self.prelude: ContextVar[Callable[[Transaction], None] | None] = ContextVar("prelude", default=None)
         self._clock = clock
         self._snapshots, self.turns = engine, Turns()
         if engine.dialect.name == "postgresql":
@@ -55,6 +55,7 @@ class State:
             self.turns = PostgresTurns()
             self._snapshots = engine.execution_options(isolation_level="REPEATABLE READ")
         self._jobs: queue.SimpleQueue[_Queued] = queue.SimpleQueue()
+        self._connection: Connection | None = None
         self._closed = False
         self._closing = threading.Lock()
         self._writer = threading.Thread(target=self._write_all, name="state-writer", daemon=True)
@@ -78,7 +79,7 @@ class State:
             if refusal := "the server is shutting down" if self._closed else self.turns.refusal:
                 future.set_exception(Unavailable(refusal))
             else:
-                self._jobs.put(_Job(work, future, self.fence.get()))
+                self._jobs.put(_Job(work, future, self.prelude.get()))
         return future
 
     def run(self, work: Callable[[Transaction], Result]) -> Result:
@@ -105,29 +106,49 @@ class State:
         self.engine.dispose()
 
     def _write_all(self) -> None:
-        with closing(self.turns):
-            while (first := self._jobs.get()) is not None:
-                afterwards: list[Callable[[], object]] = []
-                if isinstance(first, _Job):
-                    self._commit([first], afterwards)
-                else:
-                    afterwards.append(first)
-                call_each(afterwards)
+        while (first := self._jobs.get()) is not None:
+            afterwards: list[Callable[[], object]] = []
+            if isinstance(first, _Job):
+                self._commit([first], afterwards)
+            else:
+                afterwards.append(first)
+            call_each(afterwards)
+        self._disconnect()
+
+    def _begin(self) -> Connection:
+        """The writer keeps its connection: SQLite empties the page cache of all but the one that wrote."""
+        kept = self._connection
+        self._connection = connection = kept or self.engine.connect()
+        try:
+            connection.begin()
+            self.turns.begin(connection)
+        except Exception:
+            if not kept:
+                raise
+            self._disconnect()  # it may have died while idle
+            return self._begin()
+        return connection
+
+    def _disconnect(self) -> None:
+        """Rolls back whatever is left."""
+        if connection := self._connection:
+            self._connection = None
+            connection.invalidate()
+            connection.close()
 
     def _commit(self, jobs: list[_Job], afterwards: list[Callable[[], object]]) -> None:
         try:
-            with self.turns.connected(self.engine) as connection:
-                connection.begin()
-                self.turns.begin(connection)
-                deadline = time.monotonic() + GATHER_TIME
-                # The first needs no savepoint, since nothing else is lost if all is rolled back.
-                if self._attempt(connection, jobs[0]):
-                    while time.monotonic() < deadline and self._take(jobs, afterwards):
-                        self._attempt_apart(connection, jobs[-1], len(jobs))
-                    self.turns.commit(connection, [job.tx for job in jobs if job.tx and job.error is None])
-                else:
-                    connection.rollback()
+            connection = self._begin()
+            deadline = time.monotonic() + GATHER_TIME
+            # The first needs no savepoint, since nothing else is lost if all is rolled back.
+            if self._attempt(connection, jobs[0]):
+                while time.monotonic() < deadline and self._take(jobs, afterwards):
+                    self._attempt_apart(connection, jobs[-1], len(jobs))
+                self.turns.commit(connection, [job.tx for job in jobs if job.tx and job.error is None])
+            else:
+                connection.rollback()
         except Exception as error:
+            self._disconnect()
             cause = str(getattr(error, "orig", error)).partition("\n")[0]
             logger.error("a commit failed: %s", cause)
             # With the database out of reach, each job that waits would wait as long again.

@@ -36,7 +36,7 @@ class Term:
 
     def fenced(self) -> Context:
         context = Context()
-        context.run(self._state.fence.set, self.lease.check)
+        context.run(self._state.prelude.set, self.lease.check)
         return context
 
     def stop_workers(self) -> None:

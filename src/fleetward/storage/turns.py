@@ -1,11 +1,11 @@
 """How the state's writer begins and ends a commit in SQLite. `postgres_turns` has PostgreSQL's way."""
 
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from sqlalchemy import Connection, Engine
+from sqlalchemy import Connection
 
 from fleetward.storage.sql import Transaction
 
@@ -20,20 +20,9 @@ class Turns:
         #: Why no work is taken for now.
         self.refusal: str | None = None
         self.closing = threading.Event()
-        self._kept: Connection | None = None
 
     def reaching(self) -> AbstractContextManager[None]:
         return nullcontext()
-
-    @contextmanager
-    def connected(self, engine: Engine) -> Iterator[Connection]:
-        """Always the same connection, since SQLite empties the page cache of all but the one that wrote."""
-        self._kept = self._kept or engine.connect()
-        try:
-            yield self._kept
-        except Exception:
-            self.close()  # which rolls back whatever is left
-            raise
 
     def begin(self, connection: Connection) -> None: ...
 
@@ -45,9 +34,3 @@ class Turns:
 
     def commit(self, connection: Connection, done: Sequence[Transaction]) -> None:
         connection.commit()
-
-    def close(self) -> None:
-        if self._kept:
-            self._kept.invalidate()
-            self._kept.close()
-            self._kept = None
