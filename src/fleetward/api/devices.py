@@ -45,7 +45,7 @@ class AddedDevice(Device):
 def device_page(
     storage: Storage, fleet: Fleet, devices: AbstractBitMap, limit: int, offset: int, after: int
 ) -> Response:
-    """A `DevicePage`. Making a model of each row would take several times as long as finding and reading it."""
+    """A `DevicePage`. A model of each row would take several times as long as finding and reading it."""
     ids = page(devices, limit, offset, after)
     with storage.state.read() as db:
         found, connections = fleet.devices.rows(ids, db), fleet.presence.get(ids, db)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from itertools import chain
-from operator import methodcaller
 from typing import Any
 
 import msgspec
@@ -25,20 +24,21 @@ def json_blocks(source: Source) -> Iterator[Block]:
                 'expected an object, such as {"ts": 1780000000000, "rotations": 23.66}', line
             )
         # Rows with few keys in common make wide blocks, so those get fewer rows.
-        step = max(CELLS_IN_BLOCK // max(len(set(chain.from_iterable(items))), 1), 1)
+        step = max(CELLS_IN_BLOCK // max(len(set().union(*items)), 1), 1)
         for start in range(0, len(items), step):
             columns: dict[str, Column] = {}
             _add_objects(source, columns, "", items[start : start + step], 1)
-            yield Block(np.array(lines[start : start + step]), columns)
+            yield Block(np.fromiter(lines[start : start + step], np.int64), columns)
 
 
 def _add_objects(
     source: Source, columns: dict[str, Column], prefix: str, items: list[Any], depth: int
 ) -> None:
     NESTING.check(depth)
-    for key in dict.fromkeys(chain.from_iterable(items)):
+    first_has_all = len(items[0]) == len(set().union(*items))
+    for key in items[0] if first_has_all else dict.fromkeys(chain.from_iterable(items)):
         name = prefix + key.strip()
-        values = list(map(methodcaller("get", key), items))
+        values = [item.get(key) for item in items]
         kinds = set(map(type, values)) - {type(None)}
         if dict in kinds:
             _add_objects(

@@ -29,7 +29,7 @@ def read_names(source: Readable, filename: str | None = None, *, encoding: str |
 
 
 def _plain_list(file: Source) -> list[str] | None:
-    """Most long lists are a word on each line, and splitting them is much quicker than reading them as CSV."""
+    """Most long lists are a word on each line, which is much quicker to split than to read as CSV."""
     names: list[str] = []
     for piece in file.pieces():
         if not re.fullmatch(r"\w*+", piece.translate(None, _PLAIN).decode()):

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
@@ -16,25 +17,27 @@ _BATCH = 50_000
 _DECODER = msgspec.json.Decoder()
 
 
-def read_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]:
-    """Batches of items, each with its line numbers."""
+def read_items(source: Source, most: int = _BATCH) -> Iterator[tuple[Sequence[int], list[Any]]]:
+    """Batches of up to `most` items, each with its line numbers."""
     line = 1
     for piece in source.pieces():
         if line == 1 and _is_document(piece):
-            yield from _document_items(source)
+            yield from _document_items(source, most)
             return
         lines = piece.splitlines()
-        first, line = line, line + len(lines)
-        numbers: Sequence[int] = range(first, first + len(lines))
-        if not all(map(bytes.strip, lines)):
-            numbers = [number for number in numbers if lines[number - first].strip()]
-            lines = [lines[number - first] for number in numbers]
-        try:
-            items = [_DECODER.decode(text) for text in lines]  # map() would keep the GIL for the whole piece
-        except (msgspec.MsgspecError, RecursionError):
-            items = [_decode(source, text, number) for number, text in zip(numbers, lines, strict=True)]
-        if items:
-            yield numbers, items
+        for start in range(0, len(lines), most):
+            numbers, items = _line_items(source, lines[start : start + most], line + start)
+            if items:
+                yield numbers, items
+        line += len(lines)
+
+
+def _line_items(source: Source, lines: list[bytes], first: int) -> tuple[Sequence[int], list[Any]]:
+    decode = _DECODER.decode
+    with suppress(msgspec.MsgspecError, RecursionError):
+        return range(first, first + len(lines)), [decode(text) for text in lines]  # map() would keep the GIL
+    filled = {number: text for number, text in enumerate(lines, first) if text.strip()}
+    return list(filled), [_decode(source, text, number) for number, text in filled.items()]
 
 
 def _is_document(start: bytes) -> bool:
@@ -45,7 +48,7 @@ def _is_document(start: bytes) -> bool:
     )
 
 
-def _document_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]:
+def _document_items(source: Source, most: int) -> Iterator[tuple[Sequence[int], list[Any]]]:
     DOCUMENT_SIZE.check(source.size)
     items = _decode(source, b"".join(source.pieces()), 1)
     if isinstance(items, dict):
@@ -53,14 +56,16 @@ def _document_items(source: Source) -> Iterator[tuple[Sequence[int], list[Any]]]
         inner = next(iter(items.values()), None)
         items = inner if len(items) == 1 and isinstance(inner, list) else [items]
     source.row_word = "item"
-    for start in range(0, len(items), _BATCH):
-        batch = items[start : start + _BATCH]
+    for start in range(0, len(items), most):
+        batch = items[start : start + most]
         source.progress = (start + len(batch)) / len(items)
         yield range(start + 1, start + 1 + len(batch)), batch
 
 
 def _decode(source: Source, text: bytes, line: int) -> Any:
-    """Slower than msgspec, but it gives the place of a mistake and takes the NaN that Python writes."""
+    with suppress(msgspec.MsgspecError, RecursionError):
+        return _DECODER.decode(text)
+    # Slower, but it gives the place of a mistake, and takes the NaN that Python writes.
     try:
         item = json.loads(text)
         json.dumps(item, ensure_ascii=False).encode()

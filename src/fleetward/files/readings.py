@@ -68,7 +68,8 @@ class ReadingsFile:
         first = next(remaining, None)
         if first is None:
             raise source.invalid("there are no readings")
-        self._remaining = chain([first], _read_ahead(remaining) if source.format is Format.CSV else remaining)
+        blocks = chain([first], remaining)
+        self._remaining = _read_ahead(blocks) if source.format is Format.CSV else blocks
         self.format = source.format
         self.layout = find_layout(self._blocks, first, device is not None, device_column)
         self._instants = Instants(self._blocks, self.layout, zone, dates, self._series_of)
@@ -205,18 +206,17 @@ class ReadingsFile:
 
 
 def _read_ahead(blocks: Iterator[Block]) -> Iterator[Block]:
-    """Splits the next block on another core while this one is being understood."""
+    """Splits the next two blocks on another core while this one is being understood."""
     with ThreadPoolExecutor(1, "read-ahead") as thread:
-        coming = thread.submit(next, blocks, None)
+        coming, later = (thread.submit(next, blocks, None) for _ in range(2))
         while (block := coming.result()) is not None:
-            coming = thread.submit(next, blocks, None)
+            coming, later = later, thread.submit(next, blocks, None)
             yield block
 
 
 def _count_repeats(series: NDArray[np.int64], time: NDArray[np.int64]) -> int:
     """Compares 64-bit hashes, which is exact enough for a note."""
-    steps = np.diff(time)
-    if (steps > 0).all() or (steps < 0).all():
+    if (time[1:] > time[:-1]).all() or (time[1:] < time[:-1]).all():
         return 0
     keys = np.sort(time + series * np.int64(0x2545F4914F6CDD1D))
     return int(np.count_nonzero(keys[1:] == keys[:-1]))

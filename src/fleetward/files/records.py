@@ -16,6 +16,8 @@ from fleetward.files.source import Format, Readable, Source, shown
 from fleetward.files.spelling import checked_name
 from fleetward.files.workbooks import FORMULA_ERROR
 
+#: Freeing a batch holds the GIL throughout.
+_ITEMS_AT_A_TIME = 250
 _RISKY = re.compile(formulas.RISKY)
 _FORMULA_ERROR = re.compile(f"{FORMULA_ERROR}|^#N/A$")
 
@@ -47,7 +49,7 @@ def write_records(header: Sequence[str], rows: Iterable[Sequence[object]]) -> It
 
 def json_records(file: Source) -> Iterator[Record]:
     first_key = None
-    for lines, items in read_items(file):
+    for lines, items in read_items(file, _ITEMS_AT_A_TIME):
         for line, item in zip(lines, items, strict=True):
             fields = item if isinstance(item, dict) else {"name": item}
             key = _name_key(tuple(fields))

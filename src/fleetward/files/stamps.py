@@ -61,10 +61,10 @@ def _parse_all(
         # Devices and metrics often share a time, row after row.
         size = end - at
         if row and at - offsets[row - 1] == size:
-            same = end
-            while same > at and text[same - 1] == text[same - 1 - size]:
-                same -= 1
-            if same == at:
+            this, last, differences = np.uint64(at), np.uint64(at - size), np.uint8(0)
+            for step in range(np.uint64(size)):
+                differences |= text[this + step] ^ text[last + step]
+            if not differences:
                 times[row], forms[row] = times[row - 1], forms[row - 1]
                 continue
         while at < end and count < 18:

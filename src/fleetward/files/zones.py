@@ -28,6 +28,8 @@ def both_readings(local: Times, zone: tzinfo) -> tuple[Times, Times]:
         start = int(first_day + day) * DAY
         at_start[day], at_end[day] = _offset(zone, start, 0), _offset(zone, start + DAY - MINUTE, 1)
     before = local - at_start[days]
+    if (at_start == at_end).all():
+        return before, before
     after = before.copy()
     changing = np.flatnonzero((at_start != at_end)[days])
     minutes, places = np.unique(local[changing] // MINUTE * MINUTE, return_inverse=True)
