@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from fleetward import times
 from fleetward.client import Client
-from fleetward.simulator.demo_dashboard import save_dashboard
+from fleetward.simulator.demo_dashboard import DASHBOARD
 from fleetward.simulator.machine import Machine
 from fleetward.simulator.swarm import Swarm
 
@@ -100,7 +100,7 @@ class Demo:
             table.set_column(1, "time", table["time"].cast(pa.timestamp("us", "UTC")))
         )
         self._describe_metrics()
-        save_dashboard(self._client)
+        self._client.dashboards.save("pumps", DASHBOARD)
 
     def _describe_metrics(self) -> None:
         for metric in self._client.telemetry.metrics():

@@ -2,8 +2,6 @@
 
 from typing import Any
 
-from fleetward.client import Client
-
 
 def _panel(kind: str, title: str, place: tuple[int, ...], *traces: dict[str, str], **more: Any) -> Any:
     return {
@@ -45,7 +43,3 @@ DASHBOARD = {
         _panel("table", "Sites", (6, 9, 6, 5), _SPEED, _HEAT, _TURNED, by="attributes.site"),
     ],
 }
-
-
-def save_dashboard(client: Client) -> None:
-    client.dashboards.save("pumps", DASHBOARD)

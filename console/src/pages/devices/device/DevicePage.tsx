@@ -12,7 +12,7 @@ import { MoreActions } from "@/components/menus";
 import { RefusedMessages } from "@/components/RefusedMessages";
 import { Loaded } from "@/components/states";
 import { StatusBadge } from "@/components/status";
-import { asText, humanize } from "@/format/words";
+import { asText, counted, humanize } from "@/format/words";
 import { fieldIs } from "@/selection/fields";
 import { Delete, oneDevice, SendCommand } from "../bulkDialogs";
 import { DeviceDialog } from "../DeviceDialog";
@@ -66,7 +66,12 @@ function Actions({ device }: { device: Device }) {
   );
 }
 
+/** More would push the charts out of view. */
+const ATTRIBUTES_AT_FIRST = 24;
+
 function Summary({ device: { type, attributes, groups, connection } }: { device: Device }) {
+  const [most, setMost] = useState(ATTRIBUTES_AT_FIRST);
+  const all = Object.entries(attributes);
   const facts = [
     ["Type", type],
     [
@@ -81,7 +86,7 @@ function Summary({ device: { type, attributes, groups, connection } }: { device:
         </Group>
       ),
     ],
-    ...Object.entries(attributes).map(([name, value]) => [humanize(name), asText(value)] as const),
+    ...all.slice(0, most).map(([name, value]) => [humanize(name), asText(value)] as const),
     [
       connection.connected || !connection.at ? "Connected" : "Disconnected",
       connection.at ? (
@@ -109,6 +114,11 @@ function Summary({ device: { type, attributes, groups, connection } }: { device:
                 </Text>
               </div>
             ),
+        )}
+        {all.length > most && (
+          <Button size="xs" variant="default" onClick={() => setMost(Infinity)}>
+            Show all {counted(all.length, "attribute")}
+          </Button>
         )}
       </Group>
     </Card>

@@ -5,11 +5,13 @@ import { useTimeout } from "@mantine/hooks";
 import {
   Background,
   type Connection,
+  type HandleType,
   type Node,
   type OnConnectEnd,
   type OnEdgesChange,
   type OnNodesChange,
   Panel,
+  Position,
   ReactFlow,
   useReactFlow,
 } from "@xyflow/react";
@@ -21,7 +23,7 @@ import { sentence } from "@/format/words";
 import { own, same } from "../document";
 import { BlockNode, CanvasContext, endOf, idOf } from "./BlockNode";
 import classes from "./Canvas.module.css";
-import { BLOCK_WIDTH, GRID } from "./layout";
+import { BLOCK_WIDTH, GRID, heightOf, ROW, rowsOf } from "./layout";
 import { DRAGGED_BLOCK } from "./Palette";
 import { LEAST_ZOOM } from "./useCamera";
 import type { Diagram } from "./useDiagram";
@@ -41,8 +43,31 @@ const ALL_DRAWN = 40;
 const endsOf = (wire: Connection | WireEdgeType) =>
   [endOf(wire.source, wire.sourceHandle), endOf(wire.target, wire.targetHandle)] as const;
 
+/** A block's size and handles before it has been measured. Without them it would be drawn even out of view. */
+function outline({ catalogue, model }: Pick<Diagram, "catalogue" | "model">, name: string): Partial<Node> {
+  const { inputs, outputs } = rowsOf(catalogue, model, name);
+  const side = (rows: typeof inputs, type: HandleType, position: Position, edge: number) =>
+    rows.map(({ port, y }) => ({
+      id: idOf(port),
+      type,
+      position,
+      x: edge - ROW / 2,
+      y,
+      width: ROW,
+      height: ROW,
+    }));
+  return {
+    initialWidth: BLOCK_WIDTH,
+    initialHeight: heightOf(catalogue, model, name),
+    handles: [
+      ...side(inputs, "target", Position.Left, 0),
+      ...side(outputs, "source", Position.Right, BLOCK_WIDTH),
+    ],
+  };
+}
+
 /** The document says where blocks are. Only their sizes, and their places during a drag, are kept here. */
-function useNodes({ model, selected, select, edit }: Diagram) {
+function useNodes({ catalogue, model, selected, select, edit }: Diagram) {
   const [passing, setPassing] = useState(new Map<string, Node>());
   const nodes = useMemo(
     () =>
@@ -55,11 +80,11 @@ function useNodes({ model, selected, select, edit }: Diagram) {
           ariaLabel: `Block ${name}`,
           selected: selected.includes(name),
           position: (dragging ? position : own(model.layout, name)) ?? { x: 0, y: 0 },
-          measured,
+          ...(measured?.width ? { measured } : outline({ catalogue, model }, name)),
           dragging,
         };
       }),
-    [model, selected, passing],
+    [catalogue, model, selected, passing],
   );
   const latest = useRef(nodes);
   latest.current = nodes;

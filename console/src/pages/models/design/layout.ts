@@ -1,10 +1,11 @@
 import { Graph, layout } from "@dagrejs/dagre";
 import { keep, type Model, mapValues, own, type Point, settingsOf } from "../document";
-import { type Catalogue, inputsOf, outputsOf, sourceBlock } from "./wiring";
+import { type Catalogue, inputsOf, outputsOf, type Port, sourceBlock } from "./wiring";
 
 /** These agree with Canvas.module.css. */
 export const BLOCK_WIDTH = 176;
-const [HEAD, SUMMARY, ROW] = [54, 24, 20];
+export const ROW = 20;
+const [HEAD, SUMMARY, FOOT] = [54, 24, 6];
 export const GRID = 8;
 export const GAP = { x: 72, y: 32 };
 
@@ -14,6 +15,14 @@ export function heightOf(catalogue: Catalogue, model: Model, name: string) {
   const entry = own(model.blocks, name) ?? { type: "" };
   const rows = Math.max(inputsOf(catalogue, entry).length, outputsOf(catalogue, model, name).length);
   return HEAD + (Object.keys(settingsOf(entry)).length ? SUMMARY : 0) + rows * ROW;
+}
+
+/** The top of each port's row, from the top of its block. */
+export function rowsOf(catalogue: Catalogue, model: Model, name: string) {
+  const entry = own(model.blocks, name) ?? { type: "" };
+  const top = HEAD - FOOT + (Object.keys(settingsOf(entry)).length ? SUMMARY : 0);
+  const rows = (ports: Port[]) => ports.map((port, row) => ({ port: port.name, y: top + row * ROW }));
+  return { inputs: rows(inputsOf(catalogue, entry)), outputs: rows(outputsOf(catalogue, model, name)) };
 }
 
 /** A place for every block, with the wires running from left to right. */
