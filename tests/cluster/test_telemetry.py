@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from pyroaring import BitMap
 
+from fleetward.databases import runner
 from fleetward.errors import AlreadyExists, Invalid
 from fleetward.fleet import Fleet
 from fleetward.storage import PARTITIONS, Storage
@@ -198,6 +199,25 @@ def test_a_source_is_managed_from_any_node_and_runs_on_one(clients, nodes, tmp_p
     assert (coordinator.sources.list(), running()) == ([], [])
 
 
+def mirrored(folder):
+    with closing(sqlite3.connect(folder / "plant.db", timeout=30)) as db:
+        return db.execute("SELECT total(readings) FROM minutes WHERE scope = 'device'").fetchone()[0]
+
+
+def test_a_sink_is_managed_from_any_node_and_mirrors_every_partition(clients, nodes, tmp_path, monkeypatch):
+    monkeypatch.setattr(runner, "PASS_EVERY", 0.2)
+    running = lambda: [thread for thread in threading.enumerate() if thread.name == "sink report"]  # noqa: E731
+    bystander, coordinator = clients if nodes[1][Storage].leads() else clients[::-1]
+    bystander.telemetry.load(table("mirrored", [0, 1, 60], 1))
+    bystander.sinks.add("report", "minutes", url=plant(tmp_path, 0), metrics=["mirrored"])
+    until(lambda: mirrored(tmp_path) == 3 * len(NAMES))
+    bystander.telemetry.delete("mirrored", query="*", start=0, end=START // 1000 + 1)
+    until(lambda: mirrored(tmp_path) == 2 * len(NAMES))
+    assert [len(client.sinks.list()) for client in clients] == [1, 1] and len(running()) == 1
+    bystander.sinks.remove("report")
+    assert (coordinator.sinks.list(), running()) == ([], [])
+
+
 def test_retention_set_on_one_node_holds_on_all(clients):
     clients[0].telemetry.load(table("aging", [0, 3 * 86_400], 1))
     clients[0].telemetry.set_retention(raw="1d")
@@ -213,6 +233,7 @@ def test_retention_set_on_one_node_holds_on_all(clients):
 def test_a_new_leader_resumes_and_exports_through_dask_match(cluster, dask, client, tmp_path, monkeypatch):
     monkeypatch.setattr(loading, "ROWS_WORTH_SEGMENTS", 1000)
     monkeypatch.setattr(export, "ROWS_IN_A_TASK", 150)
+    monkeypatch.setattr(runner, "PASS_EVERY", 0.2)
     first = cluster.thread()
     settle(first[Storage])
     sealed, in_the_log = (
@@ -225,6 +246,8 @@ def test_a_new_leader_resumes_and_exports_through_dask_match(cluster, dask, clie
             each.telemetry.delete("x", device=NAMES[0], start=0, end=START // 1000 + 1)
             each.telemetry.load(in_the_log)
         early.sources.add("plant", plant(tmp_path, 0), "rows", timezone="UTC")
+        early.sinks.add("report", "minutes", source="plant")
+        until(lambda: mirrored(tmp_path) == len(NAMES))
 
     second = cluster.thread(dask=dask.scheduler_address)
     with second.client() as late:
@@ -234,6 +257,8 @@ def test_a_new_leader_resumes_and_exports_through_dask_match(cluster, dask, clie
         assert count(late, "x") == 201 * len(NAMES) - 1
         plant(tmp_path, 1)
         until(lambda: count(late, "level") == 2 * len(NAMES))
+        until(lambda: mirrored(tmp_path) == 2 * len(NAMES))
+        late.sinks.remove("report")
 
         def exported(client, format):
             client.telemetry.export(file := io.BytesIO(), "x", format, query="*")

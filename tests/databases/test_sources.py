@@ -121,6 +121,11 @@ def test_a_sink_is_corrected_by_late_rows(client, url, plant):
     plant.insert(("b", 20, 12))
     client.devices.delete("a")
     until(lambda: rows().get((zero, "device", "b")) == (2, 10, 12))
+    words = [("b", START + timedelta(seconds=40)), ("b", START + timedelta(seconds=70))]
+    sent = [{"device": name, "ts": f"{at:%FT%T}Z", "Rotations": "unavailable"} for name, at in words]
+    client.connection.call("POST", "/telemetry", json=sent)
+    until(lambda: rows().get((one, "category", "pumps")) == (1, None, None))
+    assert rows()[zero, "device", "b"] == (3, 10, 12)
     with pytest.raises(Conflict, match="a table of its own"):
         client.sinks.add("other", MACHINES.name, source="plant")
 

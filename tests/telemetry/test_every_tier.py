@@ -156,6 +156,7 @@ def exercise(store, seed, steps):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SEEDS", 6))))
 def test_aggregates_equal_raw_readings(store, seed, monkeypatch):
     monkeypatch.setattr(rollups, "READINGS_THAT_PAY", [0, 2, 4][seed % 3])
+    monkeypatch.setattr("fleetward.telemetry.leaders.SECONDS_WORTH_HELP", seed % 2)
     exercise(store, seed, 60)
     if seed % 3 == 0:
         assert all(tier.rows for tier in store.usage().values())

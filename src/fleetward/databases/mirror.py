@@ -6,9 +6,10 @@ restarts too.
 """
 
 import hashlib
-import math
 import zlib
-from collections.abc import Generator, Iterator
+from collections import defaultdict
+from collections.abc import Generator, Iterator, Sequence
+from datetime import datetime
 from typing import Any
 
 import numpy as np
@@ -35,6 +36,9 @@ DEVICES_AT_ONCE = 5_000
 DIGEST_SIZE = 8
 
 _AGGREGATES: tuple[Aggregate, ...] = ("count", "sum", "min", "max", "increase")
+_CELL = (*_AGGREGATES, "numbers")
+_VALUES = ("total", "average", "minimum", "maximum", "increase")
+_MIN, _MAX = _CELL.index("min"), _CELL.index("max")
 
 
 def rollup_table(name: str) -> Table:
@@ -53,7 +57,7 @@ def rollup_table(name: str) -> Table:
         Column("scope", String(8), primary_key=True),
         Column("name", exact, primary_key=True),
         Column("readings", BigInteger, nullable=False),
-        *(Column(column, Double) for column in ("total", "average", "minimum", "maximum", "increase")),
+        *(Column(column, Double) for column in _VALUES),
         schema=schema,
     )
 
@@ -146,7 +150,7 @@ class Mirror:
         ids = self._telemetry.metrics.matching(metric)
         for devices in slices(self._devices, DEVICES_AT_ONCE) if ids else ():
             found = self._telemetry.aggregate(devices, ids, edges, _AGGREGATES)
-            yield id_array(devices).tolist(), np.stack([found[name] for name in _AGGREGATES], axis=-1)
+            yield id_array(devices).tolist(), np.stack([found[name] for name in _CELL], axis=-1)
 
     def _digests(self, metric: str, edges: Any) -> Generator[None, None, list[bytes]]:
         """Pauses after each slice of devices, so that removing the sink need not wait for them all."""
@@ -164,54 +168,47 @@ class Mirror:
     def _rewrite_slot(self, engine: Engine, metric: str, start: int) -> None:
         edges = np.arange(start, start + SLOT + 1, MINUTE)
         minutes = [times.to_datetime(edge).replace(tzinfo=None) for edge in edges.tolist()]
-        table = self._table
-        totals: dict[tuple[str, int], Any] = {}
-
-        def row(scope: str, name: str, minute: int, cell: Any) -> dict[str, Any]:
-            count, *rest = cell.tolist()
-            total, low, high, rise = (value if math.isfinite(value) else None for value in rest)
-            values = (
-                minutes[minute],
-                metric,
-                scope,
-                name,
-                int(count),
-                total,
-                total and total / count,
-                low,
-                high,
-                rise,
-            )
-            return dict(zip(table.c.keys(), values, strict=True))
-
+        table, totals = self._table, dict[str, Any]()
         with engine.begin() as connection:
             connection.execute(
                 table.delete().where(
                     table.c.metric == metric, table.c.minute >= minutes[0], table.c.minute < minutes[-1]
                 )
             )
-            for devices, cells in self._cells(metric, edges):
-                rows, names = [], self._fleet.names.names_of(devices)
-                for at, minute in np.argwhere(cells[:, :, 0] > 0).tolist():
-                    rows.append(
-                        row("device", names[at] or f"deleted {devices[at]}", minute, cells[at, minute])
-                    )
-                    if category := self._categories.get(devices[at]):
-                        totals[category, minute] = _merge(totals.get((category, minute)), cells[at, minute])
-                if rows:
+
+            def insert(scope: str, names: Sequence[str], cells: Any) -> None:
+                if rows := [{"metric": metric, "scope": scope} | row for row in _rows(names, minutes, cells)]:
                     connection.execute(table.insert(), rows)
+
+            for devices, cells in self._cells(metric, edges):
+                names = zip(self._fleet.names.names_of(devices), devices, strict=True)
+                insert("device", [name or f"deleted {id}" for name, id in names], cells)
+                members = defaultdict[str, list[Any]](list)
+                for device, own in zip(devices, cells, strict=True):
+                    if category := self._categories.get(device):
+                        members[category].append(own)
+                for category, some in members.items():
+                    totals[category] = _merged(np.array([totals.get(category, some[0] * np.nan), *some]))
             if totals:
-                connection.execute(
-                    table.insert(), [row("category", *key, cell) for key, cell in totals.items()]
-                )
+                insert("category", list(totals), np.array(list(totals.values())))
 
 
 _EMPTY = hashlib.blake2b(digest_size=DIGEST_SIZE).digest()
 
 
-def _merge(old: Any, cell: Any) -> Any:
-    if old is None:
-        return cell
-    merged = np.nansum([old, cell], axis=0)
-    merged[2], merged[3] = np.fmin(old[2], cell[2]), np.fmax(old[3], cell[3])
+def _merged(cells: Any) -> Any:
+    """Several devices' minutes as one's."""
+    merged = np.nansum(cells, axis=0)
+    merged[:, _MIN], merged[:, _MAX] = np.fmin.reduce(cells[..., _MIN]), np.fmax.reduce(cells[..., _MAX])
     return merged
+
+
+def _rows(names: Sequence[str], minutes: Sequence[datetime], cells: Any) -> Iterator[dict[str, Any]]:
+    """Of the cells, by name and minute, that have readings. Text counts among those, and for nothing else."""
+    filled = cells[:, :, 0] > 0
+    count, total, low, high, rise, numbers = cells[filled].T
+    values = np.column_stack([total, total / np.maximum(numbers, 1), low, high, rise])
+    values = np.where(np.isfinite(values) & (numbers[:, None] > 0), values, np.array(None))
+    for (at, minute), readings, row in zip(np.argwhere(filled).tolist(), count, values.tolist(), strict=True):
+        key = {"name": names[at], "minute": minutes[minute], "readings": int(readings)}
+        yield key | dict(zip(_VALUES, row, strict=True))

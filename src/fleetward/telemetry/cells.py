@@ -97,8 +97,10 @@ class Cells:
             wins = (instant < at[cells]) | ((instant == at[cells]) & (sign * value < sign * out[cells]))
             out[cells[wins]], at[cells[wins]] = value[wins], instant[wins]
 
-    def result(self, aggregate: Aggregate) -> Floats:
-        """NaN in cells without a number."""
+    def result(self, aggregate: Aggregate | Literal["numbers"]) -> Floats:
+        """NaN in cells without a number. `numbers` counts like `count`, but leaves out text and events."""
+        if aggregate == "numbers":
+            return self._numbers
         if aggregate == "count":
             return self._numbers + self._others
         if aggregate in self._extremes:

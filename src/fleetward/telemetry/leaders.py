@@ -1,8 +1,9 @@
 """Keeps the partitions that this node leads, and runs a job on any partition, wherever it is led."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -14,6 +15,9 @@ Result = TypeVar("Result")
 
 _CALLS_AT_ONCE = 8 * PARTITIONS
 _SECONDS_FOR_A_HAND_OVER = 20
+#: Once a partition has taken so long, other threads work through the rest from the far end. On less work,
+#: they would lose more in passing the GIL back and forth than they gain.
+SECONDS_WORTH_HELP = 0.004
 
 
 class Led(NamedTuple):
@@ -29,13 +33,15 @@ class Leaders:
         self._led: dict[int, Led] = {}
         self._remote = storage.remote("telemetry", self._serve)
         self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "ask")
+        self._helpers = ThreadPoolExecutor(max(1, (os.cpu_count() or 1) - 1), "partition")
 
     def open(self) -> None:
         for number in range(PARTITIONS):
             self._storage.lead(partial(self._begin, number), number)
 
     def close(self) -> None:
-        self._calls.shutdown(wait=False, cancel_futures=True)
+        for pool in self._calls, self._helpers:
+            pool.shutdown(wait=False, cancel_futures=True)
 
     def here(self) -> list[Led]:
         return list(self._led.values())
@@ -43,16 +49,21 @@ class Leaders:
     def ask(self, job: Callable[..., Result], arguments: Mapping[int, tuple[Any, ...]]) -> Iterator[Result]:
         """Runs on each of some partitions, which by then has all that was acknowledged before the call."""
         self._storage.catch_up()
-        elsewhere = {
-            number: self._calls.submit(self._call, number, job, given)
-            for number, given in arguments.items()
-            if number not in self._led
-        }
+        waiting, begun = dict(arguments), dict[int, Future[Result]]()
+
+        def hand_out(pool: ThreadPoolExecutor, numbers: list[int]) -> None:
+            begun.update({each: pool.submit(self._call, each, job, waiting.pop(each)) for each in numbers})
+
+        hand_out(self._calls, [number for number in waiting if number not in self._led])
         for number, given in arguments.items():
-            if number in elsewhere:
-                yield elsewhere.pop(number).result()
-            else:
-                yield self._call(number, job, given)
+            if (future := begun.pop(number, None)) and not future.cancel():
+                yield future.result()
+                continue
+            began = time.thread_time()
+            result = self._call(number, job, waiting.pop(number, given))
+            if time.thread_time() - began > SECONDS_WORTH_HELP:
+                hand_out(self._helpers, list(reversed(waiting)))
+            yield result
 
     def ask_all(self, job: Callable[..., Result], *given: Any) -> list[Result]:
         return list(self.ask(job, dict.fromkeys(range(PARTITIONS), given)))

@@ -129,14 +129,18 @@ class Telemetry(Service):
     def aggregate(
         self, devices: AbstractBitMap, metrics: MetricIds, edges: Any, aggregates: Collection[Aggregate]
     ) -> dict[str, Floats]:
-        """A row for each device, in order of id, and a column for each bucket. NaN where there is none."""
+        """A row for each device, in order of id, and a column for each bucket. NaN where there is none.
+
+        Beside the aggregates it has `numbers`: how many of the readings `sum` and `avg` are made of.
+        """
         wanted, edges = _wanted(devices, metrics), np.array(edges, np.int64)
         if len(edges) < 2 or (np.diff(edges) < 0).any():
             raise ValueError("edges must be two or more instants, in order")
         if metrics is None and "increase" in aggregates:
             raise ValueError("increase needs its metrics named")
         cells = self._history.aggregate(wanted, np.arange(len(devices)), edges, aggregates)
-        return {name: cells.result(name).reshape(len(devices), len(edges) - 1) for name in aggregates}
+        found = {"numbers": cells.result("numbers")} | {name: cells.result(name) for name in aggregates}
+        return {name: values.reshape(len(devices), len(edges) - 1) for name, values in found.items()}
 
     def latest(self, devices: AbstractBitMap, metrics: MetricIds = None) -> Readings:
         """The reading with the greatest time of each series, sorted by metric and device."""
