@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import Annotated, Final, Literal
 
 from pydantic import Field
@@ -14,7 +14,7 @@ from fleetward.aws.errors import AwsError
 from fleetward.aws.shapes import MAX_PAGE, Json, PageSize, Shape, compact, page_by_name, page_of_ids
 from fleetward.errors import Invalid, NotFound
 from fleetward.fleet import Connection, Fleet, Shadow
-from fleetward.storage import Reader, Storage
+from fleetward.storage import Storage
 
 THINGS: Final = "AWS_Things"
 GROUPS: Final = "AWS_ThingGroups"
@@ -96,6 +96,8 @@ class Index:
         with self._state.read() as db:
             groups = self._fleet.groups.of_devices(ids, tx=db)
             connections = self._fleet.presence.get(ids, db)
+            devices = self._fleet.devices.read(ids, db)
+            shadows = self._fleet.shadows.of_devices([device.name for device in devices], db)
             things = [
                 {
                     "thingName": device.name,
@@ -103,10 +105,10 @@ class Index:
                     "thingTypeName": device.type,
                     "thingGroupNames": groups[device.id] or None,
                     "attributes": as_text(device.attributes) or None,
-                    "shadow": self._shadows(db, device.name),
+                    "shadow": _shadows(shadows[device.name]),
                     "connectivity": _connectivity(connections[device.id]),
                 }
-                for device in self._fleet.devices.read(ids, db)
+                for device in devices
             ]
         return {"things": [compact(thing) for thing in things], "nextToken": token}
 
@@ -192,15 +194,11 @@ class Index:
         ]
         return {"thingGroups": [compact(document) for document in documents], "nextToken": token}
 
-    def _shadows(self, db: Reader, thing: str) -> str | None:
-        found: Json = {}
-        for name in ("", *self._fleet.shadows.names(thing, db)):
-            with suppress(NotFound):
-                document = _shadow(self._fleet.shadows.get(thing, name, db))
-                (found.setdefault("name", {}) if name else found).update(
-                    {name: document} if name else document
-                )
-        return json.dumps(found) if found else None
+
+def _shadows(shadows: dict[str, Shadow]) -> str | None:
+    named = {name: _shadow(shadow) for name, shadow in shadows.items()}
+    document = named.pop("", {}) | compact({"name": named or None})
+    return json.dumps(document) if document else None
 
 
 def _shadow(shadow: Shadow) -> Json:

@@ -13,7 +13,7 @@ from fleetward.aws.certificates import AwsStatus, native_status
 from fleetward.aws.errors import AwsError
 from fleetward.aws.shapes import AwsName, Json, arn
 from fleetward.errors import AlreadyExists, Conflict, Invalid, NotFound
-from fleetward.fleet import DeviceEdit, Fleet
+from fleetward.fleet import DeviceEdit, Fleet, NewDevice
 from fleetward.fleet.shadow_rules import check_document
 from fleetward.storage import Storage, Transaction
 
@@ -109,13 +109,18 @@ class Registration:
 
     def _thing(self, tx: Transaction, thing: _Thing, resource: _Resource) -> str:
         devices, groups, name = self._fleet.devices, self._fleet.groups, thing.thing_name
-        is_new = not devices.find(tx, [name])
-        old = devices.read(devices.ensure(tx, [name]), tx)[0]
+        if not devices.find(tx, [name]):
+            new = NewDevice(name=name, type=thing.thing_type_name, attributes=dict(thing.attribute_payload))
+            device = devices.create(tx, new).id
+            for group in thing.thing_groups:
+                groups.add(tx, group, [device])
+            return name
+        old = devices.get(name, tx)
         tree = groups.tree(tx)
         joined = {group for group in groups.of_device(old.id, False, tx) if tree.get(group).query is None}
 
         def action(member: str, differs: bool) -> Override:
-            chosen = "REPLACE" if is_new else resource.override_settings.get(member, "FAIL")
+            chosen = resource.override_settings.get(member, "FAIL")
             if differs and chosen == "FAIL":
                 raise AlreadyExists(
                     f"the thing {name!r} exists already with another {member}; see OverrideSettings"

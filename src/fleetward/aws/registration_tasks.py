@@ -115,7 +115,7 @@ class RegistrationTasks:
     def _work(self) -> bool:
         """Does some lines of the oldest task.
 
-        Each line commits with its report, so a restart goes on from there.
+        Lines commit with their reports, so a restart goes on from there.
         """
         with self._state.read() as db:
             running = select(tasks).where(tasks.c.status == "InProgress").order_by(tasks.c.created_at)
@@ -130,14 +130,12 @@ class RegistrationTasks:
             read_template(json.loads(task.request)["templateBody"]),
             task.succeeded + task.failed,
         )
-        for number, line in enumerate(self._input[1][first : first + LINES_AT_ONCE], first):
-            try:
-                self._state.run(partial(self._register, task.id, template, number, line))
-            except Unavailable:
-                raise
-            except FleetwardError as error:
-                self._state.run(partial(_report, task.id, number, "ERRORS", {"errorMessage": error.message}))
-        if first >= task.lines:
+        lines = self._input[1][first : first + LINES_AT_ONCE]
+        if self._attempt(task.id, template, first, lines):
+            for number, line in enumerate(lines, first):
+                if problem := self._attempt(task.id, template, number, [line]):
+                    self._state.run(partial(_report, task.id, number, "ERRORS", [{"errorMessage": problem}]))
+        if first + len(lines) >= task.lines:
             self._state.run(lambda tx: _finish(tx, task.id, "Completed"))
         return True
 
@@ -151,16 +149,21 @@ class RegistrationTasks:
         for key in old:
             self._storage.objects.delete(key)
 
-    def _register(self, task: str, template: Template, number: int, line: bytes, tx: Transaction) -> None:
-        if _get(tx, task).status != "InProgress":
-            return
+    def _attempt(self, task: str, template: Template, first: int, lines: list[bytes]) -> str | None:
+        """Registers all of the lines, or none and says why."""
+
+        def register(tx: Transaction) -> None:
+            if _get(tx, task).status == "InProgress":
+                answers = [self._registration.apply(tx, template, _parameters(line)) for line in lines]
+                _report(task, first, "RESULTS", list(map(_result, answers)), tx)
+
         try:
-            parameters = msgspec.json.decode(line, type=dict[str, str | int | float | list[str]])
-        except ValueError as error:
-            raise Invalid(f"not a JSON object of parameters: {error}") from None
-        answer = self._registration.apply(tx, template, parameters)
-        response = {"CertificatePem": answer.get("certificatePem"), "ResourceArns": answer["resourceArns"]}
-        _report(task, number, "RESULTS", {"response": response}, tx)
+            self._state.run(register)
+        except Unavailable:
+            raise
+        except FleetwardError as error:
+            return error.message
+        return None
 
 
 def router(storage: Storage) -> APIRouter:
@@ -199,24 +202,35 @@ def _lines(content: bytes) -> list[bytes]:
     return [line for line in content.removeprefix(codecs.BOM_UTF8).splitlines() if line.strip()]
 
 
+def _parameters(line: bytes) -> Json:
+    try:
+        return msgspec.json.decode(line, type=dict[str, str | int | float | list[str]])
+    except ValueError as error:
+        raise Invalid(f"not a JSON object of parameters: {error}") from None
+
+
+def _result(answer: Json) -> Json:
+    return {
+        "response": {"CertificatePem": answer.get("certificatePem"), "ResourceArns": answer["resourceArns"]}
+    }
+
+
 def _get(db: Reader, task: str) -> Any:
     if (row := db.execute(select(tasks).where(tasks.c.id == task)).first()) is None:
         raise NotFound(f"no registration task has the id {task!r}")
     return row
 
 
-def _report(task: str, number: int, kind: str, members: Json, tx: Transaction) -> None:
-    tx.execute(
-        insert(reports),
-        {
-            "task": task,
-            "line": number,
-            "kind": kind,
-            "report": json.dumps({"lineNumber": number + 1, **members}),
-        },
-    )
+def _report(task: str, first: int, kind: str, outcomes: list[Json], tx: Transaction) -> None:
+    rows = [
+        (task, number, kind, json.dumps({"lineNumber": number + 1, **members}))
+        for number, members in enumerate(outcomes, first)
+    ]
+    tx.insert_rows(reports, rows, ("task", "line", "kind", "report"))
     count = tasks.c.failed if kind == "ERRORS" else tasks.c.succeeded
-    tx.execute(update(tasks).where(tasks.c.id == task).values({count: count + 1, tasks.c.updated_at: tx.now}))
+    tx.execute(
+        update(tasks).where(tasks.c.id == task).values({count: count + len(rows), tasks.c.updated_at: tx.now})
+    )
 
 
 def _finish(tx: Transaction, task: str, status: str) -> None:

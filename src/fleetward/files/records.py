@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from typing import Any, NamedTuple
 
 from fleetward.files import formulas, headings
@@ -99,7 +99,7 @@ def _table_records(file: Source) -> Iterator[Record]:
         if heading and count > 1:
             raise file.invalid(f"two columns are headed {shown(heading)}; rename one", header_line)
     for line, cells in chain(head, rows):
-        fields = {heading: cell for heading, cell in zip(header, cells, strict=False) if cell}
+        fields = dict(compress(zip(header, cells, strict=False), cells))
         # A first column without a heading holds the row numbers that pandas and R write.
         if not header[0] and cells[0].isdigit() and fields[""] is cells[0]:
             del fields[""]

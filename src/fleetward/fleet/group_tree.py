@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from difflib import get_close_matches
 from functools import cached_property
-from itertools import dropwhile
+from graphlib import CycleError, TopologicalSorter
 
 from fleetward.errors import Invalid, NotFound
 from fleetward.fleet.query import Node, Term, parse, terms
@@ -83,20 +83,18 @@ class GroupTree:
 
     def in_order(self, names: Iterable[str]) -> list[str]:
         """These groups and all that they depend on, each after its sources."""
-        ordered: dict[str, None] = {}
-        path, waiting = dict[str, None](), [iter(names)]
+        graph: dict[str, list[str]] = {}
+        waiting = list(names)
         while waiting:
-            if (name := next(waiting[-1], None)) is None:
-                waiting.pop()
-                if path:
-                    ordered[path.popitem()[0]] = None
-            elif name in path:
-                cycle = [*dropwhile(name.__ne__, path), name]
-                raise Invalid("groups cannot depend on themselves: " + " -> ".join(cycle))
-            elif name not in ordered:
-                path[name] = None
-                waiting.append(iter(self.sources_of(name)))
-        return list(ordered)
+            if (name := waiting.pop()) not in graph:
+                graph[name] = self.sources_of(name)
+                waiting += graph[name]
+        try:
+            return list(TopologicalSorter(graph).static_order())
+        except CycleError as error:
+            raise Invalid(
+                "groups cannot depend on themselves: " + " -> ".join(reversed(error.args[1]))
+            ) from None
 
     def _missing(self, name: str) -> str:
         close = get_close_matches(fold(name[:200]), self._by_folded_name, 1)

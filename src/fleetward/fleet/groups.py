@@ -66,13 +66,15 @@ class Groups:
         wanted = id_set(ids)
         with reading(self._storage, tx) as db:
             view = self._views.within(db, wanted)
-            sets = view.members(view.tree.groups)
-            if not inherited:
-                static = [name for name, group in view.tree.groups.items() if group.query is None]
-                sets |= dict.fromkeys(static, BitMap()) | self._store.members(db, static)
+            groups = view.tree.groups
+            sets = view.members(name for name, group in groups.items() if group.query is not None)
+            for name, members in self._store.members(db, list(groups)).items():
+                if held := members & view.among:
+                    for holder in (name, *(view.tree.ancestors(name) if inherited else ())):
+                        sets[holder] = held | sets.get(holder, held)
         found: dict[int, list[str]] = {device: [] for device in wanted}
         for name in sorted(sets):
-            for device in sets[name] & view.among:
+            for device in sets[name]:
                 found[device].append(name)
         return found
 

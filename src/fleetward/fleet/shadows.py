@@ -33,6 +33,7 @@ _UPDATE = Prepared(
 )
 _contents = Lookup(select(*shadows.c["device", *_CONTENT]).where(_NAMED), shadows.c.device)
 _names = Lookup(select(shadows.c.name).where(shadows.c.state.is_not(None)), shadows.c.device)
+_all = Lookup(select(shadows).where(shadows.c.state.is_not(None)).order_by(shadows.c.name), shadows.c.device)
 _counts = Lookup(select(func.count()).group_by(shadows.c.device), shadows.c.device)
 _delete = Lookup(delete(shadows), shadows.c.device)
 
@@ -72,6 +73,13 @@ class Shadows:
             return (
                 sorted(name for (name,) in _names.one(db, device) if name) if is_device_name(device) else []
             )
+
+    def of_devices(self, devices: Collection[str], tx: Reader) -> dict[str, dict[str, Shadow]]:
+        """All the shadows of each of these registered devices, in the order of their names."""
+        found: dict[str, dict[str, Shadow]] = {device: {} for device in devices}
+        for device, name, state, stamps, version, updated_at in _all(tx, devices):
+            found[device][name] = Shadow(load(state), load(stamps), version, updated_at)
+        return found
 
     def read(self, ids: Iterable[int], name: str = "", tx: Reader | None = None) -> dict[int, Json]:
         """The state of each device that has this shadow."""

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 from pyroaring import AbstractBitMap, BitMap
 
@@ -89,12 +88,9 @@ class Edition:
             for segment, live in self.layers
             if field in segment.spans
         ]
-        found = pa.concat_tables(tables or [_VALUES.empty_table()])
-        values = found["value"].combine_chunks().dictionary_encode()
-        rows, numbers = values.indices.to_numpy(), np.empty(len(values.dictionary))
-        numbers[rows] = found["number"].to_numpy()
-        counts = np.bincount(rows, found["count"].to_numpy()).astype(np.int64)
-        return pa.table([values.dictionary, numbers, counts], schema=_VALUES)
+        grouped = pa.concat_tables(tables or [_VALUES.empty_table()]).group_by("value", use_threads=False)
+        totals = grouped.aggregate([("number", "max"), ("count", "sum")])
+        return totals.select(["value", "number_max", "count_sum"]).rename_columns(_VALUES.names)
 
     def split(self, field: str, among: AbstractBitMap) -> dict[str, BitMap]:
         sets: dict[str, BitMap] = defaultdict(BitMap)
