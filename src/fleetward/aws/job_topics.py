@@ -18,8 +18,8 @@ from fleetward.storage import Storage, Transaction
 
 #: AWS lists this many executions at most in a notification.
 LISTED = 10
-#: Requests that wait for the state's writer. A whole fleet may answer at once, and others need a turn.
-WRITING_AT_ONCE = 128
+#: Requests that wait for the writer. Those of one commit are answered in one turn of the event loop.
+WRITING_AT_ONCE = 32
 
 #: Every filter that matches notifications, and the thing that it names.
 _LISTENING = re.compile(
