@@ -13,9 +13,9 @@ def test_the_life_of_a_device(client, name):
     client.devices.add(name, "pump", {"serial": "0123", "big": 2**70})
     with pytest.raises(AlreadyExists):
         client.devices.add(name)
-    client.devices.edit(name, attributes={"site": "lyon"}, version=1)
+    client.devices.update(name, attributes={"site": "lyon"}, version=1)
     with pytest.raises(VersionConflict):
-        client.devices.edit(name, type=None, version=1)
+        client.devices.update(name, type=None, version=1)
     client.groups.create("french", query="attributes.site:lyon")
     client.shadows.update(name, {"desired": {"url": "x"}}, "fw")
     device = client.devices.get(name)
@@ -37,7 +37,7 @@ def test_a_token_acts_for_its_device_alone(server, client):
             lambda: lamp.shadows.update("other", None),
             lambda: lamp.commands.collect("other"),
             lambda: lamp.devices.issue_token("other"),
-            lambda: lamp.devices.edit("lamp", type="x"),
+            lambda: lamp.devices.update("lamp", type="x"),
             lamp.devices.search,
         ):
             with pytest.raises(Forbidden):
@@ -94,7 +94,7 @@ def test_groups_form_a_tree_with_counts(client):
     ]
     with pytest.raises(Conflict):
         client.groups.delete("eu")
-    assert client.groups.edit("de", parent=None)["parent"] is None
+    assert client.groups.update("de", parent=None)["parent"] is None
     client.groups.delete("eu")
 
 

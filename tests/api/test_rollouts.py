@@ -74,7 +74,7 @@ def test_a_device_token_acts_for_its_own_executions_alone(server, client):
 def test_more_devices_than_fit_a_commit_or_a_page_are_all_released_and_listed(client):
     client.devices.seed("d", 2500)
     client.rollouts.create("r", "*", document=REBOOT)
-    assert any(not rollout["waiting"] for rollout in client.rollouts.watch("r", timeout=60))
+    assert any(not rollout["waiting"] for rollout in client.rollouts.follow("r", timeout=60))
     assert [each["device"] for each in client.rollouts.executions("r")] == [f"d{n}" for n in range(2500)]
     assert client.rollouts.timeline("r")["reached"]["queued"][-1] == 2500
 

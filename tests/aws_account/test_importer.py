@@ -58,14 +58,14 @@ def test_an_import_copies_the_account_and_then_only_its_changes(aws, client, bri
     assert (certificates(client, "a"), certificates(client, "b")) == ([kept], [retired])
     assert bring() == ({}, [])
 
-    aws.client.devices.edit("a", attributes={"rev": "8", "x": None})
+    aws.client.devices.update("a", attributes={"rev": "8", "x": None})
     aws.client.shadows.update("a", {"desired": None, "reported": {"net": {"ip": None}}})
     aws.client.shadows.delete("b", "firmware")
     aws.client.groups.remove("eu", {"include": ["b"]})
-    aws.client.groups.edit("eu", description="EU")
+    aws.client.groups.update("eu", description="EU")
     aws.iot.update_certificate(certificateId=retired, newStatus="REVOKED")
     aws.add("d")
-    client.devices.edit("a", attributes={"ours": "yes"})
+    client.devices.update("a", attributes={"ours": "yes"})
     assert bring() == ({"things": 2, "groups": 1, "memberships": 1, "shadows": 2, "certificates": 1}, [])
     assert client.devices.get("a")["attributes"] == {"rev": "8", "ours": "yes"}
     shadow = client.shadows.get("a")

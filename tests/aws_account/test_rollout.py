@@ -47,7 +47,7 @@ def test_flaw_2_things_that_register_late_are_admitted_unless_excluded(aws):
         until(lambda: any("Watching" in line for line in told))
         assert "valve" not in aws.proxy.things_of("UpdateThingShadow")
         aws.add("pump-2", "PUMP_02", "pump-3", "valve")
-        aws.client.devices.edit("spare", attributes={"fit": "yes"})
+        aws.client.devices.update("spare", attributes={"fit": "yes"})
         assert aws.reaches("fw", "pump-1", "pump-3", "PUMP_02", "valve", "spare")
 
     async def run():

@@ -129,7 +129,7 @@ def test_membership_is_followed_through_nested_groups_and_queries(rig):
     rig.run(too_hot("nested", devices={"group": "site"}))
     rig.run(too_hot("queried", devices="attributes.watched:yes"))
     rig.api.groups.add("hall", {"device": "a"})
-    rig.api.devices.edit("b", attributes={"watched": "yes"})
+    rig.api.devices.update("b", attributes={"watched": "yes"})
     rig.post([{"device": device, "t": 90} for device in "ab"])
     rig.wait()
     assert [row[:2] for row in rig.raised()] == [("a", "nested"), ("b", "queried")]
@@ -212,7 +212,7 @@ def test_each_device_has_its_own_limit_from_an_attribute_or_its_shadow(rig):
     rig.wait()
     assert [row[:2] for row in rig.raised()] == [("strict", "by_attribute")]
     rig.api.shadows.update("plain", {"desired": {"limit": 55}})
-    rig.api.devices.edit("strict", attributes={"limit": None})
+    rig.api.devices.update("strict", attributes={"limit": None})
     rig.post([{"device": device, "t": 61} for device in ("strict", "plain")])
     rig.wait()
     assert [(*row[:2], row[3] is None) for row in rig.raised()] == [

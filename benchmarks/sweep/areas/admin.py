@@ -5,6 +5,7 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -130,9 +131,14 @@ def sql(rig, step, n):
     def count(**asked):
         return client.telemetry.series(name, **asked) if name in str(client.telemetry.metrics()) else []
 
+    def create_table():
+        with closing(sqlite3.connect(rig.file(".db"))) as db:
+            db.execute("CREATE TABLE minutes (device TEXT, time DATETIME, PRIMARY KEY (device, time))")
+
     step("follow a table of n rows", follow, calls=3, reads=n, writes=3)
     assert step("list sources", client.sources.list, reads=1)
-    step("add a sink", lambda: client.sinks.add(name, "minutes", source=name, metrics=[name]), writes=1)
+    sink = partial(client.sinks.add, name, "minutes", source=name, metrics=[name])
+    step("add a sink", sink, writes=1, plain=create_table)
     assert step("list sinks", client.sinks.list, reads=1)
     step("remove a sink", lambda: client.sinks.remove(name), writes=1)
     step("remove a source", lambda: client.sources.remove(name), writes=1)

@@ -170,10 +170,12 @@ def rollout_commands(rig, step, _):
         rollout advance {name}
     """)
     run.until(name, "rollout watch", name)
-    until(lambda: first_to_start(rollouts, names, name, "failed"))
+    until(lambda: first_to_start(rollouts, names, name, "succeeded"))
     until(lambda: rollouts.get(name)["wave"]["phase"] == "approval")
+    run("rollout approve", name, writes=1)
+    until(lambda: first_to_start(rollouts, names, name, "failed"))
     run.each(f"""
-        rollout approve {name}; rollout failures {name} => failed; rollout pause {name} => paused
+        rollout failures {name} => failed; rollout pause {name} => paused
         rollout show {name} => paused; rollout list => {name}; rollout change {name} --rate 500
         rollout resume {name}; rollout retry {name}; rollout include {name} late; rollout exclude {name} late
         rollout history {name} => Paused; rollout cancel {name} => canceled; rollout delete {name}

@@ -13,7 +13,7 @@ def one_device(rig, step, n):
     devices, shadows, name, values = rig.client.devices, rig.client.shadows, rig.name(), fields(n)
     step("add a device with n attributes", lambda: devices.add(name, "pump", values), writes=1)
     assert step("get a device with n attributes", lambda: devices.get(name), reads=1)["attributes"] == values
-    step("edit one of n attributes", lambda: devices.edit(name, attributes={"m0": 1}), writes=1)
+    step("edit one of n attributes", lambda: devices.update(name, attributes={"m0": 1}), writes=1)
     step("report n shadow values", lambda: shadows.update(name, {"reported": values}), writes=1)
     step("change one of n shadow values", lambda: shadows.update(name, {"desired": {"m0": 2}}), writes=1)
     found = step("get a shadow of n values", lambda: shadows.get(name), reads=1)
@@ -100,7 +100,7 @@ def large_groups(rig, step, n):
     step("create a group", lambda: groups.create(name), writes=1)
     assert step("add n names to a group", lambda: groups.add(name, {"devices": names}), writes=n) == n
     step("get a group of n", lambda: groups.get(name), reads=1)
-    step("edit a group of n", lambda: groups.edit(name, description="All"), writes=1)
+    step("edit a group of n", lambda: groups.update(name, description="All"), writes=1)
     assert step("remove one of a group's n", lambda: groups.remove(name, {"device": names[0]}), writes=1) == 1
     step("delete a group of n", lambda: groups.delete(name), writes=n)
     step("create a dynamic group of n", lambda: groups.create(name, query=query), writes=1)
@@ -129,7 +129,7 @@ def deep_groups(rig, step, n):
     step("get a device n groups deep", lambda: client.devices.get(names[0]), reads=n)
     total = len(client.groups.list())
     assert len(step("list 4n groups and more", client.groups.list, reads=total)) == total
-    step("move a tree of 4n groups", lambda: client.groups.edit(chain[0], parent=None), writes=1)
+    step("move a tree of 4n groups", lambda: client.groups.update(chain[0], parent=None), writes=1)
 
 
 @scenario("client", 1, 20_000)

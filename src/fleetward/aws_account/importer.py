@@ -139,7 +139,7 @@ class Importer:
             typed = {} if thing["type"] in (before["type"], device["type"]) else {"type": thing["type"]}
             with self._or_report(f"the thing {name}"):
                 if attributes or typed:
-                    self._client.devices.edit(name, attributes=attributes, **typed)
+                    self._client.devices.update(name, attributes=attributes, **typed)
                     self._changed["things"] += 1
                 notes["thing"] = thing
 
@@ -163,7 +163,7 @@ class Importer:
                 notes = self._ledger.of("group", kept[name])
                 differs = {key: value for key, value in settings.items() if kept[name][key] != value}
                 if differs and notes.get("settings") != settings:
-                    self._client.groups.edit(name, merge=False, **differs)
+                    self._client.groups.update(name, merge=False, **differs)
                     self._changed["groups"] += 1
                 notes["settings"] = settings
                 if settings["query"] is None:

@@ -65,7 +65,7 @@ def edit(
     }
     if parent is not None:
         changes["parent"] = parent or None
-    _print_saved(connect().groups.edit(name, **changes), as_json)
+    _print_saved(connect().groups.update(name, **changes), as_json)
 
 
 @app.command("list")

@@ -121,7 +121,7 @@ def _preview(preview: dict[str, Any], as_json: bool) -> None:
 
 
 def follow(client: "Client", name: str, timeout: str | None, as_json: bool) -> None:
-    updates = client.rollouts.watch(name, times.parse_duration(timeout) / times.SECOND if timeout else None)
+    updates = client.rollouts.follow(name, times.parse_duration(timeout) / times.SECOND if timeout else None)
     if as_json:
         print_json(last := deque(updates, maxlen=1)[0])
     else:

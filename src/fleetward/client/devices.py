@@ -22,7 +22,7 @@ class Devices(Area):
     def get(self, name: str) -> Any:
         return self._call("GET", path("devices", name))
 
-    def edit(self, name: str, **edit: Any) -> Any:
+    def update(self, name: str, **edit: Any) -> Any:
         """Takes `type`, `attributes` (where None removes one), `merge` and the expected `version`."""
         return self._call("PATCH", path("devices", name), json=edit)
 

@@ -20,7 +20,7 @@ class Groups(Area):
             if len(groups) >= page["total"]:
                 return groups
 
-    def edit(self, name: str, **edit: Any) -> Any:
+    def update(self, name: str, **edit: Any) -> Any:
         return self._call("PATCH", path("groups", name), json=edit)
 
     def delete(self, name: str) -> None:

@@ -90,7 +90,7 @@ class Rollouts(Area):
     def history(self, name: str) -> Any:
         return self._call("GET", path("rollouts", name, "history"))
 
-    def watch(self, name: str, timeout: float | None = None, every: float = 0.25) -> Iterator[Json]:
+    def follow(self, name: str, timeout: float | None = None, every: float = 0.25) -> Iterator[Json]:
         """Yields the rollout again and again, until it has settled or `timeout` seconds have passed."""
         started = time.monotonic()
         while True:
@@ -100,7 +100,7 @@ class Rollouts(Area):
             time.sleep(every)
 
     def wait(self, name: str, timeout: float | None = None) -> Json:
-        for rollout in self.watch(name, timeout):
+        for rollout in self.follow(name, timeout):
             if has_settled(rollout):
                 return rollout
         raise TimeoutError(f"rollout {name} is still going after {timeout} seconds")

@@ -40,7 +40,7 @@ class Selections(Area):
         return self._ask("statistics", selection, field=field)
 
     def edit(self, selection: Selection, expected: int | None = None, **edit: Any) -> int:
-        """Takes `type`, `attributes` and `merge`, as `devices.edit` does."""
+        """Takes `type`, `attributes` and `merge`, as `devices.update` does."""
         return self._act("edit", selection, expected=expected, edit=edit)
 
     def update_shadows(

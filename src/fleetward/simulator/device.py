@@ -17,6 +17,10 @@ from fleetward.simulator.machine import Machine
 from fleetward.times import MILLISECOND
 
 
+def _forget(loop: asyncio.AbstractEventLoop, sock: Any) -> None:
+    loop.remove_reader(sock.fileno())
+
+
 class Device:
     """Paho's client, driven by the running event loop in place of a thread of its own.
 
@@ -45,7 +49,7 @@ class Device:
         if tls:
             mqtt.tls_set_context(tls)
         mqtt.on_socket_open = lambda _client, _data, sock: loop.add_reader(sock.fileno(), self._read)
-        mqtt.on_socket_close = lambda _client, _data, sock: loop.remove_reader(sock.fileno())
+        mqtt.on_socket_close = lambda _client, _data, sock: _forget(loop, sock)
         mqtt.on_connect = lambda _client, _data, _flags, reason, _properties: self._accepted.set_result(
             reason
         )
