@@ -30,7 +30,9 @@ FACTS = "alarms"
 
 _NEW = [f"new_{column}" for column in Record.__struct_fields__]
 _BY_ID = Lookup(select(alarms).order_by(alarms.c.id), alarms.c.id)
-_OPEN = Lookup(select(alarms).where(alarms.c.cleared_at.is_(None)), alarms.c.device)
+_OPEN = Lookup(
+    select(alarms).where(alarms.c.cleared_at.is_(None), alarms.c.name == bindparam("of")), alarms.c.device
+)
 _FORGET = Lookup(delete(alarms).returning(alarms.c.id), alarms.c.device)
 _FORGET_HISTORY = Lookup(delete(history), history.c.alarm)
 _UPDATE = Prepared(
@@ -71,16 +73,18 @@ def by_id(db: Reader, ids: Keys) -> Iterator[Record]:
     return map(record_of, _BY_ID(db, ids))
 
 
-def open_alarms(db: Reader, devices: AbstractBitMap) -> Iterator[Record]:
-    return map(record_of, _OPEN(db, devices))
+def open_alarms(db: Reader, name: str, devices: Keys) -> Iterator[Record]:
+    return map(record_of, _OPEN(db, devices, of=name))
 
 
 def apply(tx: Transaction, fleet: Fleet, requests: Sequence[Request]) -> list[Change]:
     """Requests that change nothing, such as a clear without an open alarm, are passed over."""
-    devices = BitMap(request.device for request in requests)
-    current = {(alarm.device, alarm.name): alarm for alarm in open_alarms(tx, devices)}
+    named: dict[str, BitMap] = defaultdict(BitMap)
+    for request in requests:
+        named[request.name].add(request.device)
+    current = {(alarm.device, name): alarm for name in named for alarm in open_alarms(tx, name, named[name])}
     stored = {alarm.id for alarm in current.values()}
-    registered = fleet.devices.types_of(devices, tx)
+    registered = fleet.devices.types_of(BitMap().union(*named.values()), tx)
     new = first = tx.next_id("alarms", 0)
     changes = []
     for request in requests:

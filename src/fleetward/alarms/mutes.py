@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sqlalchemy import delete, select, update
+from sqlalchemy import bindparam, delete, select, update
 
 from fleetward import times
 from fleetward.alarms.routes import require_route
@@ -10,7 +10,10 @@ from fleetward.alarms.tables import mutes, outbox
 from fleetward.alarms.values import Mute, MuteScope, NewMute
 from fleetward.errors import NotFound
 from fleetward.fleet import Fleet
-from fleetward.storage import Storage, Transaction
+from fleetward.storage import Prepared, Storage, Transaction
+
+_STORED = Prepared(select(mutes.c.definition).order_by(mutes.c.id))
+_DELETE = Prepared(delete(mutes).where(mutes.c.id == bindparam("mute")))
 
 
 class Mutes:
@@ -38,9 +41,8 @@ class Mutes:
         return mute
 
     def end(self, tx: Transaction, mute_id: int) -> None:
-        if not list(tx.execute(select(mutes.c.id).where(mutes.c.id == mute_id))):
+        if not self._remove(tx, mute_id):
             raise NotFound(f"there is no mute {mute_id}; it may have ended")
-        self._remove(tx, mute_id)
         # What another mute still covers is held back again when its turn comes.
         tx.execute(update(outbox).where(outbox.c.muted, outbox.c.due > tx.now).values(due=tx.now))
 
@@ -52,9 +54,8 @@ class Mutes:
 
     def _stored(self) -> list[Mute]:
         with self._storage.state.read() as db:
-            rows = db.execute(select(mutes.c.definition).order_by(mutes.c.id))
-            return [Mute.model_validate_json(definition) for (definition,) in rows]
+            return [Mute.model_validate_json(definition) for (definition,) in db.execute(_STORED)]
 
-    def _remove(self, tx: Transaction, mute_id: int) -> None:
-        tx.execute(delete(mutes).where(mutes.c.id == mute_id))
+    def _remove(self, tx: Transaction, mute_id: int) -> bool:
         self._fleet.selections.release(tx, f"mute {mute_id}")
+        return bool(tx.execute(_DELETE, {"mute": mute_id}).rowcount)

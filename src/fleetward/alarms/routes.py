@@ -1,9 +1,9 @@
 """Stores routes, which say where notifications go."""
 
+import json
 import re
-from typing import Any
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import bindparam, delete, func, select
 
 from fleetward.alarms import channel
 from fleetward.alarms.digest import Message
@@ -18,6 +18,13 @@ from fleetward.storage import Prepared, Reader, Storage, Transaction
 ROUTES = Limit("notification_routes", 200, "notification routes")
 
 _DEFINITIONS = Prepared(select(routes.c.definition).order_by(routes.c.name))
+_DUE = select(func.count()).where(outbox.c.route == routes.c.name, outbox.c.due <= bindparam("now"))
+_STATE = [_DUE.scalar_subquery().label("waiting"), *routes.c["sent", "sent_at", "error", "retry_at"]]
+_WITH_STATE = Prepared(select(routes.c.definition, *_STATE).order_by(routes.c.name))
+_THIS = routes.c.name == bindparam("route")
+_SECRET = Prepared(select(routes.c.secret).where(_THIS))
+_DELETE = Prepared(delete(routes).where(_THIS))
+_EMPTY_OUTBOX = Prepared(delete(outbox).where(outbox.c.route == bindparam("route")))
 
 
 def stored_routes(db: Reader) -> list[StoredRoute]:
@@ -39,23 +46,13 @@ class Routes:
         self._fleet = fleet
 
     def all(self) -> list[Route]:
-        waiting = select(func.count()).where(
-            outbox.c.route == routes.c.name, outbox.c.due <= self._storage.clock()
-        )
-        state = [routes.c[name] for name in ("sent", "sent_at", "error", "retry_at")]
-        query = select(routes.c.definition, waiting.scalar_subquery(), *state).order_by(routes.c.name)
         with self._storage.state.read() as db:
-            rows: list[Any] = list(db.execute(query))
             return [
                 Route(
-                    **dict(StoredRoute.model_validate_json(definition)),
-                    waiting=count,
-                    sent=sent,
-                    sent_at=sent_at,
-                    error=error,
-                    retry_at=retry_at,
+                    **json.loads(definition),
+                    **{column.name: each for column, each in zip(_STATE, state, strict=True)},
                 )
-                for definition, count, sent, sent_at, error, retry_at in rows
+                for definition, *state in db.execute(_WITH_STATE, {"now": self._storage.clock()})
             ]
 
     def get(self, name: str) -> Route:
@@ -74,14 +71,14 @@ class Routes:
 
     def delete(self, tx: Transaction, name: str) -> None:
         require_route(tx, name)
-        tx.execute(delete(routes).where(routes.c.name == name))
-        tx.execute(delete(outbox).where(outbox.c.route == name))
+        for statement in _DELETE, _EMPTY_OUTBOX:
+            tx.execute(statement, {"route": name})
         self._fleet.selections.release(tx, f"route {name}")
 
     def send(self, name: str, message: Message) -> None:
         with self._storage.state.read() as db:
             require_route(db, name)
-            ((secret,),) = db.execute(select(routes.c.secret).where(routes.c.name == name))
+            ((secret,),) = db.execute(_SECRET, {"route": name})
         channel.send(self._storage.secrets.decrypt(secret), message)
 
     def test(self, name: str) -> None:
@@ -99,16 +96,16 @@ class Routes:
         rules = {field: getattr(edit, field) for field in RouteRules.model_fields}
         route = StoredRoute(**rules, name=name, service=service, version=version + 1)
         # An edit may be the repair, so what is waiting is tried again at once.
-        values = {"definition": route.model_dump_json(), "failures": 0, "retry_at": None}
-        if edit.url is not None:
-            values["secret"] = self._storage.secrets.encrypt(edit.url)
-        if old:
-            tx.execute(update(routes).where(routes.c.name == name).values(values))
-        else:
+        row = {"name": name, "definition": route.model_dump_json(), "failures": 0, "retry_at": None}
+        if old is None:
             ROUTES.check(len(known) + 1)
-            tx.execute(insert(routes).values(values | {"name": name}))
+        if edit.url is None:
+            ((row["secret"],),) = tx.execute(_SECRET, {"route": name})
+        else:
+            row["secret"] = self._storage.secrets.encrypt(edit.url)
+        tx.upsert(routes, row)
         if not route.enabled:
-            tx.execute(delete(outbox).where(outbox.c.route == name))
+            tx.execute(_EMPTY_OUTBOX, {"route": name})
         if route.devices is None:
             self._fleet.selections.release(tx, f"route {name}")
         else:

@@ -101,7 +101,9 @@ class Search:
             rows = db.execute(select(alarms).where(*conditions).order_by(alarms.c.raised_at, alarms.c.id))
             return [record_of(row) for row in rows if devices is None or row.device in devices]
 
-    def raised_since(self, since: int, names: Collection[str] | None, min_severity: Severity) -> Raised:
+    def raised_since(
+        self, since: int, names: Collection[str] | None = None, min_severity: Severity = Severity.WARNING
+    ) -> Raised:
         query = select(alarms.c.device, alarms.c.raised_at, func.coalesce(alarms.c.cleared_at, 0)).where(
             alarms.c.raised_at >= since, alarms.c.severity.in_(min_severity.and_worse())
         )

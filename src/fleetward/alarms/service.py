@@ -1,7 +1,5 @@
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-
-from pyroaring import BitMap
 
 from fleetward.alarms import ledger, outbox
 from fleetward.alarms.courier import Courier
@@ -9,7 +7,6 @@ from fleetward.alarms.lifecycle import Change, Clear, Raise, Request, Severity, 
 from fleetward.alarms.mutes import Mutes
 from fleetward.alarms.routes import Routes
 from fleetward.alarms.search import Search
-from fleetward.alarms.values import Raised
 from fleetward.fleet import Fleet
 from fleetward.storage import Reader, Service, Storage, Term, Transaction
 
@@ -64,10 +61,8 @@ class Alarms(Service):
     def awaits_recovery(self, db: Reader, raised: Raise) -> bool:
         """Whether this alarm is open, and nothing has raised it again that would go on to clear it."""
         return any(
-            alarm.name == raised.name
-            and alarm.delayed
-            and alarm.raised_at == alarm.last_raised_at == raised.time
-            for alarm in ledger.open_alarms(db, BitMap([raised.device]))
+            alarm.delayed and alarm.raised_at == alarm.last_raised_at == raised.time
+            for alarm in ledger.open_alarms(db, raised.name, [raised.device])
         )
 
     def attend(self, ids: Sequence[int], step: Step, by: str, note: str = "") -> int:
@@ -95,11 +90,6 @@ class Alarms(Service):
     ) -> None:
         """Sends a message that is not an alarm: to the named route, or else to each whose rules admit it."""
         outbox.post(tx, title, body, severity, device, route, tx.now if time is None else time)
-
-    def raised_since(
-        self, since: int, names: Collection[str] | None = None, min_severity: Severity = Severity.WARNING
-    ) -> Raised:
-        return self.search.raised_since(since, names, min_severity)
 
     def _begin(self, term: Term) -> None:
         term.worker("notifications", self._step, 0.5)

@@ -68,7 +68,6 @@ def run(
 
     Alarms, commands and failures go to standard error.
     """
-    import dataclasses
     import json
 
     from fleetward import files, models, times
@@ -92,8 +91,7 @@ def run(
             if (action.device, action.name) not in open_alarms:
                 return
             open_alarms.remove((action.device, action.name))
-        common = {field.name for field in dataclasses.fields(models.Action)}
-        details = {name: value for name, value in vars(action).items() if name not in common}
+        details = action.details
         where = {
             "time": times.format_instant(action.time),
             "device": file_run.names.device_name(action.device),

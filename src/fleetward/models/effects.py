@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol, TypedDict
 
 import numpy as np
+from msgspec import Struct
 from numpy.typing import NDArray
 
 from fleetward.models.block import snake_case
@@ -63,8 +64,7 @@ class Origin(TypedDict):
     evaluated: int
 
 
-@dataclass(frozen=True)
-class Action:
+class Action(Struct, frozen=True):
     model: str
     block: str
     device: int  # the device to act on
@@ -77,8 +77,12 @@ class Action:
         """Such as `raise_alarm`."""
         return snake_case(type(self).__name__)
 
+    @property
+    def details(self) -> dict[str, Any]:
+        """The fields that its kind adds."""
+        return {name: getattr(self, name) for name in self.__struct_fields__[len(Action.__struct_fields__) :]}
 
-@dataclass(frozen=True)
+
 class RaiseAlarm(Action):
     name: str
     severity: str
@@ -87,32 +91,27 @@ class RaiseAlarm(Action):
     always_activate: bool
 
 
-@dataclass(frozen=True)
 class ClearAlarm(Action):
     """Comes whether or not the alarm is open: an instance cannot know what came before it."""
 
     name: str
 
 
-@dataclass(frozen=True)
 class SendCommand(Action):
     name: str
     parameters: dict[str, Any]
     description: str
 
 
-@dataclass(frozen=True)
 class WriteShadow(Action):
     section: str
     patch: dict[str, Any]
 
 
-@dataclass(frozen=True)
 class WriteAttributes(Action):
     patch: dict[str, Any]
 
 
-@dataclass(frozen=True)
 class Notify(Action):
     subject: str
     text: str
@@ -120,7 +119,6 @@ class Notify(Action):
     severity: str
 
 
-@dataclass(frozen=True)
 class Log(Action):
     level: str
     tag: str

@@ -16,6 +16,7 @@ _EFFECT = (Port("effect", ANY, hidden=True), Port("time", FLOAT, hidden=True))
 _TIME = Port("time", FLOAT, "Seconds since 1970; by default, the model's time.", optional=True)
 _PROPERTIES = Port("properties", ANY, "A pulse whose properties are added.", optional=True)
 
+_SEVERITIES = get_args(Severity)
 _YEAR_9999 = 253_370_764_800
 _BAD_TIME = failure("the time is not in seconds between 1970 and the year 9999")
 
@@ -31,13 +32,9 @@ def _plain(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _plain(each) for key, each in value.items()}
     if isinstance(value, float):
-        return (
-            int(value)
-            if value.is_integer() and abs(value) < 2**53
-            else value
-            if math.isfinite(value)
-            else None
-        )
+        if not math.isfinite(value):
+            return None
+        return int(value) if value.is_integer() and abs(value) < 2**53 else value
     return value
 
 
@@ -154,8 +151,8 @@ class RaiseAlarm(_ToDevice):
     @staticmethod
     def step(now: int, inputs: Fields, fresh: Fields, params: Fields, state: Fields, out: Fields) -> int:
         severity = (inputs.severity or params.severity).lower()
-        if severity not in (*get_args(Severity), "cleared"):
-            raise ValueError(f"{severity!r:.40} is not a severity: use {', '.join(get_args(Severity))}")
+        if severity not in _SEVERITIES and severity != "cleared":
+            raise ValueError(f"{severity!r:.40} is not a severity: use {', '.join(_SEVERITIES)}")
         if fresh.create or fresh.clear:
             _date(inputs, out)
             raised = fresh.create and severity != "cleared"

@@ -73,7 +73,7 @@ class Chain:
         """The slots of these distinct devices. One that has none gets one, with its clock at `now`."""
         record = self.record
         if len(devices) and (top := int(devices.max())) >= len(self._slots):
-            self._slots = np.pad(self._slots, (0, top + top // 2 + 1 - len(self._slots)), constant_values=-1)
+            self._slots = np.append(self._slots, np.full(top + top // 2 + 1 - len(self._slots), -1, np.int32))
             record.slots, record.slots_size = self._slots.ctypes.data, len(self._slots)
         new = devices[self._slots[devices] < 0]
         start, end = record.count, record.count + len(new)
@@ -101,8 +101,6 @@ class Chain:
         return joined
 
     def remove(self, model: str, key: str, slots: Slots) -> None:
-        if not len(slots):
-            return
         self.membership(model, key)[slots] = False
         keys = self.models[model].selections
         left = slots[~np.any([self.membership(model, each)[slots] for each in keys], axis=0)]

@@ -1,6 +1,5 @@
 """Gives the driver something to call for a block: compiled code, or a way back into Python."""
 
-import copy
 import ctypes
 import functools
 import inspect
@@ -138,14 +137,13 @@ class _Fields:
 class PythonStep:
     """Calls a step with Python values: None, float, bool, str, and a dict of properties for a pulse.
 
-    Its `params` are one word, which numbers a configured block, and its state is one handle.
+    Its `params` are one handle, of a configured block, and its state is another.
     """
 
     def __init__(self, block: Block, handles: Handles) -> None:
         self._handles = handles
-        self._blocks: list[Block] = []
         self._step = block.implementation().step
-        self._initial = block.state()
+        self._initial = json.dumps(state) if (state := block.state()) else None
         ports = block.ports()
         self._inputs = [
             (index, port.name, port.type)
@@ -161,8 +159,7 @@ class PythonStep:
         self.params = self.params_of(block)
 
     def params_of(self, block: Block) -> NDArray[np.int64]:
-        self._blocks.append(block)
-        return np.array([len(self._blocks) - 1])
+        return np.array([self._handles.add(wires.STATE, block)])
 
     def _call(self, result: Any, exception: int, *arguments: int) -> int:
         result[0] = self._run(*arguments)
@@ -174,7 +171,7 @@ class PythonStep:
             values, news = self._unwired.copy(), self._stale.copy()
             for index, name, wire in self._inputs:
                 values[name], news[name] = self._read(words[index], wire), flags[index]
-            block = self._blocks[self._words.from_address(params)[0]]
+            block = self._handles.value(self._words.from_address(params)[0])
             results: dict[str, Any] = {}
             wake = self._step(
                 now, _Fields(values), _Fields(news), block, _Fields(self._state(state)), _Fields(results)
@@ -196,7 +193,7 @@ class PythonStep:
             return {}
         word = ctypes.c_int64.from_address(address)
         if word.value < wires.STATE:
-            word.value = self._handles.add(wires.STATE, copy.deepcopy(self._initial))
+            word.value = self._handles.add(wires.STATE, json.loads(self._initial))
         return self._handles.value(word.value)
 
     def _read(self, word: int, wire: Wire) -> Any:

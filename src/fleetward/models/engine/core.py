@@ -160,6 +160,11 @@ class Core:
     def advance(self) -> None:
         driver()(self._handle, int(Task.ADVANCE), *_NO_ROWS)
 
+    def due(self) -> int:
+        """No chain has work before this uptime."""
+        driver()(self._handle, int(Task.FIND_DUE), *_NO_ROWS)
+        return int(self.run.due)
+
     def sweep(self) -> None:
         """Forgets text and properties that nothing refers to. The outlet must be empty."""
         if len(self.handles) > self._sweep_at:

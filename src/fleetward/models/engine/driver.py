@@ -34,7 +34,7 @@ from fleetward.models.wires import BOXED, NAN_WORD
 from fleetward.readings import Kind
 from fleetward.times import MINUTE
 
-_FEED, _FEED_SORTED, _POST, _REQUEUE, _ADVANCE = map(int, Task)
+_FEED, _FEED_SORTED, _POST, _REQUEUE, _ADVANCE, _FIND_DUE = map(int, Task)
 _NUMBER, _EVENT = int(Kind.NUMBER), int(Kind.EVENT)
 _NODE_SIZE, _ROUTED_SIZE = NODE.itemsize, ROUTED.itemsize
 #: How many readings or instances ahead memory is asked for.
@@ -318,6 +318,10 @@ def _drive(handle: Any, task: int, device: Any, metric: Any, time: Any, value: A
         while done < len(time):
             done, end = _route(run, done, device, metric, time, value, kind)
             _receive_routed(run, end)
+    elif task == _FIND_DUE:
+        run.due, address = NEVER, run.chains
+        while address:
+            run.due, address = min(run.due, chain_at(address).due), chain_at(address).next
     elif task != _ADVANCE:
         chain = chain_at(wire_at(run.wire).chain)
         for at in range(len(time)):

@@ -17,6 +17,9 @@ from fleetward.models.engine.records import NODE, PARAMETER_FAULT, WIRE, set_apa
 
 Words = NDArray[np.int64]
 
+#: Devices share few values of a parameter, but one that comes from a shadow may change for ever.
+_CONFIGURATIONS_KEPT = 10_000
+
 
 @dataclass(frozen=True)
 class Feed:
@@ -70,6 +73,8 @@ class Graph:
         """The params for a device with these values of the model's parameters, or what is wrong with them."""
         key = place.index, repr([values.get(name) for name in place.node.per_device.values()])
         if key not in self._configured:
+            if len(self._configured) == _CONFIGURATIONS_KEPT:
+                self._configured.clear()
             try:
                 self._configured[key] = self._steps[place.index].params_of(place.block_for(values))
             except ValueError as error:

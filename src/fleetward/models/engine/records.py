@@ -66,7 +66,7 @@ WAITING = _record("time value wire next")
 ROUTED = _record("wire row time value")
 
 RUN = _record(
-    "live arrival uptime delay derived wire chains routes routes_size seen seen_size named is_large "
+    "live arrival uptime due delay derived wire chains routes routes_size seen seen_size named is_large "
     "routed routed_enough pool free "
     "grow_pool emitted capacity grow_effects counts sinks devices evaluated values times"
 )
@@ -82,6 +82,7 @@ class Task(IntEnum):
     POST = 2  # values for `run.wire` from outside the device
     REQUEUE = 3  # values for `run.wire` from a snapshot
     ADVANCE = 4
+    FIND_DUE = 5  # sets `run.due` to the least of the chains'
 
 
 @functools.cache

@@ -116,15 +116,18 @@ class Runner:
         """`key` is one of `Model.selections`."""
         chain, wanted = self._chain(model), _ids(devices)
         present = chain.heads["device"][chain.membership(model, key)]
-        self.change_members(model, key, wanted, present[~np.isin(present, wanted)])
+        self.change_members(model, key, wanted, np.setdiff1d(present, wanted) if len(present) else ())
 
     def change_members(
         self, model: str, key: str, added: Iterable[int] = (), removed: Iterable[int] = ()
     ) -> None:
         """A device's instance starts when it joins the model, and its state goes when it leaves."""
         chain = self._chain(model)
-        chain.remove(model, key, chain.find(_ids(removed)))
-        slots = chain.admit(_ids(added), self.now)
+        if len(removed := _ids(removed)):
+            chain.remove(model, key, chain.find(removed))
+        if not len(added := _ids(added)):
+            return
+        slots = chain.admit(added, self.now)
         self._core.make_room(chain)
         joined = chain.heads["device"][chain.add(model, key, slots[~chain.membership(model, key)[slots]])]
         for feed in chain.graph.feeds:
@@ -211,7 +214,7 @@ class Runner:
 
     def next_due(self) -> int | None:
         """No reading or timer is due before this time, by which it is worth advancing."""
-        due: int = min((chain.record.due for chain in self._core.chains), default=NEVER)
+        due = self._core.due() if self._core.chains else NEVER
         return None if due == NEVER else self.now + max(due - self._run.uptime, 0)
 
     def take(self) -> Effects:
