@@ -41,5 +41,5 @@ class LiveEvidence:
         return self._contacts.connects(start)
 
     def alarms(self, start: int) -> tuple[Devices, Times, Times]:
-        raised = self._alarms.raised_since(start)
+        raised = self._alarms.search.raised_since(start)
         return raised.device, raised.time, raised.cleared
