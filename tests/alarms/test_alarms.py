@@ -20,9 +20,9 @@ def test_repeats_count_up_and_a_raise_after_a_clear_is_a_new_alarm(alarms, apply
         ("escalated", None, ""),
         ("cleared", None, ""),
     ]
-    assert [column.tolist() for column in alarms.raised_since(60)] == [[1], [60], [0]]
-    assert alarms.raised_since(0, ["hot"], Severity.CRITICAL).cleared.tolist() == [50]
-    assert len(alarms.raised_since(0, ["cold"]).device) == 0
+    assert [column.tolist() for column in alarms.search.raised_since(60)] == [[1], [60], [0]]
+    assert sorted(alarms.search.raised_since(0).cleared) == [0, 50]
+    assert len(alarms.search.raised_since(61).device) == 0
 
 
 def test_fleet_queries_see_open_alarms(attend, apply, fleet):

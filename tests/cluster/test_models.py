@@ -22,6 +22,7 @@ from fleetward.storage import Storage
 from tests.alarms.conftest import webhook  # noqa: F401
 from tests.cluster.rig import SECRET_KEY, settle
 from tests.monitoring.rig import START, Rig, block, iso, model, too_hot
+from tests.monitoring.test_late import THAW
 from tests.monitoring.test_links import copy, count_of
 from tests.monitoring.test_restarts import DEVICES, WATCH
 from tests.support import until
@@ -171,6 +172,19 @@ def test_any_node_edits_and_shows_models_and_one_sends_their_notifications(serve
             assert sorted(pool.map(save, (first, second), cycle)) == [False, True]
     with servers.coordinator()[Monitoring].engine.held() as duties:
         assert [duty.pipeline.runners.each for duty in duties if duty.scope == FLEET_WIDE] == [[]]
+
+
+def test_the_coordinator_reports_what_late_readings_show_on_any_nodes_devices(servers):
+    first, second = servers.add(), servers.add()
+    first.run(too_hot("thawed", 0))
+    first.post([{"device": device, "ts": iso(0), "t": -18} for device in DEVICES])
+    first.wait()
+    for _ in range(2):
+        second.post([{"device": device, "ts": iso(at), "t": t} for device in DEVICES for at, t in THAW])
+        second.wait(32)
+        servers.coordinator()[Monitoring].recovery.step()
+        assert first.raised() == [(device, "thawed", -2400, -1200) for device in sorted(DEVICES)]
+    assert all(each["delayed"] for each in second.alarms.list(status=())["items"])
 
 
 def load_history(rig):

@@ -5,7 +5,7 @@ from pytest import approx
 
 from fleetward.errors import Invalid
 from fleetward.models import Exchange, LocalNames, Signal, check_chains, upstream
-from fleetward.models.engine import core
+from fleetward.models.engine import core, graph
 from fleetward.times import SECOND
 from tests.models.support import Bench, at, model, readings
 
@@ -350,3 +350,23 @@ def test_an_output_without_a_time_does_not_get_that_of_another_device():
     bench.runner.feed(readings(bench.names, [(0, "when", 0, 60), (0, "level", 0, 1), (1, "level", 5, 2)]))
     bench.runner.advance(at(9))
     assert bench.runner.take().readings.time.tolist() == [60 * SECOND, at(5)]
+
+
+def test_edits_and_changing_parameters_leave_nothing_behind(monkeypatch):
+    monkeypatch.setattr(core, "_SWEEP_AFTER", 10)
+    monkeypatch.setattr(graph, "_CONFIGURATIONS_KEPT", 5)
+    blocks = """
+    x: {type: measurement, metric: x}
+    log: {type: notify, text: $text, inputs: {send: x}}
+    write: {type: write_measurement, metric: outN, inputs: {value: x}}
+    """
+    parameters = {"text": {"type": "text", "shadow": "reported.text"}}
+    bench = Bench(model(blocks, parameters=parameters), live=False)
+    for second in range(200):
+        if second < 50:
+            bench.runner.load([model(blocks.replace("N", str(second)), parameters=parameters)])
+        bench.runner.set_parameters("test", 0, {"text": str(second)})
+        bench.send((0, "x", second, second)).tick(second)
+    assert [action.text for action in bench.actions] == [str(second) for second in range(200)]
+    assert bench.written == [(0, f"out{min(second, 49)}", second, second) for second in range(200)]
+    assert len(bench.runner._core.handles) < 50 and len(bench.runner._core.outlet._sinks) < 20

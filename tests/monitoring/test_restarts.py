@@ -176,6 +176,18 @@ def test_a_replay_applies_an_edit_when_it_was_made(rig, monkeypatch):
     assert rig.raised() == [("a", "hot", 4, None)]
 
 
+def test_a_replay_does_not_apply_a_later_edit_at_an_earlier_one(rig):
+    rig.run(too_hot(limit=200))
+    rig.checkpoint()
+    rig.run(too_hot(limit=100))
+    rig.send("a", t=90)
+    rig.wait()
+    rig.run(too_hot(limit=80))
+    rig.crash()
+    rig.wait()
+    assert rig.raised() == []
+
+
 def test_a_checkpoint_of_the_first_data_format_carries_over(rig):
     rig.run(count_of("heard", block("measurement", metric="t")))
     rig.send("a", t=1)

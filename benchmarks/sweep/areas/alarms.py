@@ -1,8 +1,12 @@
 """Alarms, notification routes and commands."""
 
+import threading
+from urllib.request import urlopen
+
 from benchmarks.sweep.areas.models import model
 from benchmarks.sweep.cases import scenario
 from benchmarks.sweep.inputs import fields, fleet, new_fleet, rest
+from tests.alarms.conftest import Webhook
 from tests.support import free_port, until
 
 
@@ -37,6 +41,19 @@ def notifications(rig, step, _):
     assert step("list mutes", routes.mutes, reads=1)
     step("unmute", lambda: routes.unmute(mute), writes=1)
     step("delete a route", lambda: routes.delete_route(name), writes=1)
+
+
+@scenario("client")
+def webhooks(rig, step, _):
+    routes, name = rig.client.notifications, rig.name()
+    with Webhook() as hook:
+        threading.Thread(target=hook.serve_forever, args=[0.01], daemon=True).start()
+        routes.save_route(name, hook.url(), enabled=False)
+        address = f"http://127.0.0.1:{hook.server_port}"
+        step("test a route", lambda: routes.test_route(name), plain=lambda: urlopen(address, b"{}").close())
+        assert hook.titles() == ["A test from Fleetward"]
+        hook.shutdown()
+    routes.delete_route(name)
 
 
 @scenario("client", 1, 2_000)

@@ -2,11 +2,12 @@
 
 import json
 import time
+from pathlib import Path
 
 import yaml
 
 from benchmarks.sweep.cases import scenario
-from benchmarks.sweep.inputs import DAY, START, fleet, history
+from benchmarks.sweep.inputs import DAY, START, fleet, history, rest
 from fleetward import times
 from tests.support import until
 
@@ -92,12 +93,45 @@ def backtests(rig, step, n):
     step("list backtests", models.backtests, reads=10)
 
 
+@scenario("client")
+def model_tools(rig, step, _):
+    text, models = (
+        (Path(__file__).parents[3] / "examples/analytics-builder-export.json").read_text(),
+        rig.client.models,
+    )
+    assert step("list the blocks", lambda: rig.api("GET", "blocks"))["blocks"]
+    imported = step(
+        "import from Analytics Builder",
+        lambda: rig.api("POST", "blocks/import", json={"text": text}),
+        plain=lambda: json.loads(text),
+    )
+    assert imported["document"]["blocks"]
+    document = model(rig.name(), history(rig, 10, 1_000)[0])
+    document["blocks"]["tick"] = {"type": "cron_timer", "schedule": "* * * * *"}
+    endless = models.start_backtest(document=document, **YEAR)["id"]
+    until(lambda: models.get_backtest(endless)["status"] == "running")
+    assert (
+        step("cancel a backtest", lambda: models.cancel_backtest(endless), writes=1)["status"] == "canceled"
+    )
+    rest(rig)
+
+
 @scenario("client", 1, 1_000)
 def live_models(rig, step, n):
+    (query, _), models, name = fleet(rig, n), rig.client.models, rig.name()
+    step(
+        "start a model on n devices", lambda: models.save(model(name, query), "production"), writes=1, reads=n
+    )
+    assert step("statistics of a model on n devices", lambda: models.statistics(name))["instances"] == n
+    step("stop a model on n devices", lambda: models.delete(name), writes=1)
+
+
+@scenario("client", 1, 1_000)
+def live_alarms(rig, step, n):
     (query, names), client, name = fleet(rig, n), rig.client, rig.name()
     document = model(name, query)
     document["blocks"]["flow"]["time"] = "arrival"
-    step("start a model on n devices", lambda: client.models.save(document, "production"), writes=1, reads=n)
+    client.models.save(document, "production")
     body = json.dumps([{"device": each, "flow": 99.5} for each in names])
 
     def alarm():
@@ -109,9 +143,7 @@ def live_models(rig, step, n):
     step(
         "n readings raise n alarms, less the reorder delay", alarm, calls=2, writes=2 * n, less=REORDER_DELAY
     )
-    step("statistics of a model on n devices", lambda: client.models.statistics(name))
-    step("stop a model on n devices", lambda: client.models.delete(name), writes=1)
-    assert step("list the blocks", lambda: rig.api("GET", "blocks"))["blocks"]
+    client.models.delete(name)
 
 
 @scenario("client", 1, 5)

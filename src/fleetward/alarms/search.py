@@ -1,7 +1,7 @@
 """Reads alarms: pages, counts and one alarm's history."""
 
 from collections import Counter
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -29,6 +29,11 @@ from fleetward.storage import Prepared, Reader, Storage
 _DEVICES_IN_A_STATEMENT = 10_000
 _OPEN = alarms.c.cleared_at.is_(None)
 _NEWEST_FIRST = (alarms.c.raised_at.desc(), alarms.c.id.desc())
+_RAISED = Prepared(
+    select(alarms.c.device, alarms.c.raised_at, func.coalesce(alarms.c.cleared_at, 0)).where(
+        alarms.c.raised_at >= bindparam("since")
+    )
+)
 _HISTORY = Prepared(
     select(*history.c["time", "step", "severity", "actor", "note"])
     .where(history.c.alarm == bindparam("id"))
@@ -101,15 +106,10 @@ class Search:
             rows = db.execute(select(alarms).where(*conditions).order_by(alarms.c.raised_at, alarms.c.id))
             return [record_of(row) for row in rows if devices is None or row.device in devices]
 
-    def raised_since(
-        self, since: int, names: Collection[str] | None = None, min_severity: Severity = Severity.WARNING
-    ) -> Raised:
-        query = select(alarms.c.device, alarms.c.raised_at, func.coalesce(alarms.c.cleared_at, 0)).where(
-            alarms.c.raised_at >= since, alarms.c.severity.in_(min_severity.and_worse())
-        )
+    def raised_since(self, since: int) -> Raised:
         with self._state.read() as db:
-            rows = db.execute(query if names is None else query.where(alarms.c.name.in_(names)))
-            device, time, cleared = np.array(list(map(tuple, rows)), np.int64).reshape(-1, 3).T
+            rows = db.execute(_RAISED, {"since": since}).fetchall()
+        device, time, cleared = np.array(rows, np.int64).reshape(-1, 3).T
         return Raised(device.astype(np.uint32), time.copy(), cleared.copy())
 
     def _devices(self, wanted: AlarmFilter) -> BitMap | None:
