@@ -52,6 +52,13 @@ def test_the_agent_comes_back_when_the_server_does(device, server):
     assert values(device, "runs")[:runs] == list(range(1, runs + 1))
 
 
+def test_nothing_of_a_long_collection_is_lost(device):
+    device.hook("collect", f"""seq 100 | sed 's/.*/{{"unit": &, "note": "{"x" * 1000}"}}/'""")
+    with device.running():
+        until(lambda: 100 in values(device, "unit"))
+    assert values(device, "unit") == list(range(1, 101))
+
+
 def test_a_full_buffer_drops_its_oldest_lines(tmp_path):
     with closing(Store(tmp_path / "db", 200_000)) as store:
         for batch in range(10):

@@ -182,3 +182,10 @@ def test_a_mistake_is_named(cli, client, document):
         refused = cli("rollout", "create", "r", "--document", document, *options.split())
         assert (refused.code, list(client.rollouts.list())) == (1, [])
         assert message in refused.err
+
+
+def test_a_rollout_that_is_paused_in_a_wave_says_so(cli, client):
+    client.devices.seed("pump", 2)
+    client.rollouts.create("waves", "*", document={}, waves=[{"count": 1}, {}])
+    until(lambda: client.rollouts.get("waves")["wave"]["waiting_for"])
+    assert cli("rollout", "pause", "waves").out.startswith("waves: paused")

@@ -42,7 +42,9 @@ class Hooks:
         variables: Mapping[str, str] | None = None,
         given: bytes = b"",
         timeout: float | None = None,
+        kept: int = KEPT_OUTPUT,
     ) -> Result:
+        """The result holds the last `kept` bytes of its output."""
         environment = {key: value for key, value in os.environ.items() if key != "FLEETWARD_AGENT_TOKEN"}
         timeout = timeout or self._timeout
         # Files, not pipes: a hook may start a daemon that keeps them open.
@@ -66,7 +68,7 @@ class Hooks:
                 return Result(126, "", f"the {name} hook cannot be run: {error}")
             if not self._finishes(process, timeout):
                 return Result(124, "", f"the {name} hook took longer than {timeout:g} s")
-            output, errors = _tail(out.fileno()), _tail(err.fileno())
+            output, errors = _tail(out.fileno(), kept), _tail(err.fileno(), KEPT_OUTPUT)
         last_line = (errors.strip() or output.strip()).rpartition("\n")[2][:300]
         problem = f"the {name} hook ended with status {process.returncode}"
         return Result(process.returncode, output, f"{problem}: {last_line}" if last_line else problem)
@@ -85,6 +87,8 @@ class Hooks:
         return False
 
 
-def _tail(descriptor: int) -> str:
-    start = max(os.fstat(descriptor).st_size - KEPT_OUTPUT, 0)
-    return os.pread(descriptor, KEPT_OUTPUT, start).decode(errors="replace").replace("\0", "")
+def _tail(descriptor: int, most: int) -> str:
+    size = os.fstat(descriptor).st_size
+    return (
+        os.pread(descriptor, min(size, most), max(size - most, 0)).decode(errors="replace").replace("\0", "")
+    )

@@ -46,7 +46,8 @@ class Telemetry:
         while True:
             began = time.monotonic()
             if self._hooks.has("collect"):
-                result = self._hooks.run("collect", timeout=max(self._config.collect_every, 10))
+                timeout = max(self._config.collect_every, 10)
+                result = self._hooks.run("collect", timeout=timeout, kept=self._config.buffer_bytes)
                 if result.status:
                     log.warning("%s", result.problem)
                 else:

@@ -43,7 +43,7 @@ def status(rollout: Json) -> str:
         return f"{text}: {rollout['reason']}"
     if rollout["opens_at"]:
         return f"{text}, opens at {rollout['opens_at']}"
-    if (wave := rollout["wave"]) and wave["waiting_for"]:
+    if text == "running" and (wave := rollout["wave"]) and wave["waiting_for"]:
         return f"wave {wave['index'] + 1} of {len(rollout['waves'])} waits for {wave['waiting_for']}"
     return text
 
