@@ -3,10 +3,14 @@
 import json
 import queue
 from contextlib import contextmanager
+from itertools import product
 
 import pytest
 from awscrt import mqtt
 from awsiot import iotjobs
+
+from fleetward.aws import job_topics
+from fleetward.mqtt.topics import FilterTree
 
 WAIT = 30
 QOS = mqtt.QoS.AT_LEAST_ONCE
@@ -220,3 +224,20 @@ def test_job_events_follow_once_they_are_turned_on(thing, client, iot):
         "job/a/deleted",
     ]
     assert events[0][1]["statusDetails"] == {"code": "7"}
+
+
+def test_every_filter_that_matches_a_notification_counts_as_listening():
+    words = [
+        ["$aws"],
+        ["things", "events"],
+        ["pump"],
+        ["jobs", "shadow"],
+        ["notify", "notify-next", "get"],
+        ["a"],
+    ]
+    stems = {levels[:depth] for levels in product(*([*each, "+"] for each in words)) for depth in range(7)}
+    for topic_filter in {"/".join(stem + end) for stem in stems for end in [(), ("#",)]}:
+        tree, topic = FilterTree(), "$aws/things/pump/jobs/notify"
+        tree.setdefault(topic_filter, True)
+        heard = bool(tree.match(topic) or tree.match(f"{topic}-next"))
+        assert bool(job_topics._LISTENING.fullmatch(topic_filter)) == heard, topic_filter

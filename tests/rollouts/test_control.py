@@ -185,3 +185,17 @@ def test_a_template_fills_what_is_left_out(world):
     )
     plan = world.create(template="careful", timeout="1m").plan
     assert (plan.document, plan.timeout, plan.rate.per_minute) == ({"a": 1}, 60, 5)
+
+
+def test_a_change_that_is_rolled_back_is_forgotten(world):
+    world.seed(2)
+    world.create()
+
+    def pause_and_fail(tx):
+        world.rollouts.control.pause(tx, "r")
+        assert world.rollouts.pending(tx, "d0") == []
+        raise Conflict("on second thoughts")
+
+    with pytest.raises(Conflict, match="second thoughts"):
+        world.do(pause_and_fail)
+    assert world.start("d0").rollout == "r"

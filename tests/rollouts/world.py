@@ -69,7 +69,7 @@ class World:
 
     def create(self, name="r", selection="*", **plan):
         plan = plan if "artifact" in plan or "template" in plan else {"document": REBOOT, **plan}
-        return self.rollouts.create(NewRollout(name=name, selection=selection, **plan))
+        return self.rollouts.create(NewRollout(name=name, selection=selection, **plan))[0]
 
     def progress(self, name="r"):
         return self.rollouts.reports.progress(self.rollouts.get(name))

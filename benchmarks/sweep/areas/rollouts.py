@@ -6,6 +6,7 @@ import random
 
 from benchmarks.sweep.cases import scenario
 from benchmarks.sweep.inputs import fields, fleet, new_fleet
+from fleetward import signatures
 from tests.support import until
 
 
@@ -63,8 +64,13 @@ def gated_rollouts(rig, step, n):
     step("create waves spread over n", lambda: client.rollouts.create(name, query, **plan), reads=n, writes=1)
     step("the gates of n", lambda: client.gates.get(name), reads=1)
     step("the gates' chart of n", lambda: client.gates.series(name, "heat"), reads=n)
+    step("override the gates of n", lambda: client.gates.override(name, "Tried on the bench"), writes=1)
+    assert step("approve a wave of n", lambda: client.rollouts.approve(name), writes=1)["wave"]["index"] == 1
     step("remember a watched metric", lambda: client.gates.remember("pump", ["heat"]), writes=1)
     assert step("list watched metrics", client.gates.watched, reads=1)
+    client.rollouts.delete(name, force=True)
+    client.rollouts.create(name, query, document={"a": 1}, waves=waves)
+    assert step("advance a wave of n", lambda: client.rollouts.advance(name), writes=1)["wave"]["index"] == 1
     client.rollouts.delete(name, force=True)
 
 
@@ -80,7 +86,7 @@ def many_rollouts(rig, step, n):
     released(rig, names[-1], 1)
     assert len(step("list n rollouts", lambda: list(rollouts.list()), reads=n)) == n
     assert step("a device asks, with n waiting", lambda: rollouts.next_update(device), reads=n, writes=1)
-    step("add a device beside n rollouts", lambda: rig.client.devices.add(rig.name()), writes=1)
+    step("add a device beside n rollouts", lambda: rig.client.devices.add(rig.name()), reads=n, writes=1)
     for name in names:
         rollouts.delete(name, force=True)
 
@@ -118,7 +124,16 @@ def artifacts(rig, step, n):
     assert step("list artifacts", artifacts.list, reads=1) and step(
         "list signing keys", artifacts.signing_keys
     )
-    step("delete an artifact", lambda: artifacts.delete(digest), writes=1)
+    keep()
+    step("delete an artifact", lambda: artifacts.delete(digest), writes=1, plain=copy.unlink)
+
+
+@scenario("client")
+def signing_keys(rig, step, _):
+    artifacts, name = rig.client.artifacts, rig.name()
+    pem = signatures.public_pem(signatures.generate().public_key())
+    step("trust a signing key", lambda: artifacts.trust(name, pem), writes=1)
+    step("distrust a signing key", lambda: artifacts.distrust(name), writes=1)
 
 
 @scenario("hawkbit", 1, 100)

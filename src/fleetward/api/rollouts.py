@@ -34,7 +34,7 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
 
     @routes.post("/rollouts", status_code=201)
     def create_rollout(new: NewRollout, principal: Operator) -> Outcome:
-        rollout, warnings = rollouts.create_with_warnings(new, principal.name)
+        rollout, warnings = rollouts.create(new, principal.name)
         return Outcome(**dict(reports.progress(rollout)), warnings=warnings)
 
     @routes.post("/rollouts/preview")

@@ -6,6 +6,7 @@ Without TLS, no byte of a download then passes through Python or through the eve
 import asyncio
 import os
 import socket
+import sys
 import threading
 import weakref
 from functools import cache, partial
@@ -15,6 +16,8 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 #: The key of a request's scope under which `send_file(file, span)` is, if the connection allows it.
 SEND_FILE = "fleetward.send_file"
+#: Sending can fill a core, for which ingest would then queue. Any nicer, and it might stall with the GIL.
+NICENESS = 10
 
 
 class SendfileProtocol(HttpToolsProtocol):
@@ -53,5 +56,7 @@ async def _pump(connection: socket.socket, file: BinaryIO, span: range) -> int:
 def _sender() -> asyncio.AbstractEventLoop:
     """A loop of its own, since a file that is not in memory blocks whoever sends it."""
     loop = asyncio.SelectorEventLoop()
+    if sys.platform == "linux":  # elsewhere, all threads have one priority
+        loop.call_soon(os.nice, NICENESS)
     threading.Thread(target=loop.run_forever, name="downloads", daemon=True).start()
     return loop

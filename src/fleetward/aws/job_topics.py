@@ -23,7 +23,7 @@ WRITING_AT_ONCE = 32
 
 #: Every filter that matches notifications, and the thing that it names.
 _LISTENING = re.compile(
-    r"\$aws/(?:#|(?:things|\+)/(?:#|([^/]+)/(?:#|(?:jobs|\+)/(?:#|(?:\+|notify|notify-next)(?:/#)?))))"
+    r"\$aws/(?:#|(?:things|\+)/(?:#|([^/]+)/(?:#|(?:jobs|\+)/(?:#|\+|notify|notify-next))))"
 )
 
 

@@ -102,7 +102,7 @@ class Jobs:
             | compact({"targets": targets, "jobTemplateArn": job_template_arn, "roleArn": role}),
             **fields,
         )
-        rollout = self._rollouts.create(new, caller.principal.name, allow_empty=True)
+        rollout, _ = self._rollouts.create(new, caller.principal.name, allow_empty=True)
         if tags:
             self._state.run(lambda tx: self._tags.add(tx, "job", job_id, tags))
         return _identity(rollout)

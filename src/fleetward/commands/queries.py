@@ -1,6 +1,6 @@
 """The statements on commands and their deliveries."""
 
-from sqlalchemy import Text, bindparam, case, delete, exists, func, insert, select, update
+from sqlalchemy import BigInteger, Text, bindparam, case, delete, exists, func, insert, select, update
 
 from fleetward.commands.tables import commands, deliveries
 from fleetward.fleet import Lookup
@@ -8,7 +8,7 @@ from fleetward.storage import Prepared
 
 UNANSWERED = ("pending", "sent")
 
-_NOW = bindparam("now")
+_NOW = bindparam("now", type_=BigInteger)
 _LIVE = commands.c.expires_at > _NOW
 _PENDING, _SENT = (deliveries.c.status == status for status in UNANSWERED)
 _STATUS = case(((_PENDING | _SENT) & ~_LIVE, "expired"), else_=deliveries.c.status)

@@ -49,7 +49,7 @@ class Commands(Service):
         self._listeners: list[Callable[[AbstractBitMap], None]] = []
         self._addressed = storage.channel("commands", self._tell_listeners)
         self._hooks: list[tuple[Hook, Callable[[str], object]]] = []
-        fleet.on_delete(lambda tx, ids, _: queries.FORGET_DEVICES.run(tx, ids))
+        fleet.on_delete(_forget_devices)
 
     def start(self) -> None:
         self._storage.worker("old-commands", self.delete_old, 600)
@@ -194,6 +194,10 @@ class Commands(Service):
             if name := self._fleet.names.name_of(fields["device_id"]):
                 found.append(Delivery(**fields, device=name))
         return found
+
+
+def _forget_devices(tx: Transaction, ids: AbstractBitMap, _names: list[str]) -> None:
+    queries.FORGET_DEVICES.run(tx, ids)
 
 
 def _command(row: Any, counts: dict[CommandStatus, int]) -> Command:

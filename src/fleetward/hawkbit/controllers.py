@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from pyroaring import AbstractBitMap
 from sqlalchemy import Text, bindparam, cast, delete, insert, select, update
 
 from fleetward.errors import FleetwardError, NotFound
@@ -38,7 +39,7 @@ class Poll:
 class Controllers:
     def __init__(self, fleet: Fleet, rollouts: Rollouts) -> None:
         self._fleet, self._rollouts = fleet, rollouts
-        fleet.on_delete(lambda tx, ids, _: _FORGET.run(tx, ids))
+        fleet.on_delete(_forget)
 
     def poll(self, tx: Transaction, device: str, may_register: bool) -> Poll:
         id = self._id(tx, device, may_register)
@@ -69,12 +70,10 @@ class Controllers:
             raise Gone(f"action {action} has ended: {execution.status}")
         return execution
 
-    def download(self, tx: Transaction, device: str, action: int) -> Execution:
+    def download(self, tx: Transaction, execution: Execution) -> None:
         """Some clients report nothing until the end, so fetching the file is a start."""
-        execution = self.deployment(tx, device, action)
         if execution.status == Status.QUEUED:
             self._report(tx, execution, Status.IN_PROGRESS, step="download")
-        return execution
 
     def feedback(self, tx: Transaction, device: str, action: int, state: State) -> None:
         execution = self.deployment(tx, device, action)
@@ -152,3 +151,7 @@ def _note(tx: Transaction, id: int, **values: Any) -> None:
         if not _SET[name].run(tx, [id], **{name: value}):
             first = {"device_id": id, "working_on": None, "wants_attributes": True, "attributes": "[]"}
             tx.execute(_ADD, first | {name: value})
+
+
+def _forget(tx: Transaction, ids: AbstractBitMap, _names: list[str]) -> None:
+    _FORGET.run(tx, ids)

@@ -15,9 +15,9 @@ from fleetward.hawkbit import messages
 from fleetward.hawkbit.controllers import Controllers
 from fleetward.limits import Limit
 from fleetward.rollouts import Rollouts
-from fleetward.rollouts.artifacts import Artifacts
+from fleetward.rollouts.artifacts import Artifact, Artifacts
 from fleetward.settings import Settings
-from fleetward.storage import Storage
+from fleetward.storage import Storage, Transaction
 
 BODY_SIZE = Limit("hawkbit_body_size", 2**20, "bytes in a hawkBit device's request")
 _ROOT = "/{tenant}/controller/v1/{device}"
@@ -121,16 +121,21 @@ def router(
             await _authenticate(request, device)
         elif claim.device != fleet.names.id_of(device):
             raise Forbidden("this download link is for another device")
-        execution = await write(lambda tx: controllers.deployment(tx, device, action))
-        artifact = artifacts.get(str(execution.artifact))
-        if claim and claim.rollout != execution.rollout:
-            raise Forbidden("this download link is for another update")
-        if filename == f"{artifact.filename}.MD5SUM":
-            return PlainTextResponse(f"{artifact.md5}  {artifact.filename}\n")
+
+        def fetch(tx: Transaction) -> Artifact:
+            execution = controllers.deployment(tx, device, action)
+            artifact = artifacts.get(str(execution.artifact))
+            if claim and claim.rollout != execution.rollout:
+                raise Forbidden("this download link is for another update")
+            if filename not in (artifact.filename, f"{artifact.filename}.MD5SUM"):
+                raise NotFound(f"action {action} has no file {filename!r}")
+            if filename == artifact.filename and request.method == "GET":
+                controllers.download(tx, execution)
+            return artifact
+
+        artifact = await write(fetch)
         if filename != artifact.filename:
-            raise NotFound(f"action {action} has no file {filename!r}")
-        if request.method == "GET":
-            await write(lambda tx: controllers.download(tx, device, action))
+            return PlainTextResponse(f"{artifact.md5}  {artifact.filename}\n")
         return FileTransfer(request, artifacts, artifact)
 
     return routes

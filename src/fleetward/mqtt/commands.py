@@ -6,7 +6,6 @@ it stays pending, so neither a lost message nor a dead node loses it.
 
 import re
 import threading
-from collections.abc import Iterable
 from functools import partial
 
 from pydantic import ValidationError
@@ -26,40 +25,32 @@ _RETRY_SECONDS = 1
 
 class CommandTopics:
     def __init__(self, gateway: Gateway, commands: Commands, fleet: Fleet, storage: Storage) -> None:
-        self._gateway, self._commands, self._names, self._state = (
-            gateway,
-            commands,
-            fleet.names,
-            storage.state,
-        )
+        self._gateway, self._commands = gateway, commands
+        self._names, self._state = fleet.names, storage.state
         self._due, self._lock = BitMap(), threading.Lock()
         self._worker = storage.local_worker("command-hand-over", self._hand_over, _RETRY_SECONDS)
         commands.on_pending(self._offer)
-        commands.on_change(self._show_watchers)
+        commands.on_change(self._show_watchers, lambda _: gateway.has_subscriber(_topic(_NOBODY)))
         gateway.on_subscribe(self._catch_up)
         gateway.on_resume(self._catch_up)
         gateway.protect(_topic("+"))
         gateway.route(f"{_topic('+')}/+/status", self._receive)
 
-    def _offer(self, devices: AbstractBitMap) -> None:
-        named = zip(devices, self._names.names_of(devices), strict=True)
-        self._add_due(device for device, name in named if name and self._listens(name, here=True))
-
     def _catch_up(self, _peer: Peer, filters: list[str]) -> None:
-        self._add_due(
-            self._names.set_of([found[1] for found in map(_OWN_FILTER.fullmatch, filters) if found])
-        )
+        self._offer(self._names.set_of([found[1] for found in map(_OWN_FILTER.fullmatch, filters) if found]))
 
-    def _add_due(self, devices: Iterable[int]) -> None:
-        if added := BitMap(devices):
+    def _offer(self, devices: AbstractBitMap) -> None:
+        if devices:
             with self._lock:
-                self._due |= added
+                self._due |= devices
             self._worker.wake()
 
     def _hand_over(self) -> bool:
         with self._lock:
-            part = self._due[:DEVICES_IN_A_COMMIT]
-            self._due -= part
+            due = self._due[:DEVICES_IN_A_COMMIT]
+            self._due -= due
+        named = zip(due, self._names.names_of(due), strict=True)
+        part = BitMap(device for device, name in named if name and self._listens(name, here=True))
 
         def claim(tx: Transaction) -> None:
             tx.on_commit(partial(self._publish, self._commands.claim(tx, part)))
@@ -75,9 +66,8 @@ class CommandTopics:
 
     def _show_watchers(self, tx: Transaction, changed: list[Delivery]) -> None:
         """They see at once a command that no device takes, and it stays pending."""
-        if self._gateway.has_subscriber(_topic(_NOBODY)):
-            pending = [each for each in changed if each.status == CommandStatus.PENDING]
-            tx.on_commit(partial(self._publish, [each for each in pending if not self._listens(each.device)]))
+        pending = [each for each in changed if each.status == CommandStatus.PENDING]
+        tx.on_commit(partial(self._publish, [each for each in pending if not self._listens(each.device)]))
 
     def _listens(self, device: str, here: bool = False) -> bool:
         count = self._gateway.count_filters(_topic(device), here)

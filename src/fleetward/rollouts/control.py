@@ -179,6 +179,8 @@ class Control:
             self._executions.requeue(tx, rollout, rows)
         else:
             self._executions.send_back(tx, rollout, rows)
+            if not rollout.rationed:
+                self._dispatcher.release(tx, rollout, [row.device_id for row in rows])
         self._dispatcher.refill(tx, rollout)
         self._catalog.note(tx, rollout, f"Retrying {len(rows):,} devices", actor)
 

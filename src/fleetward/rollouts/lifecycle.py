@@ -42,7 +42,7 @@ class Lifecycle:
         notices: Notices,
     ) -> None:
         self.listeners: list[Callable[[Rollout], None]] = []
-        self.deletion_hooks: list[Callable[[Transaction, Rollout], None]] = []
+        self.deletion_hooks: list[Callable[[Transaction, Rollout], object]] = []
         self.wake: Callable[[], object] = lambda: None
         self._fleet = fleet
         self._artifacts = artifacts

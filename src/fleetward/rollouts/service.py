@@ -80,13 +80,10 @@ class Rollouts(Service):
             self._notices.wake = self._storage.local_worker("rollout-notices", self._notices.relay, 3600).wake
         self._lifecycle.wake = self._storage.worker("rollouts", self.upkeep.step, UPKEEP_INTERVAL).wake
 
-    def create(self, new: NewRollout, actor: str = "", allow_empty: bool = False) -> Rollout:
-        return self.create_with_warnings(new, actor, allow_empty)[0]
-
-    def create_with_warnings(
+    def create(
         self, new: NewRollout, actor: str = "", allow_empty: bool = False
     ) -> tuple[Rollout, list[str]]:
-        """The first devices are queued by the time that it returns."""
+        """Also gives what its maker should be warned of. The first devices are queued by then."""
         rollout, warnings = self._creation.create(new, actor, allow_empty)
         return self.nudge(rollout), warnings
 

@@ -11,6 +11,7 @@ from fleetward.fleet import Fleet, NewDevice, Selection
 from fleetward.readings import Readings
 from fleetward.rollouts import Report, Rollouts, Status
 from fleetward.rollouts.gates import Gates
+from fleetward.rollouts.gates.sources import LiveEvidence
 from fleetward.storage import Origin, Storage
 from fleetward.telemetry import Telemetry
 from fleetward.times import HOUR, MINUTE
@@ -229,3 +230,15 @@ def test_devices_whose_nodes_keep_dying_are_not_blamed_for_it(pumps, server):
         pumps.live(STEP, "fine")
     pumps.live(HOUR, "fine")
     assert server[Rollouts].get("fine").wave.index == 1
+
+
+def test_text_among_a_metrics_numbers_does_not_lower_its_mean(server, clock):
+    start = clock.now - MINUTE
+    rows = [
+        {"device": "pump", "ts": start // 1000 + n, "heat": heat} for n, heat in enumerate([60, "off", 62])
+    ]
+    with server.http() as http:
+        http.post("/api/v1/telemetry", json=rows).raise_for_status()
+    devices = np.array(server[Fleet].names.ids_of(["pump"]), np.uint32)
+    grid = LiveEvidence(server[Telemetry], server[Alarms], None).grid("heat", devices, start, MINUTE, 1)
+    assert (grid.sum / grid.count).tolist() == [[61]]

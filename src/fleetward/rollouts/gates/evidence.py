@@ -18,6 +18,7 @@ Mask = NDArray[np.bool_]
 class Grid:
     """One metric's aggregates: a row for each device, a column for each bucket. Empty cells hold anything."""
 
+    #: Of the readings that are numbers.
     count: NDArray[np.int64]
     sum: Floats
     min: Floats

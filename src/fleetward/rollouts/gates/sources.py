@@ -22,9 +22,9 @@ class LiveEvidence:
             id_set(devices),
             self._telemetry.metrics.matching(metric),
             start + every * np.arange(buckets + 1),
-            ["count", "sum", "min", "max"],
+            ["sum", "min", "max"],
         )
-        return Grid(found["count"].astype(np.int64), found["sum"], found["min"], found["max"])
+        return Grid(found["numbers"].astype(np.int64), found["sum"], found["min"], found["max"])
 
     def heard(self, devices: Devices, start: int, every: int, buckets: int) -> Mask:
         edges = start + every * np.arange(buckets + 1)
