@@ -90,6 +90,8 @@ def mqtt_readings(rig, step, n):
     }
     with rig.device(rig.name()) as device:
         for shape, messages in shapes.items():
+            if "new" not in shape:  # saving a mapping made every topic new
+                device.prepare(list(dict(messages).items()))()
             step(f"publish n {shape}", device.prepare(messages), writes=n if "new" in shape else 1)
     assert _count(rig, metric, query=query) == n
     rig.client.mappings.delete(root)

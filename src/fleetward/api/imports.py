@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from itertools import islice
 from typing import Annotated, Literal
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from fastapi import APIRouter, Form, UploadFile
@@ -107,10 +108,10 @@ def router(telemetry: Telemetry) -> APIRouter:
 
 def _sample(batch: pa.RecordBatch) -> Iterator[SampleReading]:
     """The earliest readings, which in a wide file shows each metric."""
-    time = batch["time"].cast(pa.int64())
-    for row in pc.sort_indices(time)[:_READINGS_SHOWN].to_pylist():
-        (cells,) = batch.slice(row, 1).to_pylist()
+    time = batch["time"].cast(pa.int64()).to_numpy()
+    last = min(_READINGS_SHOWN, len(time)) - 1
+    rows = np.flatnonzero(time <= np.partition(time, last)[last])
+    rows = rows[time[rows].argsort(kind="stable")[:_READINGS_SHOWN]]
+    for cells, at in zip(batch.drop_columns("time").take(rows).to_pylist(), time[rows].tolist(), strict=True):
         value = next(cells[kind] for kind in ("value", "flag", "text", "integer") if cells[kind] is not None)
-        yield SampleReading(
-            device=cells["device"], metric=cells["metric"], time=time[row].as_py(), value=value
-        )
+        yield SampleReading(device=cells["device"], metric=cells["metric"], time=at, value=value)

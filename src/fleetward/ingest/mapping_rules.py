@@ -14,6 +14,7 @@ from fleetward.values import Value
 SENDER = "{sender}"
 
 _SLOT = re.compile(r"\{([A-Za-z_]\w*)\}", re.ASCII)
+_OTHER_BRACE = re.compile(_SLOT.pattern + "|[{}]", re.ASCII)
 _NATIVE = re.compile(r"devices/([^/]*)/(telemetry|events)")
 _BASIC_INGEST = re.compile(r"\$aws/rules/[^/]+(?:/(.*))?", re.DOTALL)
 
@@ -94,6 +95,9 @@ class _Compiled:
                 raise Invalid(
                     f"{template!r} uses {{{unknown[0]}}}, which the topic {rule.topic!r} does not have"
                 )
+        self.device, self.metric = (
+            each and _OTHER_BRACE.sub(_doubled, each) for each in (self.device, self.metric)
+        )
         self.owned = [_compile(pattern) for pattern in rule.device_topics]
         if any("device" not in pattern.groupindex for pattern in self.owned):
             raise Invalid("each of device_topics must have {device} in it")
@@ -108,13 +112,16 @@ class _Compiled:
     def source(self, topic: str) -> Source | None:
         if not (found := self.pattern.fullmatch(topic)):
             return None
-        layout = self.layout._replace(metric=_filled(self.metric, found)) if self.metric else self.layout
-        device = self.device
-        return Source(layout, _filled(device, found) if device and device != SENDER else device)
+        device, metric = self.device, self.metric
+        return Source(
+            self.layout._replace(metric=metric.format_map(found)) if metric else self.layout,
+            device.format_map(found) if device and device != SENDER else device,
+        )
 
 
-def _filled(template: str, found: re.Match[str]) -> str:
-    return _SLOT.sub(lambda slot: found[slot[1]], template)
+def _doubled(brace: re.Match[str]) -> str:
+    """So that `format_map` fills in the slots, and leaves any other brace as it is."""
+    return brace[0] if brace[1] else 2 * brace[0]
 
 
 class Sources:

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
@@ -23,6 +22,7 @@ Piece: TypeAlias = bytes | pa.RecordBatch
 _TIME = pa.timestamp("us", "UTC")
 _VALUES = {"value": pa.float64(), "flag": pa.bool_(), "text": pa.string(), "integer": pa.string()}
 _ROWS_IN_A_BATCH = 1 << 17
+_BYTES_WORTH_WRITING = 2 << 20
 
 
 def schema_of(question: Question) -> pa.Schema:
@@ -41,7 +41,7 @@ def pieces(found: Iterable[Points], schema: pa.Schema, format: Format) -> Iterat
     if format != "csv":
         return batches
     header = len(b"".join(_csv([], schema)))
-    return (b"".join(_csv([batch], schema))[header:] for batch in batches)
+    return (b"".join(_csv([batch], schema))[header:] for batch in _gathered(batches))
 
 
 def file(pieces: Iterable[Piece], schema: pa.Schema, format: Format) -> Iterator[bytes]:
@@ -71,12 +71,25 @@ def _batches(found: Iterable[Points], schema: pa.Schema) -> Iterator[pa.RecordBa
                 arrays += _values(columns)
             else:
                 arrays += [pa.array(columns[name], from_pandas=True) for name in after_time]
-            yield pa.record_batch(arrays, names=schema.names).cast(schema)
+            yield pa.record_batch(arrays, schema=schema)
+
+
+def _gathered(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Joins small ones. There is one for each metric, and writing one has a cost of its own."""
+    waiting, size = [], 0
+    for batch in batches:
+        waiting.append(batch)
+        if (size := size + batch.get_total_buffer_size()) >= _BYTES_WORTH_WRITING:
+            yield pa.concat_batches(waiting) if waiting[1:] else batch
+            waiting, size = [], 0
+    if waiting:
+        yield pa.concat_batches(waiting)
 
 
 def _values(columns: dict[str, Any]) -> list[pa.Array]:
     value = columns["value"]
-    kind = columns.get("kind", np.zeros(len(value), np.uint8))
+    if (kind := columns.get("kind")) is None:
+        return [pa.array(value), *(pa.nulls(len(value), each) for each in list(_VALUES.values())[1:])]
     text = columns.get("text", pa.nulls(len(value), pa.string()))
     return [
         pa.array(value, mask=kind != Kind.NUMBER),
@@ -122,7 +135,7 @@ def _binary(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: Format
             column_encoding={"time": "DELTA_BINARY_PACKED"},
         )
     with writer:
-        for batch in batches:
+        for batch in _gathered(batches):
             writer.write_batch(batch)
             yield pipe.drain()
     yield pipe.drain()

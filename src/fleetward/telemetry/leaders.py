@@ -17,7 +17,7 @@ _CALLS_AT_ONCE = 8 * PARTITIONS
 _SECONDS_FOR_A_HAND_OVER = 20
 #: Once a partition has taken so long, other threads work through the rest from the far end. On less work,
 #: they would lose more in passing the GIL back and forth than they gain.
-SECONDS_WORTH_HELP = 0.004
+SECONDS_WORTH_HELP = 0.008
 
 
 class Led(NamedTuple):

@@ -18,8 +18,8 @@ from fleetward.telemetry.runs import sort as sort_readings
 #: A load is checked and stored this many rows at a time.
 ROWS_IN_A_COMMIT = 7_000_000
 
-# Fewer rows go through the log, which costs one sync and leaves no small files.
-ROWS_WORTH_SEGMENTS = 100_000
+# Fewer rows go through the log. Writing them twice costs less than two small files for each partition.
+ROWS_WORTH_SEGMENTS = 400_000
 
 _ROWS_THAT_A_RUN_COSTS = 100
 

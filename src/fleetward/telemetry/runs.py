@@ -173,9 +173,13 @@ def _gather(parts: Sequence[Part], targets: Sequence[Ints], name: str, total: in
     if name == "text":
         index, texts, base = np.full(total, -1), [], 0
         for part, places in holders:
-            texts.append(part.columns[name])
-            _copy_ranges(np.arange(base, base + len(texts[-1])), part.begin, part.end, index, places)
-            base += len(texts[-1])
+            sizes, own = part.end - part.begin, np.arange(len(part))
+            starts, text = sizes.cumsum() - sizes, part.columns[name]
+            texts.append(
+                text if isinstance(part, Run) else text.take(own + np.repeat(part.begin - starts, sizes))
+            )
+            _copy_ranges(own + base, starts, starts + sizes, index, places)
+            base += len(own)
         return pa.concat_arrays(texts).take(pa.array(index, mask=index < 0))
     column = (np.empty if len(holders) == len(parts) else np.zeros)(total, holders[0][0].columns[name].dtype)
     for part, places in holders:
