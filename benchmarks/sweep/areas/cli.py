@@ -129,13 +129,13 @@ def telemetry_commands(rig, step, _):
 def model_commands(rig, step, _):
     (query, [device], _), run, name = history(rig, 1, 1), Commands(rig, step), rig.name()
     file = rig.file(".yaml", yaml.dump(model(name, query)))
-    rig.client.models.save(file, "test")  # compiles the blocks, once for each install
+    rig.client.models.save(model(name, query, limit=70), "test")  # compiles the blocks, once for each install
     with Webhook() as hook:
         threading.Thread(target=hook.serve_forever, args=[0.01], daemon=True).start()
         run.each(f"""
             model check {file} => no faults; model import examples/analytics-builder-export.json => blocks
             model save {file} --note Later; model instantiate {name}b {name}; model show {name} => high0
-            model versions {name} => NOTE; model revert {name} 1; model mode {name} production => production
+            model versions {name} => Later; model revert {name} 1; model mode {name} production => production
             model list => {name}; model probe {name} {device} => high0; model failures {name}
             model outputs {name}; model backtest {name} --from 1d => readings; model delete {name}b --yes
             alarms raise {device} leak; alarms list => leak; alarms show 1 => leak
@@ -157,6 +157,7 @@ def rollout_commands(rig, step, _):
     (query, names), run, name = new_fleet(rig, 3), Commands(rig, step), rig.name()
     rollouts, key, job = rig.client.rollouts, rig.file(".key"), rig.file(".json", "{}")
     public, old = rig.file(".pem", run("artifacts keygen", key)), rig.file(".bin", "old")
+    _, [late] = new_fleet(rig, 1)
     rollouts.save_template(name, document={})
     rig.client.gates.remember("pump", ["heat"])
     run.each(f"""
@@ -177,7 +178,8 @@ def rollout_commands(rig, step, _):
     run.each(f"""
         rollout failures {name} => failed; rollout pause {name} => paused
         rollout show {name} => paused; rollout list => {name}; rollout change {name} --rate 500
-        rollout resume {name}; rollout retry {name}; rollout include {name} late; rollout exclude {name} late
+        rollout resume {name}; rollout retry {name}; rollout include {name} {late}
+        rollout exclude {name} {late}
         rollout history {name} => Paused; rollout cancel {name} => canceled; rollout delete {name}
     """)
     rollouts.create(name, query, artifact=artifact(rig)["sha256"], waves=[{"count": 1, "soak": "1h"}, {}])

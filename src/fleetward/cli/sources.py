@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from fleetward.cli.terminal import AsJson, connect, print_record, print_table, progress_bar, say, warn
+from fleetward.cli.terminal import (
+    AsJson,
+    connect,
+    counted,
+    print_record,
+    print_table,
+    progress_bar,
+    say,
+    warn,
+)
 from fleetward.errors import Unavailable
 
 if TYPE_CHECKING:
@@ -116,4 +125,4 @@ def _wait(client: "Client", name: str) -> None:
     skipped = (
         f", and skipped {source['skipped']:,} without a usable device or time" if source["skipped"] else ""
     )
-    say(f"Read {source['rows']:,} rows{skipped}. New rows follow as they come.")
+    say(f"Read {counted(source['rows'], 'row')}{skipped}. New rows follow as they come.")

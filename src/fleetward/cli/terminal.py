@@ -99,7 +99,7 @@ def print_record(record: Mapping[str, Any], as_json: bool = False) -> None:
         return
     width = max(map(len, record), default=0)
     for name, value in record.items():
-        if value not in (None, [], {}):
+        if value not in (None, "", [], {}):
             say(f"{name.replace('_', ' '):{width}}  {plain(value)}")
 
 
