@@ -1,4 +1,7 @@
-"""The decisions at the end of a wave, by gates and by people: pass, hold, halt or roll back."""
+"""The decisions at the end of a wave, by gates and by people: pass, hold, halt or roll back.
+
+What gates decide wakes the upkeep. What people decide is followed by a nudge.
+"""
 
 from itertools import count
 
@@ -47,6 +50,7 @@ class Checkpoints:
         self._lifecycle.set_wave(
             tx, rollout, wave.model_copy(update={"phase": phase, "waiting_for": None}), actor
         )
+        tx.on_commit(self._lifecycle.wake)
         return True
 
     def hold(self, tx: Transaction, name: str, reason: str | None) -> None:

@@ -119,7 +119,6 @@ class Lifecycle:
             )
             if rollout.in_early_wave:
                 wave = WaveState(index=wave.index + 1, size=0, opened_at=tx.now)
-        tx.on_commit(self.wake)
         return self._catalog.save(tx, rollout, wave=wave)
 
     def _sweep(self, tx: Transaction, rollout: Rollout, after: int, flipped: bool) -> None:

@@ -89,7 +89,8 @@ class Upkeep:
             roster = Roster(targets, REACHED.all(db, rollout.id))
         busy = self._drop_leavers(rollout, roster)
         self._let_offers_lapse(rollout, roster, now)
-        rollout = self._move_wave(rollout, roster, now)
+        wave, rollout = rollout.wave_index, self._move_wave(rollout, roster, now)
+        busy |= rollout.wave_index != wave
         if roster.waiting:
             busy |= self._release(rollout, roster, most_slices)
         if self._looks_done(rollout, roster, now):
