@@ -69,7 +69,8 @@ def test_events_are_stored_whole(server, http):
     assert http.post("/api/v1/events", json=event).json() == {"readings": 1}
     telemetry = server[Telemetry]
     metric = telemetry.metrics.id_of("door_opened", is_event=True)
-    [found] = telemetry.scan(server[Fleet].names.all(), [metric], 0, times.now())
+    [excerpt] = telemetry.excerpts(server[Fleet].names.all(), [metric], 0, times.now())
+    [found] = excerpt.scan()
     assert json.loads(found.text[0].as_py()) == event
 
 

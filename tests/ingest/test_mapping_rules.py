@@ -137,3 +137,9 @@ def test_the_most_specific_pattern_wins_and_wildcards_leave_the_servers_topics_a
 def test_a_senseless_rule_is_refused(rule, cause):
     with pytest.raises(ValueError, match=cause):
         MappingRule(**rule)
+
+
+def test_braces_that_are_no_slot_stay_in_a_name():
+    rule = {"topic": "a/{site}/{room}", "device": "{{site}}{0}", "metric": "heat{room={room}}{site.x}"}
+    source = Sources([("m", MappingRule(**rule))]).find("a/{room}/7")
+    assert (source.device, source.layout.metric) == ("{{room}}{0}", "heat{room=7}{site.x}")

@@ -58,6 +58,9 @@ class Store:
         question = reader.resolve(SeriesQuery(**{"metric": "m1", "device": "d1"} | options))
         return plain_answer(question, reader.answer(question))["series"]
 
+    def scan(self, *which):
+        return [batch for excerpt in self.telemetry.excerpts(*which) for batch in excerpt.scan()]
+
     def usage(self):
         return {tier.tier: tier for tier in self.telemetry.usage().tiers}
 

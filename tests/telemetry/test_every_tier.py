@@ -107,7 +107,7 @@ def compare(store, twin, rng, hot):
 
 def compare_readings(store, twin):
     scanned = Twin()
-    batches = list(store.telemetry.scan(BitMap(DEVICES), None, 0, START + 99 * DAY))
+    batches = store.scan(BitMap(DEVICES), None, 0, START + 99 * DAY)
     for batch in batches:
         scanned.write(batch)
     assert sum(map(len, batches)) == sum(map(len, twin.series.values()))

@@ -2,15 +2,16 @@
 
 import asyncio
 from collections.abc import Iterator
-from typing import Annotated, Any
+from typing import Any
 
 from anyio import from_thread
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Request
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 
 from fleetward.api.auth import Admin, Operator, Viewer
+from fleetward.api.parameters import Parameters
 from fleetward.api.series import download
 from fleetward.errors import Invalid, NotFound
 from fleetward.storage import Storage
@@ -43,6 +44,7 @@ class ExportRequest(ReadingScope):
 
 def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
     routes, turns = APIRouter(), asyncio.Semaphore(_LOADS_AT_ONCE)
+    exported, deleted = Parameters(ExportRequest), Parameters(ReadingScope)
 
     @routes.post("/history", openapi_extra=_ARROW_BODY)
     async def load_history(_: Operator, request: Request, timezone: str | None = None) -> Loaded:
@@ -51,20 +53,22 @@ def router(telemetry: Telemetry, storage: Storage) -> APIRouter:
             batches = read_stream(_chunks(request))
             return Loaded(readings=await run_in_threadpool(telemetry.load_arrow, batches, timezone=timezone))
 
-    @routes.get("/history", response_class=Response)
-    def export_history(_: Viewer, request: Annotated[ExportRequest, Query()]) -> Response:
+    @routes.get("/history", response_class=Response, openapi_extra=exported.described)
+    def export_history(_: Viewer, request: Request) -> Response:
         """Streams raw readings as a file that can be imported again."""
+        asked = exported.of(request)
         raw: dict[str, Any] = {
-            "metric": request.metric or telemetry.metrics.untagged(),
+            "metric": asked.metric or telemetry.metrics.untagged(),
             "every": "raw",
             "by": "device",
         }
-        query = SeriesParameters.model_construct(**dict(request) | raw)
-        return download(telemetry, telemetry.series.resolve(query), request.format)
+        query = SeriesParameters.model_construct(**dict(asked) | raw)
+        return download(telemetry, telemetry.series.resolve(query), asked.format)
 
-    @routes.delete("/history", status_code=204)
-    def delete_history(_: Admin, scope: Annotated[ReadingScope, Query()]) -> None:
+    @routes.delete("/history", status_code=204, openapi_extra=deleted.described)
+    def delete_history(_: Admin, request: Request) -> None:
         """Deletes a range for good. Without `metric`, events go too."""
+        scope = deleted.of(request)
         if scope.start is None or scope.end is None:
             raise Invalid("say which range to delete, with both `from` and `to`")
         for name in scope.metric:

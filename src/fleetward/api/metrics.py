@@ -1,15 +1,16 @@
 """The list of metrics, the latest readings, and events."""
 
-from typing import Annotated, Any, Literal
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
-from fastapi import APIRouter, Query
+from fastapi import APIRouter, Request
 from pydantic import Field
 from pyroaring import FrozenBitMap
 
 from fleetward import times
 from fleetward.api.auth import Operator, Viewer
+from fleetward.api.parameters import Parameters
 from fleetward.fleet import Fleet, page
 from fleetward.readings import Readings
 from fleetward.storage import Storage
@@ -79,6 +80,9 @@ class EventPage(Value):
     next: str | None = Field(description="`to` for the next, older page.")
 
 
+_METRICS, _LATEST, _EVENTS = Parameters(MetricsRequest), Parameters(LatestRequest), Parameters(EventsRequest)
+
+
 def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
     routes, metrics = APIRouter(), telemetry.metrics
 
@@ -96,26 +100,27 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
             if device
         ]
 
-    @routes.get("/metrics")
-    def list_metrics(_: Viewer, request: Annotated[MetricsRequest, Query()]) -> MetricPage:
+    @routes.get("/metrics", openapi_extra=_METRICS.described)
+    def list_metrics(_: Viewer, request: Request) -> MetricPage:
         """All metrics by name, or those that some devices have."""
+        asked = _METRICS.of(request)
         found = metrics.all()
-        if request.names_any:
+        if asked.names_any:
             found = [
                 metrics.get(id)
-                for id in np.unique(telemetry.latest(telemetry.series.devices(request)).metric).tolist()
+                for id in np.unique(telemetry.latest(telemetry.series.devices(asked)).metric).tolist()
             ]
-        text = request.search.casefold()
+        text = asked.search.casefold()
         found = [
             metric
             for metric in sorted(found, key=lambda metric: metric.name)
-            if metric.is_event == request.events
-            and metric.name > request.after
+            if metric.is_event == asked.events
+            and metric.name > asked.after
             and text in f"{metric.name}\n{metric.label or ''}".casefold()
         ]
         return MetricPage(
-            metrics=found[: request.limit],
-            next=found[request.limit - 1].name if found[request.limit :] else None,
+            metrics=found[: asked.limit],
+            next=found[asked.limit - 1].name if found[asked.limit :] else None,
         )
 
     @routes.patch("/metrics/{name:path}")
@@ -123,20 +128,21 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
         """Sets a metric's unit or label."""
         return await storage.state.write(lambda tx: metrics.edit(tx, name, edit))
 
-    @routes.get("/latest")
-    def latest_readings(_: Viewer, request: Annotated[LatestRequest, Query()]) -> LatestPage:
+    @routes.get("/latest", openapi_extra=_LATEST.described)
+    def latest_readings(_: Viewer, request: Request) -> LatestPage:
         """The reading with the greatest time of each series."""
-        devices, ids, following = telemetry.series.devices(request), metrics.named(request.metric), None
-        if request.top:
+        asked = _LATEST.of(request)
+        devices, ids, following = telemetry.series.devices(asked), metrics.named(asked.metric), None
+        if asked.top:
             found = telemetry.latest(devices, ids)
             found = found[~np.isnan(found.value)]
             found = found[
-                np.argsort(-found.value if request.order == "highest" else found.value, kind="stable")[
-                    : request.top
+                np.argsort(-found.value if asked.order == "highest" else found.value, kind="stable")[
+                    : asked.top
                 ]
             ]
         else:
-            some = page(devices, request.limit, after=request.after)
+            some = page(devices, asked.limit, after=asked.after)
             following = some[-1] if some and some[-1] != devices.max() else None
             found = telemetry.latest(FrozenBitMap(some), ids)
             found = found[np.argsort(found.device, kind="stable")]
@@ -146,12 +152,13 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
         ]
         return LatestPage(readings=readings, next=following)
 
-    @routes.get("/events")
-    def list_events(_: Viewer, request: Annotated[EventsRequest, Query()]) -> EventPage:
+    @routes.get("/events", openapi_extra=_EVENTS.described)
+    def list_events(_: Viewer, request: Request) -> EventPage:
         """Events, newest first."""
-        ids = filter(None, (metrics.id_of(name, True) for name in request.type or list(metrics.event_ids)))
+        asked = _EVENTS.of(request)
+        ids = filter(None, (metrics.id_of(name, True) for name in asked.type or list(metrics.event_ids)))
         found = telemetry.newest(
-            telemetry.series.devices(request), ids, *request.range(storage.clock()), request.limit
+            telemetry.series.devices(asked), ids, *asked.range(storage.clock()), asked.limit
         )
         events = [
             Event(device=device, type=name, time=time, data=msgspec.json.decode(text))
@@ -159,7 +166,7 @@ def router(telemetry: Telemetry, fleet: Fleet, storage: Storage) -> APIRouter:
         ]
         return EventPage(
             events=events,
-            next=times.format_instant(int(found.time[-1])) if len(found) >= request.limit else None,
+            next=times.format_instant(int(found.time[-1])) if len(found) >= asked.limit else None,
         )
 
     return routes

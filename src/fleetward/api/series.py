@@ -1,6 +1,6 @@
 """Series queries: as JSON or a file, once or live."""
 
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 from fastapi import APIRouter, Request
@@ -9,6 +9,7 @@ from starlette.responses import Response, StreamingResponse
 
 from fleetward.api import series_live
 from fleetward.api.auth import Viewer
+from fleetward.api.parameters import Parameters
 from fleetward.telemetry import (
     Format,
     Question,
@@ -24,7 +25,6 @@ _MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "arrow": "application/vnd.apache.arrow.stream",
 }
-_LISTS = ("metric", "device", "group", "agg")
 _Numbers = list[float | None] | None
 
 
@@ -63,14 +63,6 @@ class SeriesAnswer(Value):
     end: int | None = Field(alias="to")
 
 
-def _parameters() -> list[dict[str, Any]]:
-    schema = SeriesRequest.model_json_schema()
-    return [
-        {"name": name, "in": "query", "required": name in schema["required"], "schema": field}
-        for name, field in schema["properties"].items()
-    ]
-
-
 def download(telemetry: Telemetry, question: Question, format: Format) -> Response:
     return StreamingResponse(
         telemetry.exports.stream(question, format),
@@ -80,7 +72,7 @@ def download(telemetry: Telemetry, question: Question, format: Format) -> Respon
 
 
 def router(telemetry: Telemetry) -> APIRouter:
-    routes = APIRouter()
+    routes, asked = APIRouter(), Parameters(SeriesRequest)
 
     def answer(query: SeriesParameters, format: Literal["json", Format]) -> Response:
         question = telemetry.series.resolve(query)
@@ -89,14 +81,10 @@ def router(telemetry: Telemetry) -> APIRouter:
         found = plain_answer(question, telemetry.series.answer(question))
         return Response(msgspec.json.encode(found), media_type="application/json")
 
-    # FastAPI's own reading of so many parameters takes longer than a small query does.
-    @routes.get("/series", response_model=SeriesAnswer, openapi_extra={"parameters": _parameters()})
+    @routes.get("/series", response_model=SeriesAnswer, openapi_extra=asked.described)
     def get_series(_: Viewer, request: Request) -> Response:
         """Readings or their aggregates, for some devices together or each apart."""
-        given = request.query_params
-        query = SeriesRequest.model_validate(
-            {name: given.getlist(name) if name in _LISTS else given[name] for name in given}
-        )
+        query = asked.of(request)
         return answer(query, query.format)
 
     @routes.post("/series", response_model=SeriesAnswer)

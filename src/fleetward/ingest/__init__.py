@@ -4,7 +4,7 @@ It owns the mappings and the store of refused messages. Messages are read many a
 `Spans` of one buffer; Python sees a topic, key or series once, through a `Lookup`.
 """
 
-from fleetward.ingest.admission import Counters, Sender, Senders
+from fleetward.ingest.admission import Sender, Senders
 from fleetward.ingest.batch import NOBODY, Refusals
 from fleetward.ingest.json_reader import JsonReader, Messages
 from fleetward.ingest.layout import Unread
@@ -21,7 +21,6 @@ __all__ = [
     "PRESETS",
     "SENDER",
     "Bytes",
-    "Counters",
     "Indexes",
     "Intake",
     "JsonReader",

@@ -1,6 +1,6 @@
 """Telemetry as other packages use it. Every read sees all that was acknowledged before it began."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import numpy as np
@@ -111,12 +111,8 @@ class Telemetry(Service):
         """
         return self._loader.load_arrow(batches, may_create, timezone, live)
 
-    def scan(self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int) -> Iterator[Readings]:
-        """Each batch is a slice of time of one partition's devices, sorted by metric, device and time."""
-        return (run.readings() for run in self._history.scan(_wanted(devices, metrics), start, end))
-
     def excerpts(self, devices: AbstractBitMap, metrics: MetricIds, start: int, end: int) -> list[Excerpt]:
-        """What `scan` would read, by partition, for any process. Their files stay while they are alive."""
+        """Raw readings by partition, for any process to read. Their files stay while they are alive."""
         return self._history.excerpts(_wanted(devices, metrics), start, end)
 
     def newest(
