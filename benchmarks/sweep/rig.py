@@ -14,18 +14,28 @@ from botocore.config import Config
 from benchmarks.harness import seconds
 from benchmarks.sweep import floors
 from benchmarks.sweep.device import Device
+from tests.aws.test_certificates import serving
 from tests.console.browser import chromium, open_page, settle
 from tests.support import ServerProcess
 
 #: The least that a command built on Typer and httpx can do.
 _BARE_COMMAND = "import httpx, typer; typer.run(lambda: httpx.get({!r}, verify=False))"
+_SETTINGS = {
+    "FLEETWARD_LOG_LEVEL": "error",
+    "AWS_ACCESS_KEY_ID": "dummy",
+    "AWS_SECRET_ACCESS_KEY": "dummy",
+    "AWS_EC2_METADATA_DISABLED": "true",
+}
 
 
 class Rig(ExitStack):
     def __init__(self, folder, reached):
         super().__init__()
         self.folder, self.table, self.reached = folder, floors.Table(folder), reached
-        self.server = self.enter_context(ServerProcess(folder / "data", env={"FLEETWARD_LOG_LEVEL": "error"}))
+        self.bucket = folder / "s3" / "bucket"
+        self.bucket.mkdir(parents=True)
+        settings = _SETTINGS | {"FLEETWARD_S3_ENDPOINT": self.enter_context(serving(self.bucket.parent))}
+        self.server = self.enter_context(ServerProcess(folder / "data", env=settings))
         self.client, self.http = map(self.enter_context, (self.server.client(), self.server.http()))
         for each in (self.http, self.client.connection._http):
             each.event_hooks = {"response": [self._hear]}
