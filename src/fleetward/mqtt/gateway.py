@@ -34,7 +34,8 @@ log = logging.getLogger(__name__)
 _BACKLOG = 16_384
 _SWEEP_SECONDS = 60
 _DELETION_SECONDS = 3_600
-_PUBLISHES_AT_A_STRETCH = 200
+# Each write gives up the GIL, and may have to wait for it.
+_PUBLISHES_AT_A_STRETCH = 16
 _SHUTDOWN_SECONDS = 5
 
 

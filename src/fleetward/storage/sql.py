@@ -129,15 +129,21 @@ class Transaction(Reader):
                 copy.write_row(row)
 
     def upsert(self, table: Table, rows: Parameters) -> None:
-        """Inserts rows, or sets the given columns of those whose primary key is there already."""
+        """Inserts rows, or sets the given columns of those whose primary key is there already.
+
+        Values pass unconverted.
+        """
         rows = [rows] if isinstance(rows, Mapping) else rows
         if rows:
             self.execute(_upsert(self.dialect, table, *rows[0]), rows)
 
 
 @cache
-def _upsert(dialect: str, table: Table, *columns: str) -> Executable:
-    """Building it takes several times as long as running it."""
-    statement = (sqlite.insert if dialect == "sqlite" else postgresql.insert)(table)
+def _upsert(dialect: str, table: Table, *columns: str) -> Prepared:
+    defaults = {
+        column.name: cast(Any, column.default).arg for column in table.c if column.default is not None
+    }
+    values = defaults | {name: bindparam(name) for name in columns}
+    statement = (sqlite.insert if dialect == "sqlite" else postgresql.insert)(table).values(values)
     changes = {name: statement.excluded[name] for name in columns}
-    return statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes)
+    return Prepared(statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
