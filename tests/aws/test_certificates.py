@@ -11,6 +11,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from fleetward.access.authority import new_key, private_pem
+from fleetward.fleet import Fleet
 from tests.access.test_tls import connect, foreign_certificate
 from tests.aws.clients import fails_with
 from tests.support import until
@@ -101,6 +102,16 @@ def test_registering_a_thing_is_all_or_nothing(server, iot):
     assert iot.describe_thing(thingName="pump-1")["attributes"] == {"site": "north"}
     with fails_with("ResourceRegistrationFailureException", "OverrideSettings"):
         register(parameters={"Serial": "1", "Site": "south", "CSR": request})
+
+
+def test_a_thing_from_a_template_never_appears_without_its_attributes(server, iot):
+    iot.create_thing_group(thingGroupName="pumps")
+    fleet, seen = server[Fleet], []
+    fleet.on_change(lambda tx, change: seen.extend(fleet.devices.attributes_of(change.devices, tx).values()))
+    iot.register_thing(
+        templateBody=json.dumps(TEMPLATE), parameters={"Serial": "1", "CSR": signing_request()[0]}
+    )
+    assert seen and all(attributes == {"site": "north"} for attributes in seen)
 
 
 def test_a_bulk_task_reports_each_line(server, iot, tmp_path, monkeypatch):

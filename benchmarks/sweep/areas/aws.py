@@ -7,6 +7,7 @@ from botocore.parsers import RestJSONParser
 from benchmarks.sweep.areas.rollouts import released
 from benchmarks.sweep.cases import scenario
 from benchmarks.sweep.inputs import fields, fleet
+from tests.aws.test_certificates import signing_request
 from tests.support import until
 
 
@@ -91,6 +92,27 @@ def certificates(rig, step, _):
         thingIndexingConfiguration={"thingIndexingMode": "REGISTRY_AND_SHADOW"},
     )
     iot("update_event_configurations", eventConfigurations={"THING": {"Enabled": False}})
+
+
+TEMPLATE = json.dumps(
+    {
+        "Resources": {
+            "thing": {
+                "Type": "AWS::IoT::Thing",
+                "Properties": {"ThingName": {"Ref": "name"}, "AttributePayload": {"site": {"Ref": "site"}}},
+            }
+        }
+    }
+)
+
+
+@scenario("aws")
+def provisioning(rig, step, _):
+    iot, (request, _) = caller(rig, step), signing_request()
+    assert iot("create_certificate_from_csr", certificateSigningRequest=request)["certificatePem"]
+    assert iot("register_thing", templateBody=TEMPLATE, parameters={"name": rig.name(), "site": "Lyon"})[
+        "resourceArns"
+    ]
 
 
 @scenario("aws", 2, 2_000)

@@ -136,6 +136,7 @@ def deep_groups(rig, step, n):
 def long_lists(rig, step, n):
     lists, name, names = rig.client.lists, rig.name(), [row["name"] for row in device_rows("Gerät", n)]
     step("save a list of n", lambda: lists.save(name, names), writes=n)
+    rig.client.devices.add(rig.name())  # a fleet does not stand still between edits
     step("add one to a list of n", lambda: lists.add(name, ["one"]), writes=1)
     step("remove one from a list of n", lambda: lists.remove(name, ["one"]), writes=1)
     step("get a list of n", lambda: lists.get(name), reads=1)

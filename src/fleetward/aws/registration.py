@@ -13,8 +13,7 @@ from fleetward.aws.certificates import AwsStatus, native_status
 from fleetward.aws.errors import AwsError
 from fleetward.aws.shapes import AwsName, Json, arn
 from fleetward.errors import AlreadyExists, Conflict, Invalid, NotFound
-from fleetward.fleet import DeviceEdit, Fleet, NewDevice
-from fleetward.fleet.shadow_rules import check_document
+from fleetward.fleet import DeviceEdit, Fleet, NewDevice, check_document
 from fleetward.storage import Storage, Transaction
 
 Override = Literal["REPLACE", "MERGE", "DO_NOTHING", "FAIL"]

@@ -5,9 +5,7 @@ from pyroaring import BitMap
 from fleetward.aws.attributes import NO_ATTRIBUTES, AttributePayload, as_text
 from fleetward.aws.shapes import MAX_PAGE, AwsName, Json, PageSize, arn, compact, page_of_ids
 from fleetward.errors import AlreadyExists, Invalid
-from fleetward.fleet import Device, DeviceEdit, Fleet, NewDevice, quote
-from fleetward.fleet.attributes import check_version
-from fleetward.fleet.query.syntax import quote_field
+from fleetward.fleet import Device, DeviceEdit, Fleet, NewDevice, check_version, quote, quote_field
 from fleetward.storage import Storage, Transaction
 
 

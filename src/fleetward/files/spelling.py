@@ -1,19 +1,22 @@
-"""Checks a device name where it stands in a file, so that the error can name its line."""
+"""The rule for device names, and its check of one in a file, whose error names the line."""
 
 import re
 
 from fleetward.files.source import Source, shown
 
-_NAME = re.compile(r"(?! )[^/+#\x00-\x1f\x7f-\x9f]{1,128}(?<! )")
+MAX_NAME_LENGTH = 128
+NOT_IN_NAMES = r"/+#\x00-\x1f\x7f-\x9f\ud800-\udfff"
+NAME = re.compile(rf"(?!\s)[^{NOT_IN_NAMES}]{{1,{MAX_NAME_LENGTH}}}(?<!\s)")
+
 _ROUNDED = re.compile(r"\d([.,]\d+)?[eE]\+\d+")
 
 
 def is_name(text: str) -> bool:
-    return bool(_NAME.fullmatch(text) or _ROUNDED.fullmatch(text))
+    return bool(NAME.fullmatch(text) or _ROUNDED.fullmatch(text))
 
 
 def checked_name(source: Source, name: str, line: int | None) -> str:
-    if _NAME.fullmatch(name):
+    if NAME.fullmatch(name):
         return name
     if not name:
         raise source.invalid("the device name is missing", line)

@@ -1,6 +1,6 @@
 """The registry, shadows, the query language and its index, groups, lists and selections."""
 
-from fleetward.fleet.attributes import encode_document
+from fleetward.fleet.attributes import check_version, encode_document
 from fleetward.fleet.changes import (
     Announced,
     Change,
@@ -8,13 +8,11 @@ from fleetward.fleet.changes import (
     DevicesDeleted,
     DevicesImported,
     DevicesUpdated,
-    FactsChanged,
     GroupChanged,
     ListChanged,
     MembersChanged,
     Part,
     PresenceChanged,
-    PresenceEvent,
     ShadowDeleted,
     ShadowUpdated,
     TypeChanged,
@@ -25,7 +23,7 @@ from fleetward.fleet.explain import Explanation
 from fleetward.fleet.listings import Listing, NameSet
 from fleetward.fleet.names import check_device_name, is_device_name
 from fleetward.fleet.preview import ListReport, Preview
-from fleetward.fleet.query.syntax import quote
+from fleetward.fleet.query.syntax import quote, quote_field
 from fleetward.fleet.rows import Keys, Lookup, among, load, reading
 from fleetward.fleet.search import Facet, Statistics
 from fleetward.fleet.selection import Names, Selection
@@ -65,7 +63,6 @@ __all__ = [
     "DevicesUpdated",
     "Explanation",
     "Facet",
-    "FactsChanged",
     "Fleet",
     "Group",
     "GroupChanged",
@@ -83,7 +80,6 @@ __all__ = [
     "NewGroup",
     "Part",
     "PresenceChanged",
-    "PresenceEvent",
     "Preview",
     "Selection",
     "Shadow",
@@ -95,6 +91,7 @@ __all__ = [
     "among",
     "check_device_name",
     "check_document",
+    "check_version",
     "encode_document",
     "id_array",
     "id_set",
@@ -102,6 +99,7 @@ __all__ = [
     "load",
     "page",
     "quote",
+    "quote_field",
     "reading",
     "shadow_metadata",
     "slices",

@@ -34,7 +34,7 @@ class Bulk:
     def update_shadows(
         self, selection: Selection, state: Json | None, name: str = "", expected: int | None = None
     ) -> int:
-        check_patch(state)
+        check_patch(state)  # even if nothing is selected
         return self._each_slice(
             selection, expected, partial(self._shadows.update_many, state=state, name=name)
         )

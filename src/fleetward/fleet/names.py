@@ -1,24 +1,20 @@
-"""The rule for names, and the directory of device names and ids that is kept in memory."""
+"""Checks of names, and the directory of device names and ids that is kept in memory."""
 
 import re
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import filterfalse
 
 from pyroaring import AbstractBitMap, BitMap, FrozenBitMap
 from sqlalchemy import func, select
 
 from fleetward.errors import Invalid, NotFound
+from fleetward.files.spelling import MAX_NAME_LENGTH, NAME, NOT_IN_NAMES
 from fleetward.fleet.changes import Announced, DevicesCreated, DevicesDeleted, Part
 from fleetward.fleet.journal import changed_between, current_revision
 from fleetward.fleet.rows import Lookup
 from fleetward.fleet.tables import devices
 from fleetward.storage import Prepared, Reader
-
-MAX_NAME_LENGTH = 128
-
-_FORBIDDEN = r"/+#\x00-\x1f\x7f-\x9f\ud800-\udfff"
-_NAME = re.compile(rf"(?!\s)[^{_FORBIDDEN}]{{1,{MAX_NAME_LENGTH}}}(?<!\s)")
 
 _PAIRS = select(devices.c.id, devices.c.name)
 _ALL = Prepared(_PAIRS)
@@ -28,14 +24,14 @@ pairs_by_name = Lookup(_PAIRS, devices.c.name)
 
 
 def is_device_name(name: str) -> bool:
-    return _NAME.fullmatch(name) is not None
+    return NAME.fullmatch(name) is not None
 
 
 def check_device_name(name: str, kind: str = "device") -> None:
     """Groups and types are named by the same rule."""
-    if _NAME.fullmatch(name):
+    if NAME.fullmatch(name):
         return
-    if found := re.search(f"[{_FORBIDDEN}]", name):
+    if found := re.search(f"[{NOT_IN_NAMES}]", name):
         cause = f"it holds {found[0]!r}; a name has no /, +, # or control characters"
     elif name != name.strip():
         cause = "it starts or ends with a space"
@@ -45,7 +41,7 @@ def check_device_name(name: str, kind: str = "device") -> None:
 
 
 def check_device_names(names: Sequence[str]) -> None:
-    if not all(map(_NAME.fullmatch, names)):
+    if not all(map(NAME.fullmatch, names)):
         for name in names:
             check_device_name(name)
 
@@ -82,8 +78,8 @@ class Directory:
         """Unknown names are left out."""
         return BitMap(filter(None, map(self._ids.get, names)))
 
-    def unknown(self, names: Iterable[str]) -> list[str]:
-        return list(filterfalse(self._ids.__contains__, names))
+    def unknown(self, names: Iterable[str]) -> Iterator[str]:
+        return filterfalse(self._ids.__contains__, names)
 
     def require(self, name: str) -> int:
         if (device := self._ids.get(name)) is None:
@@ -131,9 +127,9 @@ class Directory:
         """All devices but those registered after the snapshot, and the highest id in it."""
         newest = next(iter(db.execute(_NEWEST)))[0] or 0
         everyone = self._all
-        return everyone & BitMap(
-            range(newest + 1)
-        ) if everyone and everyone.max() > newest else everyone, newest
+        if everyone and everyone.max() > newest:
+            everyone &= FrozenBitMap(range(newest + 1))
+        return everyone, newest
 
     def unseen(self, tx: Reader) -> BitMap:
         """The devices that `tx` sees as registered or deleted, while this directory does not yet."""

@@ -61,13 +61,13 @@ class NearMisses:
                 self._keys = np.concatenate((self._keys, loosen(names)))
             return self._keys
 
-    def close_to_any(self, unknown: Sequence[str]) -> list[str]:
-        """Those that nearly match some device, perhaps a deleted one."""
-        if not unknown:
+    def close_to_any(self, loose: pa.Int64Array, first: int) -> list[int]:
+        """The places of those that nearly match a device, perhaps a deleted one, from the id `first` on."""
+        keys = pa.array(self.keys()[first:])
+        if not len(keys) or not len(loose):
             return []
-        loose, keys = loosen(unknown), pa.array(self.keys())
         met = keys.filter(pc.is_in(keys, loose)) if len(keys) > len(loose) else keys
-        return [unknown[place] for place in np.flatnonzero(pc.is_in(loose, met)).tolist()]
+        return list(np.flatnonzero(pc.is_in(loose, met)))
 
     def find(self, unknown: Sequence[str], among: AbstractBitMap) -> list[tuple[str, int]]:
         """Pairs each device of `among` with an unknown name that it nearly has."""

@@ -4,13 +4,14 @@ from itertools import chain, islice
 from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
+import pyarrow as pa
 from pydantic import Field
 from pyroaring import AbstractBitMap
 
 from fleetward.files import is_name_header
 from fleetward.fleet.listings import Listing, NameSet
 from fleetward.fleet.names import Directory
-from fleetward.fleet.near_misses import NearMisses
+from fleetward.fleet.near_misses import NearMisses, loosen
 from fleetward.fleet.selection import Names, Selection
 from fleetward.fleet.sets import page
 from fleetward.fleet.views import View
@@ -44,11 +45,14 @@ class Preview(Value):
 
 
 class _Strangers(NamedTuple):
-    """The names of a set that none of `everyone` has, and those of them that nearly match a device."""
+    """The names of a set that were unknown while it held `registered`. Some may have registered since."""
 
-    everyone: AbstractBitMap
-    unknown: list[str]
-    close: list[str]
+    registered: AbstractBitMap
+    names: list[str]
+    loose: pa.Int64Array
+    #: The places of those that nearly match one of the ids below `checked`.
+    close: list[int]
+    checked: int
 
 
 class Previewer:
@@ -81,14 +85,19 @@ class Previewer:
 
     def report(self, listing: Listing, suspects: AbstractBitMap | None = None) -> ListReport:
         """Near misses are looked for among `suspects`, or else among all devices that are not listed."""
-        whole, added = self._strangers_of(listing.whole), self._strangers_of(listing.added)
+        parts = self._strangers_of(listing.whole), self._strangers_of(listing.added)
+        unknown = self._directory.unknown(listing.join(*(part.names for part in parts)))
+        close = self._directory.unknown(
+            listing.join(*(map(part.names.__getitem__, part.close) for part in parts))
+        )
         registered = listing.registered(self._directory)
-        suspects = self._directory.all() - registered if suspects is None else suspects
-        pairs = self.near_misses.find(list(listing.join(whole.close, added.close)), suspects)
+        pairs = self.near_misses.find(
+            list(close), self._directory.all() - registered if suspects is None else suspects
+        )
         return ListReport(
             count=len(listing),
             unknown_count=len(listing) - len(registered),
-            unknown=list(islice(listing.join(whole.unknown, added.unknown), SHOWN)),
+            unknown=list(islice(unknown, SHOWN)),
             near_miss_count=len(pairs),
             near_misses=[
                 NearMiss(listed=listed, device=self._directory.name_of(device) or "")
@@ -97,12 +106,16 @@ class Previewer:
         )
 
     def _strangers_of(self, names: NameSet) -> _Strangers:
-        everyone, found = self._directory.all(), self._strangers.get(names)
-        if found is None or found.everyone is not everyone:
-            unknown = self._directory.unknown(names.names)
-            found = self._strangers[names] = _Strangers(
-                everyone, unknown, self.near_misses.close_to_any(unknown)
-            )
+        """Only the deletion of a listed device has all the names looked at again."""
+        registered, found = names.registered(self._directory), self._strangers.get(names)
+        if found is None or not found.registered <= registered:
+            unknown = list(self._directory.unknown(names.names)) if len(registered) < len(names.names) else []
+            found = _Strangers(registered, unknown, loosen(unknown), [], 0)
+        if found.names:
+            checked = len(self.near_misses.keys())
+            close = sorted({*found.close, *self.near_misses.close_to_any(found.loose, found.checked)})
+            found = found._replace(close=close, checked=checked)
+        self._strangers[names] = found
         return found
 
 

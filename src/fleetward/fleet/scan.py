@@ -19,7 +19,7 @@ class Scan:
     def values(self, field: str | None) -> dict[Leaf, list[int]]:
         """Those in the field, or in any that is searched, each with the devices that have it."""
         if field not in self._fields:
-            self._fields[field] = owners = defaultdict(list)
+            owners = self._fields[field] = defaultdict[Leaf, list[int]](list)
             for root, ids, values in self._columns:
                 if field is None or field.startswith(root):
                     for owner, value in zip(ids, values, strict=True):

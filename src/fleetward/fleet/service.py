@@ -81,7 +81,14 @@ class Fleet(Service):
     def maintain(self) -> None:
         """Brings the index up to date, merges and saves it, and forgets old changes."""
         with self._maintaining:
-            self._maintain()
+            for source in self._catch_up():
+                self._views.index.compact(source)
+                self._views.index.save(source, self._storage.state)
+            self.selections.previewer.near_misses.keys()
+            self.presence.flush()
+            if self.names.revision - self._trimmed_at > KEPT_CHANGES // 20:
+                self._storage.state.run(trim)
+                self._trimmed_at = self.names.revision
 
     def _catch_up(self) -> list[Source]:
         """Returns the sources that are in use."""
@@ -90,14 +97,3 @@ class Fleet(Service):
         for source in used:
             self._views.ask(partial(FleetView.edition, source=source))
         return used
-
-    def _maintain(self) -> None:
-        index = self._views.index
-        for source in self._catch_up():
-            index.compact(source)
-            index.save(source, self._storage.state)
-        self.selections.previewer.near_misses.keys()
-        self.presence.flush()
-        if self.names.revision - self._trimmed_at > KEPT_CHANGES // 20:
-            self._storage.state.run(trim)
-            self._trimmed_at = self.names.revision

@@ -68,7 +68,7 @@ class Transfer:
             for batch in _batches(_entries(records, filename)):
                 sample += batch[: _SAMPLE_SIZE - len(sample)]
                 IMPORT_SIZE.check(count := count + len(batch))
-                created += len(self._names.unknown([new.name for new in batch]))
+                created += self._names.ids_of([new.name for new in batch]).count(None)
                 sizes.append(spool.write(msgspec.msgpack.encode(batch)))
             if not count:
                 raise Invalid(f"{filename} holds no devices")

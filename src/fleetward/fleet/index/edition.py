@@ -1,7 +1,6 @@
 """The index of one source at one revision. It never changes, so any thread reads it without a lock."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from fleetward.fleet.sources import Source, is_searched
 from fleetward.storage import Reader
 
 #: Documents are read this many at a time, which bounds memory and how long other threads wait.
-DEVICES_IN_A_DRAFT = 4_096
+DEVICES_IN_A_DRAFT = 1_024
 #: A segment is merged with the newer ones once they hold this share of its devices.
 MERGE_SHARE = 1 / 4
 #: A query merges only this many devices on its way. Larger merges happen in the background.
@@ -43,7 +42,7 @@ class Edition:
     def missed(self, db: Reader, revision: int) -> BitMap | None:
         """The devices that have changed in `db`, which is at `revision`. None if that is not known."""
         changed = changed_between(db, self.revision, revision) if self.revision >= 0 else None
-        return changed and changed.devices(self.source.part)
+        return None if changed is None else changed.devices(self.source.part)
 
     def advanced(self, db: Reader, revision: int, last_id: int) -> "Edition":
         """This edition with the devices that it has missed read again."""
@@ -71,12 +70,13 @@ class Edition:
         return Edition(self.source, self.revision, tuple(layers))
 
     def find(self, term: Term) -> BitMap:
-        return union(self._find(term))
-
-    def _find(self, term: Term) -> Iterator[BitMap]:
-        for segment, live in self.layers:
-            fields = [term.field] if term.field else list(filter(is_searched, segment.spans))
-            yield segment.find_in_any(fields, term.condition) & live
+        return union(
+            segment.find(
+                [term.field] if term.field else list(filter(is_searched, segment.spans)), term.condition
+            )
+            & live
+            for segment, live in self.layers
+        )
 
     def fields(self) -> set[str]:
         return {field for segment, _ in self.layers for field in segment.spans}

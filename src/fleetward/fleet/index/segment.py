@@ -65,13 +65,10 @@ class Segment:
         rows = np.repeat(np.arange(np.count_nonzero(counts), dtype=np.uint32), counts[counts > 0])
         return Draft(self._fields, self._terms.filter(pa.array(counts > 0)), rows, self._ids[keep])
 
-    def find(self, field: str, condition: Condition) -> BitMap:
-        span = self.spans.get(field)
-        return BitMap() if span is None else union(self._find(span, condition))
-
-    def find_in_any(self, fields: list[str], condition: Condition) -> BitMap:
+    def find(self, fields: list[str], condition: Condition) -> BitMap:
         if len(fields) <= MANY_FIELDS or not isinstance(condition, Words | Pattern):
-            return union(self.find(field, condition) for field in fields)
+            spans = filter(None, map(self.spans.get, fields))
+            return union(found for span in spans for found in self._find(span, condition))
         searched = np.zeros(len(self._terms), np.bool_)
         for start, _, end in map(self.spans.__getitem__, fields):
             searched[start:end] = True
@@ -214,7 +211,7 @@ class Segment:
 def _spread(starts: NDArray[np.intp], ends: NDArray[np.intp]) -> NDArray[np.intp]:
     """The numbers of each range, one range after another."""
     counts = ends - starts
-    return (ends - counts.cumsum()).repeat(counts) + np.arange(counts.sum())
+    return np.asarray((ends - counts.cumsum()).repeat(counts) + np.arange(counts.sum()))
 
 
 def _mask(flags: pa.Array) -> NDArray[np.bool_]:
