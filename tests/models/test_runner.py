@@ -370,3 +370,15 @@ def test_edits_and_changing_parameters_leave_nothing_behind(monkeypatch):
     assert [action.text for action in bench.actions] == [str(second) for second in range(200)]
     assert bench.written == [(0, f"out{min(second, 49)}", second, second) for second in range(200)]
     assert len(bench.runner._core.handles) < 50 and len(bench.runner._core.outlet._sinks) < 20
+
+
+def test_a_gate_that_loses_its_open_wire_does_not_stay_shut():
+    blocks = """
+    x: {type: measurement, metric: x}
+    go: {type: event, event: go}
+    gate: {type: gate, inputs: {value: x, open: go}}
+    write: {type: write_measurement, metric: out, inputs: {value: gate}}
+    """
+    bench = Bench(model(blocks), live=False).send((0, "x", 0, 1)).tick(0)
+    bench.runner.load([model(blocks.replace(", open: go", ""))])
+    assert bench.send((0, "x", 1, 2)).tick(1).written == [(0, "out", 1, 2)]

@@ -207,6 +207,20 @@ def test_a_backtest_gives_the_same_wherever_its_legs_end(rig, monkeypatch):
     assert report() == whole and {each["name"] for each in whole[1]["items"]} == {"hot", "flood", "silent"}
 
 
+def test_a_leg_can_end_between_readings_among_which_timers_fire(rig, monkeypatch):
+    load(rig, a=range(50))
+    ticks = {
+        "tick": block("cron_timer", schedule="*/5 * * * * *"),
+        "keep": block("write_measurement", "tick.time", metric="u"),
+    }
+    run_leg, starts = job.run_leg, []
+    monkeypatch.setattr(job, "run_leg", lambda leg: starts.append(leg.course.resumes_at) or run_leg(leg))
+    monkeypatch.setattr(job, "LEG_SECONDS", (0, 0))
+    monkeypatch.setattr(course, "_STRIDES", 10)
+    assert rig.models.backtest(document=too_hot(**ticks), start=iso(-3600))["totals"]["outputs"] == 719
+    assert sum(-3500 < start / times.SECOND - START < -700 for start in starts) >= 5
+
+
 @pytest.mark.parametrize(("outages", "status"), [(2, "done"), (99, "failed")])
 def test_a_backtest_starts_again_after_an_outage_but_not_for_ever(tmp_path, monkeypatch, outages, status):
     run_leg, left = job.run_leg, iter(range(outages))

@@ -131,7 +131,8 @@ def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) 
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not
         text = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     try:
-        events, found = _checked(yaml.parse(text, yaml.CSafeLoader)), []
+        events = _checked(yaml.parse(text, yaml.CSafeLoader))
+        found: list[Any] = []
         for start in (event for event in events if type(event) is yaml.DocumentStartEvent):
             if found:
                 raise _refusal(start, "a second document starts here, and a file holds one")

@@ -83,7 +83,7 @@ class Action(Struct, frozen=True):
         return {name: getattr(self, name) for name in self.__struct_fields__[len(Action.__struct_fields__) :]}
 
 
-class RaiseAlarm(Action):
+class RaiseAlarm(Action, frozen=True):
     name: str
     severity: str
     message: str
@@ -91,35 +91,35 @@ class RaiseAlarm(Action):
     always_activate: bool
 
 
-class ClearAlarm(Action):
+class ClearAlarm(Action, frozen=True):
     """Comes whether or not the alarm is open: an instance cannot know what came before it."""
 
     name: str
 
 
-class SendCommand(Action):
+class SendCommand(Action, frozen=True):
     name: str
     parameters: dict[str, Any]
     description: str
 
 
-class WriteShadow(Action):
+class WriteShadow(Action, frozen=True):
     section: str
     patch: dict[str, Any]
 
 
-class WriteAttributes(Action):
+class WriteAttributes(Action, frozen=True):
     patch: dict[str, Any]
 
 
-class Notify(Action):
+class Notify(Action, frozen=True):
     subject: str
     text: str
     route: str | None
     severity: str
 
 
-class Log(Action):
+class Log(Action, frozen=True):
     level: str
     tag: str
     text: str

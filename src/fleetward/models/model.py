@@ -96,6 +96,10 @@ class Model:
         return any(isinstance(node.block, CrossDeviceBlock) for node in self.nodes)
 
     @cached_property
+    def has_timers(self) -> bool:
+        return self.crosses_devices or any(node.block.has_timers() for node in self.nodes)
+
+    @cached_property
     def has_plug_ins(self) -> bool:
         return any(not type(node.block).__module__.startswith("fleetward.") for node in self.nodes)
 

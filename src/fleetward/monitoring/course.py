@@ -4,6 +4,7 @@ import copyreg
 from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from time import monotonic
 from typing import NamedTuple
 
 from pyroaring import BitMap
@@ -17,6 +18,7 @@ from fleetward.telemetry import Excerpt
 
 #: Time without readings passes in up to this many strides of the period, which bounds what timers pile up.
 _STRIDES = 200
+_QUICK_SECONDS = 0.02
 
 
 # A model travels to another process as its document.
@@ -73,7 +75,8 @@ class Course:
                 yield Stretch(runner.now, EMPTY, runner.take(), runner)
 
         scans = [excerpt.scan() for excerpt in history]
-        for readings in scans[0] if len(scans) == 1 else _merged(scans):
+        batches = scans[0] if len(scans) == 1 else _merged(scans)
+        for readings in _sliced(batches, stride) if any(each.has_timers for each in self.models) else batches:
             first, last = int(readings.time.min()), int(readings.time.max())
             yield from pass_until(first - 1)
             signal_until(last)
@@ -96,6 +99,17 @@ class Course:
         for signal in self.state.documents:
             deliver(runner, self.models, signal)
         return runner
+
+
+def _sliced(batches: Iterator[Readings], stride: int) -> Iterator[Readings]:
+    """Timers fire between sparse readings too, so a long batch is cut. Slices grow while they are quick."""
+    strides = 1
+    for rest in batches:
+        while len(rest):
+            began, due = monotonic(), rest.time <= rest.time.min() + strides * stride
+            readings, rest = (rest, EMPTY) if due.all() else (rest[due], rest[~due])
+            yield readings
+            strides = min(4 * strides, _STRIDES) if monotonic() < began + _QUICK_SECONDS else 1
 
 
 def _merged(scans: Sequence[Iterator[Readings]]) -> Iterator[Readings]:

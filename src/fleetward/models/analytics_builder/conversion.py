@@ -103,8 +103,8 @@ class _Conversion:
         kind = vocabulary.TYPES.get(short, snake_case(short))
         definition = find(kind) if node.id.startswith(vocabulary.PREFIXES) else None
         name = stem = definition.type_name() if definition else vocabulary.words(short)
-        count = 1
-        while name in self._names.values():
+        count, taken = 1, set(self._names.values())
+        while name in taken:
             count += 1
             name = f"{stem}_{count}"
         self._names[node.key] = name

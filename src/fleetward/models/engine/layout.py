@@ -56,6 +56,13 @@ class Place:
         parameters = self.block.model_dump(exclude={"devices", *self.node.per_device})
         return _as_json([self.block.type_name(), parameters, self.node.per_device, self.shape])
 
+    def starts_alike(self, wiring: dict[str, str]) -> bool:
+        """Whether its state suits it with those inputs wired. A gate that loses `open` must not stay shut."""
+        if wiring.keys() == self.wiring.keys() or self.block.named_inputs:
+            return True
+        then = self.block.model_copy(update={"sources": dict.fromkeys(wiring, wires.ANY)})
+        return first_state(then) == first_state(self.block)
+
     def block_for(self, values: Mapping[str, Any]) -> Block:
         """With a device's values of the model's parameters. Raises ValueError if they do not suit."""
         given = dict(self.node.given)

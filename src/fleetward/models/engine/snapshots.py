@@ -149,7 +149,7 @@ class _Words:
         """Returns whether the block is as it was."""
         if saved is None:
             return False
-        same, wiring = saved.identity == place.identity, place.wiring
+        same, wiring = saved.identity == place.identity and place.starts_alike(saved.wiring), place.wiring
         for port, words in saved.latches.items():
             if place.stepped and wiring.get(port) == saved.wiring[port]:
                 columns, is_pulse = (

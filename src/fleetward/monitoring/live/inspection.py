@@ -163,7 +163,7 @@ class Inspection:
 
 
 def _counts(pipeline: Pipeline, names: list[str]) -> _Counts:
-    models = {}
+    models: dict[str, list[tuple[int, ...]]] = {}
     for name in pipeline.lineup.running.keys() & names:
         dropped = pipeline.outflow.journals[name].dropped
         models[name] = [
