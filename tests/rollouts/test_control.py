@@ -199,3 +199,11 @@ def test_a_change_that_is_rolled_back_is_forgotten(world):
     with pytest.raises(Conflict, match="second thoughts"):
         world.do(pause_and_fail)
     assert world.start("d0").rollout == "r"
+
+
+def test_a_rollout_that_is_deleted_while_it_is_being_listed_does_not_fail_the_list(world):
+    world.seed(2)
+    world.create(selection={"query": "*", "exclude": ["d0"]})
+    [listed] = world.rollouts.reports.all()
+    world.control("delete", "r", force=True)
+    assert world.rollouts.reports.progress(listed).total == 0

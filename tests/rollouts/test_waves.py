@@ -58,8 +58,8 @@ def test_offline_devices_do_not_hold_a_wave_up(world):
     world.wait(PATIENCE)
     world.wait(MINUTE)
     assert wave(world) == (1, "filling")
-    assert world.rollouts.cohort("r").device.tolist() == world.fleet.names.ids_of(names[:3])
-    assert len(world.rollouts.not_started("r")) == 97
+    assert world.devices("succeeded") == names[:3]
+    assert world.counts() == {"succeeded": 3, "queued": 97}
 
 
 def test_a_short_wave_takes_more_devices_when_its_gates_lack_evidence(world):

@@ -44,7 +44,7 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
         unsent: Annotated[bool, Query(description="The artifact is not uploaded yet.")] = False,
         device_type: Annotated[list[str] | None, Query(description="The types that it will fit.")] = None,
     ) -> Outlook:
-        return rollouts.preview(new, (device_type or []) if unsent else None)
+        return rollouts.examine(new, (device_type or []) if unsent else None)[0]
 
     @routes.get("/rollouts")
     def list_rollouts(

@@ -168,10 +168,8 @@ class JobsData:
         return await _write(self._storage, report)
 
     def _described(self, execution: Execution | None, caller: Caller, with_document: bool = True) -> Json:
-        if execution is None:
-            return {}
-        document = {"jobDocument": self._document(execution, caller)} if with_document else {}
-        return {"execution": job_shapes.described(execution, self._storage.clock()) | document}
+        document = partial(self._document, caller=caller) if with_document else None
+        return job_shapes.described(execution, self._storage.clock(), document)
 
     def _document(self, execution: Execution, caller: Caller) -> str:
         return json.dumps(self._rollouts.document(execution, caller.base_url))

@@ -106,13 +106,16 @@ def time_left(execution: Execution, now: int) -> Json:
     )
 
 
-def described(execution: Execution, now: int) -> Json:
-    return {
+def described(execution: Execution | None, now: int, document: Callable[[Execution], Any] | None) -> Json:
+    if execution is None:
+        return {}
+    fields = {
         **summary(execution),
         **state(execution),
         "thingName": execution.device,
         **time_left(execution, now),
     }
+    return {"execution": fields | ({"jobDocument": document(execution)} if document else {})}
 
 
 def pending(executions: list[Execution]) -> Json:

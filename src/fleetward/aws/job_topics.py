@@ -131,10 +131,8 @@ class JobTopics:
         raise _InvalidTopic("there is no such job topic; use get, start-next, {jobId}/get or {jobId}/update")
 
     def _described(self, execution: Execution | None, peer: Peer | None, whole: bool = True) -> Json:
-        if execution is None:
-            return {}
-        document = {"jobDocument": self._document(execution, peer)} if whole else {}
-        return {"execution": shapes.described(execution, self._storage.clock()) | document}
+        document = partial(self._document, peer=peer) if whole else None
+        return shapes.described(execution, self._storage.clock(), document)
 
     def _document(self, execution: Execution, peer: Peer | None) -> Json:
         """Its links lead to the address at which the device has reached the server."""

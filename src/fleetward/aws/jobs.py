@@ -195,17 +195,13 @@ class Jobs:
         self, caller: Caller, job_id: str, targets: Targets, comment: Note | None = None
     ) -> Json:
         things, groups = self._targets(targets)
+        if not self._rollouts.get(job_id).plan.continuous:
+            raise Invalid(f"{job_id} is a snapshot job, and only a continuous one takes more targets")
 
         def associate(tx: Transaction) -> Rollout:
-            before = self._rollouts.control.label(tx, job_id)
-            if not before.plan.continuous:
-                raise Invalid(f"{job_id} is a snapshot job, and only a continuous one takes more targets")
-            self._rollouts.control.extend(
-                tx, job_id, include=things, groups=groups, actor=caller.principal.name
-            )
-            return self._rollouts.control.label(
-                tx, job_id, targets=list(dict.fromkeys([*targets_of(before), *targets]))
-            )
+            control = self._rollouts.control
+            job = control.extend(tx, job_id, include=things, groups=groups, actor=caller.principal.name)
+            return control.label(tx, job_id, targets=list(dict.fromkeys([*targets_of(job), *targets])))
 
         return _identity(self._rollouts.nudge(self._state.run(associate)))
 

@@ -17,15 +17,13 @@ from fleetward.rollouts.plan import (
     Plan,
     PlanChange,
     Rate,
-    Retry,
     Schedule,
     Template,
     Wave,
 )
 from fleetward.rollouts.service import Rollouts
-from fleetward.rollouts.states import PENDING, UNFINISHED, Phase, RolloutStatus, Status
+from fleetward.rollouts.states import PENDING, UNFINISHED, RolloutStatus, Status
 from fleetward.rollouts.values import (
-    Cohort,
     Counts,
     Execution,
     Failure,
@@ -38,7 +36,6 @@ from fleetward.rollouts.values import (
     Rollout,
     StaleReport,
     Timeline,
-    WaveState,
 )
 from fleetward.rollouts.windows import Window
 
@@ -48,7 +45,6 @@ __all__ = [
     "PENDING",
     "UNFINISHED",
     "Abort",
-    "Cohort",
     "Counts",
     "Execution",
     "Failure",
@@ -60,14 +56,12 @@ __all__ = [
     "Notice",
     "Outcome",
     "Outlook",
-    "Phase",
     "Plan",
     "PlanChange",
     "Progress",
     "Rate",
     "Refused",
     "Report",
-    "Retry",
     "Rollout",
     "RolloutStatus",
     "Rollouts",
@@ -77,6 +71,5 @@ __all__ = [
     "Template",
     "Timeline",
     "Wave",
-    "WaveState",
     "Window",
 ]

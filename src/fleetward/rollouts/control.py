@@ -1,5 +1,6 @@
 """What operators do to a rollout."""
 
+import json
 from collections.abc import Sequence
 
 from pyroaring import BitMap
@@ -15,7 +16,7 @@ from fleetward.rollouts.lifecycle import Lifecycle, owner
 from fleetward.rollouts.membership import Membership
 from fleetward.rollouts.plan import PlanChange
 from fleetward.rollouts.states import PENDING, UNFINISHED, Action, Event, RolloutStatus
-from fleetward.rollouts.values import Execution, Refused, Rollout
+from fleetward.rollouts.values import Execution, Refused, Rollout, counted
 from fleetward.storage import Transaction
 
 
@@ -78,7 +79,9 @@ class Control:
             raise VersionConflict(f"rollout {name} is at version {rollout.version}, not {change.version}")
         given = {field: getattr(change, field) for field in sorted(change.model_fields_set - {"version"})}
         rollout = self._catalog.revise(tx, rollout, plan=rollout.plan.model_copy(update=given))
-        self._catalog.note(tx, rollout, f"Changed {change.model_dump_json(include=set(given))}", actor)
+        for field, value in change.model_dump(mode="json", include=set(given), exclude_unset=True).items():
+            spelled = json.dumps(value, ensure_ascii=False)
+            self._catalog.note(tx, rollout, f"Changed {field.replace('_', ' ')} to {spelled}", actor)
         self._lifecycle.settle(tx, self._lifecycle.follow_schedule(tx, rollout))
         tx.on_commit(self._lifecycle.wake)
         return self._catalog.get(tx, name)
@@ -114,13 +117,13 @@ class Control:
                     f"{unknown!r} is not registered, and only a continuous rollout waits for a device"
                 )
             CHOSEN.add(tx, rollout.id, included)
-        for text, added in (
-            ("Included {:,} names", include),
-            ("Excluded {:,} names", exclude),
-            ("Added {:,} groups", groups),
+        for verb, added, noun in (
+            ("Included", include, "name"),
+            ("Excluded", exclude, "name"),
+            ("Added", groups, "group"),
         ):
             if added:
-                self._catalog.note(tx, rollout, text.format(len(added)), actor)
+                self._catalog.note(tx, rollout, f"{verb} {counted(len(added), noun)}", actor)
         self._membership.reconsider(tx, [rollout], included | excluded)
         return self._catalog.get(tx, name)
 
@@ -182,7 +185,7 @@ class Control:
             if not rollout.rationed:
                 self._dispatcher.release(tx, rollout, [row.device_id for row in rows])
         self._dispatcher.refill(tx, rollout)
-        self._catalog.note(tx, rollout, f"Retrying {len(rows):,} devices", actor)
+        self._catalog.note(tx, rollout, f"Retrying {counted(len(rows), 'device')}", actor)
 
     def _unfinished(self, tx: Transaction, name: str) -> Rollout:
         rollout = self._catalog.get(tx, name)

@@ -16,7 +16,7 @@ from fleetward.rollouts.plan import NewRollout, Plan
 from fleetward.rollouts.states import RolloutStatus
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.templates import Templates
-from fleetward.rollouts.values import Outlook, Rollout, WaveState
+from fleetward.rollouts.values import Outlook, Rollout, WaveState, counted
 from fleetward.storage import Storage, Transaction
 
 
@@ -39,15 +39,11 @@ class Creation:
         self._lifecycle = lifecycle
         self._templates = templates
 
-    def preview(self, new: NewRollout, unsent_for: Sequence[str] | None = None) -> Outlook:
-        """`unsent_for` gives the device types of an artifact that has not been uploaded yet."""
-        return self._examine(new, unsent_for)[0]
-
     def create(self, new: NewRollout, actor: str, allow_empty: bool) -> tuple[Rollout, list[str]]:
         """Returns the rollout, and what its maker should be warned of."""
         with self._storage.state.read() as db:
             self._catalog.require_free(db, new.name)
-        outlook, devices = self._examine(new, allow_empty=allow_empty)
+        outlook, devices = self.examine(new, allow_empty=allow_empty)
         if outlook.problems:
             raise Invalid("; ".join(outlook.problems), preview=outlook.selection.model_dump())
 
@@ -86,13 +82,14 @@ class Creation:
         self._artifacts.use(tx, rollout.name, plan.artifact, plan.document)
         if not plan.continuous:
             CHOSEN.add(tx, rollout.id, devices)
-        self._catalog.note(tx, rollout, f"Created for {len(devices):,} devices", actor)
+        self._catalog.note(tx, rollout, f"Created for {counted(len(devices), 'device')}", actor)
         self._lifecycle.announce(tx, rollout)
         return rollout
 
-    def _examine(
+    def examine(
         self, new: NewRollout, unsent_for: Sequence[str] | None = None, allow_empty: bool = False
     ) -> tuple[Outlook, BitMap]:
+        """`unsent_for` gives the device types of an artifact that has not been uploaded yet."""
         plan, types = (
             new.plan(self._templates.get(new.template).plan if new.template else None),
             tuple(unsent_for or ()),

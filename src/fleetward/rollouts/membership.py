@@ -2,7 +2,7 @@
 
 from pyroaring import AbstractBitMap, BitMap
 
-from fleetward.fleet import Change, Part, slices
+from fleetward.fleet import Change, Fleet, Part, slices
 from fleetward.rollouts import ledger
 from fleetward.rollouts.catalog import Catalog
 from fleetward.rollouts.device_sets import CHOSEN, REACHED
@@ -19,6 +19,7 @@ from fleetward.storage import Transaction
 class Membership:
     def __init__(
         self,
+        fleet: Fleet,
         catalog: Catalog,
         targets: Targets,
         executions: Executions,
@@ -26,6 +27,7 @@ class Membership:
         dispatcher: Dispatcher,
         installed: Installed,
     ) -> None:
+        self._fleet = fleet
         self._catalog = catalog
         self._targets = targets
         self._executions = executions
@@ -42,7 +44,7 @@ class Membership:
         if len(devices) > ledger.SLICE:  # left to the background; until then, each fetch is checked
             tx.on_commit(self._lifecycle.wake)
             return
-        matcher = self._targets.matcher(tx, devices)
+        matcher = self._fleet.selections.matcher(tx, devices)
         for rollout in rollouts:
             reached = BitMap() if new else REACHED.among(tx, rollout.id, devices)
             eligible = self._targets.eligible(tx, rollout, reached if rollout.rationed else devices, matcher)

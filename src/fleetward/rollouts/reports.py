@@ -1,15 +1,14 @@
-"""What people and gates read of rollouts. None of it holds up the writer."""
+"""What people read of rollouts. None of it holds up the writer."""
 
 from collections.abc import Collection
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from pyroaring import BitMap
 from sqlalchemy import ColumnElement, bindparam, func, select, tuple_
 
 from fleetward.errors import NotFound
-from fleetward.fleet import Fleet, id_array
+from fleetward.fleet import Fleet
 from fleetward.rollouts import ledger, pacing, waves
 from fleetward.rollouts.artifacts import Artifacts
 from fleetward.rollouts.catalog import Catalog
@@ -18,16 +17,7 @@ from fleetward.rollouts.dispatcher import Dispatcher
 from fleetward.rollouts.states import FAILURES, UNFINISHED, Phase, RolloutStatus, Status
 from fleetward.rollouts.tables import executions, one_of, rollouts, timeline
 from fleetward.rollouts.targets import Targets
-from fleetward.rollouts.values import (
-    Cohort,
-    Execution,
-    Failure,
-    Happening,
-    Progress,
-    Rollout,
-    Timeline,
-    WaveProgress,
-)
+from fleetward.rollouts.values import Execution, Failure, Happening, Progress, Rollout, Timeline, WaveProgress
 from fleetward.storage import Prepared, Reader, Storage
 from fleetward.times import DAY, MILLISECOND, MINUTE, SECOND
 
@@ -37,24 +27,9 @@ FAILURE_GROUPS = 50
 RECENT = 10 * MINUTE
 LONGEST_ESTIMATE = 3650 * DAY
 
-_TRIED = executions.c.started_at.is_not(None) | (executions.c.status == Status.REJECTED.value)
-_COHORT = Prepared(
-    select(
-        *executions.c["device_id", "wave", "status", "updated_at"],
-        func.coalesce(executions.c.started_at, executions.c.updated_at),
-    )
-    .where(ledger.OWN, _TRIED)
-    .order_by(executions.c.device_id, executions.c.number)
-)
-_NOT_WAITING = Prepared(
-    select(executions.c.device_id).where(
-        ledger.OWN, _TRIED | executions.c.counted & ledger.are(Status.SKIPPED)
-    )
-)
-_FAILED = ledger.OWN & ledger.are(*FAILURES) & executions.c.counted
 _REASONS = Prepared(
     select(*executions.c["status", "reason"], func.count(), func.min(executions.c.device_id))
-    .where(_FAILED)
+    .where(ledger.OWN, ledger.are(*FAILURES), executions.c.counted)
     .group_by(*executions.c["status", "reason"])
     .order_by(func.count().desc(), executions.c.reason)
     .limit(FAILURE_GROUPS)
@@ -223,27 +198,6 @@ class Reports:
             conditions += [ledger.of(self._catalog.get(db, name))] if name else []
             rows = ledger.where(db, *conditions, order=[executions.c.id.desc()], limit=limit)
             return [row.execution(self._catalog.by_id(db, row.rollout_id)) for row in rows]
-
-    def cohort(self, name: str) -> Cohort:
-        """A device that rejects the update counts as having started and finished at once."""
-        with self._state.read() as db:
-            rows = db.execute(_COHORT, {"rollout": self._catalog.get(db, name).id}).fetchall()
-        table = np.array(
-            rows, [("device", "u4"), ("wave", "i8"), ("status", "U11"), ("updated", "i8"), ("started", "i8")]
-        )
-        _, first, attempts = np.unique(table["device"], return_index=True, return_counts=True)
-        latest = table[first + attempts - 1]
-        finished_at = np.where(latest["status"] == Status.IN_PROGRESS.value, 0, latest["updated"])
-        return Cohort(
-            latest["device"].copy(), latest["wave"], latest["status"], table["started"][first], finished_at
-        )
-
-    def not_started(self, name: str) -> NDArray[np.uint32]:
-        rollout = self.get(name)
-        targets = self._targets.of(rollout)
-        with self._state.read() as db:
-            others = db.execute(_NOT_WAITING, {"rollout": rollout.id})
-            return id_array(targets - BitMap(device for (device,) in others))
 
 
 def _by_wave(db: Reader, rollout: Rollout, targets: int, waiting: int) -> tuple[WaveProgress, ...]:

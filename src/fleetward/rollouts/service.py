@@ -48,12 +48,12 @@ class Rollouts(Service):
         executions = Executions(fleet, artifacts, catalog, targets, installed, notices)
         self._lifecycle = lifecycle = Lifecycle(fleet, artifacts, catalog, targets, executions, notices)
         dispatcher = Dispatcher(fleet, catalog, targets, executions, lifecycle, attendance)
-        membership = Membership(catalog, targets, executions, lifecycle, dispatcher, installed)
+        membership = Membership(fleet, catalog, targets, executions, lifecycle, dispatcher, installed)
         self._creation = Creation(storage, fleet, artifacts, catalog, targets, lifecycle, self.templates)
         self.upkeep = Upkeep(storage, catalog, targets, executions, lifecycle, dispatcher, membership)
         self.control = Control(fleet, catalog, executions, lifecycle, dispatcher, membership)
         self.reports = Reports(storage, fleet, artifacts, catalog, targets, dispatcher)
-        self.preview, self.review_exclusion = self._creation.preview, self._creation.review_exclusion
+        self.examine, self.review_exclusion = self._creation.examine, self._creation.review_exclusion
         fleet.on_change(membership.follow_fleet)
         fleet.on_delete(membership.forget_devices)
         artifacts.guard_deletion(installed.refuse_deletion)
@@ -66,8 +66,7 @@ class Rollouts(Service):
         self.pass_wave, self.hold, self.halt = checkpoints.pass_wave, checkpoints.hold, checkpoints.halt
         self.lift_halt, self.roll_back = checkpoints.lift_halt, checkpoints.roll_back
         self.approve, self.advance = checkpoints.approve, checkpoints.advance
-        self.get, self.gated = self.reports.get, self.reports.gated
-        self.cohort, self.not_started = self.reports.cohort, self.reports.not_started
+        self.get, self.gated, self.targets_of = self.reports.get, self.reports.gated, targets.of
 
         # Listeners run on the writer's thread, and must be quick. The first two run on every node.
         self.on_check_in, self.on_notices = attendance.listeners.append, notices.listeners.append

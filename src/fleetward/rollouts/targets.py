@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from pyroaring import AbstractBitMap, BitMap
 
+from fleetward.errors import NotFound
 from fleetward.fleet import Change, Fleet, Part, Selection
 from fleetward.rollouts.artifacts import Artifacts
 from fleetward.rollouts.device_sets import CHOSEN
@@ -19,6 +20,7 @@ from fleetward.times import SECOND
 #: A change drops the cache of an unfinished rollout at once. Nothing follows changes for a finished one.
 CACHE_LIFETIME = 30 * SECOND
 
+#: Lets several rollouts' questions about the same devices share one reading of their rows.
 Matcher = Callable[[Selection], BitMap]
 
 
@@ -50,21 +52,20 @@ class Targets:
     ) -> BitMap:
         """For devices that are known to have been chosen, as are all with a pending execution."""
         if devices and (selection := _standing(rollout)):
-            devices = (matcher or self.matcher(tx, devices))(selection) & devices
+            devices = (matcher or self._fleet.selections.matcher(tx, devices))(selection) & devices
         if devices and (types := self._types(rollout)):
             found = self._fleet.devices.types_of(devices, tx)
             devices = BitMap(device for device, type in found.items() if type in types)
         return BitMap(devices)
 
-    def matcher(self, tx: Transaction, devices: AbstractBitMap) -> Matcher:
-        """Lets the questions of several rollouts about these devices share one reading of their rows."""
-        return self._fleet.selections.matcher(tx, devices)
-
     def of(self, rollout: Rollout) -> BitMap:
         # Dropping the cache swaps this slot out, so an answer worked out meanwhile is not kept.
         slot, now = self._cache.setdefault(rollout.id, []), self._storage.clock()
         if not slot or now - slot[0][0] > CACHE_LIFETIME:
-            devices = self._fleet.selections.resolve(_standing(rollout) or Selection(query="*"))
+            try:
+                devices = self._fleet.selections.resolve(_standing(rollout) or Selection(query="*"))
+            except NotFound:  # it was deleted meanwhile, and its lists with it
+                return BitMap()
             if not rollout.plan.continuous:
                 with self._storage.state.read() as db:
                     devices = CHOSEN.among(db, rollout.id, devices)

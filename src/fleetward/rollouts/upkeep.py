@@ -12,7 +12,7 @@ from typing import TypeVar
 
 from pyroaring import BitMap
 
-from fleetward.errors import NotFound, Unavailable
+from fleetward.errors import Unavailable
 from fleetward.fleet import slices
 from fleetward.rollouts import ledger, waves
 from fleetward.rollouts.catalog import Catalog
@@ -81,10 +81,7 @@ class Upkeep:
         if scheduled_action(rollout, now):
             self._write(rollout, self._lifecycle.follow_schedule)
             return True
-        try:
-            targets = self._targets.of(rollout)
-        except NotFound:  # it was deleted meanwhile, and its lists with it
-            return False
+        targets = self._targets.of(rollout)
         with self._state.read() as db:
             roster = Roster(targets, REACHED.all(db, rollout.id))
         busy = self._drop_leavers(rollout, roster)

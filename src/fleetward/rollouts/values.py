@@ -1,10 +1,7 @@
 """What is known of rollouts and executions."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, Literal
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import Field
 
 from fleetward.errors import Conflict, VersionConflict
@@ -225,12 +222,5 @@ class Happening(Value):
     text: str
 
 
-@dataclass(frozen=True)
-class Cohort:
-    """The devices that have started, each with its first start and the outcome of its latest."""
-
-    device: NDArray[np.uint32]
-    wave: NDArray[np.int64]
-    status: NDArray[np.str_]
-    started_at: NDArray[np.int64]
-    finished_at: NDArray[np.int64]
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

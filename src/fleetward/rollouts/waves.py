@@ -11,7 +11,7 @@ from pyroaring import AbstractBitMap, BitMap
 from fleetward.fleet import id_array
 from fleetward.rollouts.plan import Wave
 from fleetward.rollouts.states import Phase
-from fleetward.rollouts.values import Counts, Rollout, WaveState
+from fleetward.rollouts.values import Counts, Rollout, WaveState, counted
 from fleetward.times import MINUTE, SECOND, format_instant
 
 #: Devices commonly poll every five minutes, so one that has missed two polls is taken to be away.
@@ -96,21 +96,17 @@ def _unfilled(rollout: Rollout, wave: WaveState, situation: Situation) -> str | 
     missing = min(wave.size - counts.released, situation.waiting) if early else situation.waiting
     if missing > 0:
         if situation.present or not rollout.rationed:
-            return f"{_devices(missing)} to be released"
+            return f"{counted(missing, 'device')} to be released"
         limit = max(PATIENCE, rollout.plan.waves[wave.index].soak * SECOND)
         if not (early and counts.released and situation.offered_for >= limit):
-            return f"{_devices(missing)} to check in"
+            return f"{counted(missing, 'device')} to check in"
     if not counts.released:
         return "a device to join"
     if counts.pending > (counts.released // STRAGGLERS if early else 0):
-        return f"{_devices(counts.pending)} to finish"
+        return f"{counted(counts.pending, 'device')} to finish"
     if early and not counts.succeeded and (situation.waiting or rollout.plan.continuous):
         return "a device to succeed; retry the failed, or cancel"
     return None
-
-
-def _devices(count: int) -> str:
-    return f"{count:,} device{'' if count == 1 else 's'}"
 
 
 def draw(candidates: AbstractBitMap, count: int, random: np.random.Generator) -> list[int]:

@@ -182,8 +182,8 @@ def test_an_override_of_a_halt_is_recorded_and_waives_that_gate_alone(pumps, cli
 
 
 def first_wave(pumps, name):
-    cohort = pumps.server[Rollouts].cohort(name)
-    return cohort.device[cohort.wave == 0]
+    executions = pumps.client.rollouts.executions(name)
+    return [each["device_id"] for each in executions if each["wave"] == 0 and each["started_at"]]
 
 
 def test_a_misspelt_metric_holds_the_wave_tells_someone_and_is_not_remembered(pumps, client):

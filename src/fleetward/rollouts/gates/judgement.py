@@ -11,6 +11,7 @@ from fleetward.rollouts.gates.inspection import directions, metric_test, outstan
 from fleetward.rollouts.gates.ledger import UNFINISHED, Ledger, Round
 from fleetward.rollouts.gates.looks import AGE_SHARES
 from fleetward.rollouts.gates.verdicts import Finding, Kind, Verdict
+from fleetward.rollouts.values import counted
 
 #: Evidence from one wave that is short of proof, but too much to open the next wave on.
 SUSPICION = 12
@@ -43,7 +44,7 @@ def judge(trial: Trial, ledger: Ledger, now: int) -> Verdict:
     if failed := [finding for finding in findings if finding.state == "failed"]:
         outcome, summary = "failed", " ".join(f"{finding.summary}." for finding in failed)
     elif not (trial.soaked or trial.passed):
-        outcome, summary = "watching", f"{wave}: watching {wording.devices(started, 'updated')}."
+        outcome, summary = "watching", f"{wave}: watching {counted(started, 'updated device')}."
         summary += "".join(f" {finding.summary}." for finding in findings if finding.state == "suspect")
     elif trial.soaked and (
         reason := _missing(trial, findings, started, healthy, seen if ages else None, age)
@@ -51,7 +52,7 @@ def judge(trial: Trial, ledger: Ledger, now: int) -> Verdict:
         outcome, summary = "waiting", f"{wave} waits for {reason}."
     elif started:
         outcome = "passed"
-        summary = f"{wave} passed: {healthy:,} of {wording.devices(started, 'updated')} seen well."
+        summary = f"{wave} passed: {healthy:,} of {counted(started, 'updated device')} seen well."
     else:
         outcome, summary = "passed", f"{wave} had no devices left to update."
     return Verdict(
@@ -168,14 +169,12 @@ def _missing(
     if suspects := [finding for finding in findings if finding.state == "suspect"]:
         return f"a later look, or an operator, to settle a doubt. {suspects[0].summary}"
     if seen is None or age < schedule_of(trial, trial.wave).deciding_age:
-        return f"most of its {wording.devices(started)} to have run the update for the whole soak"
+        return f"most of its {counted(started, 'device')} to have run the update for the whole soak"
     if healthy > started // 2:
         silent = [finding.metric for finding in findings if finding.metric and finding.state == "no_data"]
         return f"readings of {silent[0]} from before and after the update" if silent else None
 
-    count = (
-        f"{healthy:,} of {wording.devices(started, 'updated')} seen well, and {started // 2 + 1:,} must be"
-    )
+    count = f"{healthy:,} of {counted(started, 'updated device')} seen well, and {started // 2 + 1:,} must be"
     active = [finding for finding in findings if finding.state != "overridden"]
     worst = max(active, key=lambda finding: seen.worrying(finding.gate), default=None)
     concerns = seen.worrying(worst.gate) if worst else 0

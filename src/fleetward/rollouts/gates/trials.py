@@ -3,9 +3,11 @@
 from functools import partial
 
 import numpy as np
+from sqlalchemy import func, select
 
 from fleetward.errors import NotFound
 from fleetward.fleet import Fleet, id_array, id_set
+from fleetward.rollouts import ledger
 from fleetward.rollouts.gate_settings import GateSettings, Watch
 from fleetward.rollouts.gates import watched
 from fleetward.rollouts.gates.evidence import Devices, Trial
@@ -13,9 +15,24 @@ from fleetward.rollouts.gates.sources import LiveEvidence
 from fleetward.rollouts.gates.verdicts import GateReport
 from fleetward.rollouts.service import Rollouts
 from fleetward.rollouts.states import FAILURES, Phase, Status
+from fleetward.rollouts.tables import executions
 from fleetward.rollouts.values import Rollout
-from fleetward.storage import Storage
+from fleetward.storage import Prepared, Storage
 from fleetward.times import SECOND
+
+# A device that rejects the update counts as having started and finished at once.
+_TRIED = Prepared(
+    select(
+        *executions.c["device_id", "wave", "status", "updated_at"],
+        func.coalesce(executions.c.started_at, executions.c.updated_at),
+    )
+    .where(ledger.OWN, executions.c.started_at.is_not(None) | ledger.are(Status.REJECTED))
+    .order_by(executions.c.device_id, executions.c.number)
+)
+_ATTEMPT = [("device", "u4"), ("wave", "i8"), ("status", "U11"), ("updated", "i8"), ("started", "i8")]
+_SKIPPED = Prepared(
+    select(executions.c.device_id).where(ledger.OWN, ledger.are(Status.SKIPPED), executions.c.counted)
+)
 
 
 def settings_of(rollout: Rollout) -> GateSettings:
@@ -29,16 +46,22 @@ class Trials:
         self._storage, self._fleet, self._rollouts, self._evidence = storage, fleet, rollouts, evidence
 
     def of(self, rollout: Rollout, report: GateReport | None) -> Trial:
-        # In this order, a device that starts in between is in both, and is then dropped from the first.
-        waiting, cohort = self._rollouts.not_started(rollout.name), self._rollouts.cohort(rollout.name)
-        waiting = waiting[~np.isin(waiting, cohort.device)]
+        targets = self._rollouts.targets_of(rollout)
+        with self._storage.state.read() as db:
+            tried = np.array(db.execute(_TRIED, {"rollout": rollout.id}).fetchall(), _ATTEMPT)
+            skipped = id_set(device for (device,) in db.execute(_SKIPPED, {"rollout": rollout.id}))
+        # Each device counts with its first start, and the outcome of its latest.
+        devices, first, attempts = np.unique(tried["device"], return_index=True, return_counts=True)
+        latest = tried[first + attempts - 1]
+        latest["started"] = tried["started"][first]
+        cohort = latest[np.isin(latest["status"], (Status.IN_PROGRESS, Status.SUCCEEDED, *FAILURES))]
+        waiting = id_array(targets - id_set(devices) - skipped)
         phase = rollout.wave.phase if rollout.wave else None
-        kept = np.isin(cohort.status, (Status.IN_PROGRESS, Status.SUCCEEDED, *FAILURES))
         # The tests share the error budget, so they are fixed from the first device's start.
         if report and (report.verdict.started or report.verdict.wave):
             watch = report.watched
         else:
-            watch = self._choose_metrics(rollout, np.concatenate([cohort.device, waiting]))
+            watch = self._choose_metrics(rollout, np.concatenate([devices, waiting]))
         return Trial(
             settings=settings_of(rollout),
             watch=watch,
@@ -47,12 +70,12 @@ class Trials:
             soaked=phase == Phase.CHECKING,
             passed=phase in (Phase.APPROVAL, Phase.PASSED),
             continuous=rollout.plan.continuous,
-            device=cohort.device[kept],
-            device_wave=cohort.wave[kept],
-            started_at=cohort.started_at[kept],
-            finished_at=cohort.finished_at[kept],
-            succeeded=cohort.status[kept] == Status.SUCCEEDED,
-            failed=np.isin(cohort.status[kept], FAILURES),
+            device=cohort["device"].copy(),
+            device_wave=cohort["wave"].copy(),
+            started_at=cohort["started"].copy(),
+            finished_at=np.where(cohort["status"] == Status.IN_PROGRESS, 0, cohort["updated"]),
+            succeeded=cohort["status"] == Status.SUCCEEDED,
+            failed=np.isin(cohort["status"], FAILURES),
             waiting=waiting,
             waived=frozenset(gate for made in (report.overrides if report else ()) for gate in made.gates),
         )

@@ -1,6 +1,7 @@
 """Findings in plain words."""
 
 from fleetward.rollouts.gates.ledger import Tally
+from fleetward.rollouts.values import counted
 from fleetward.times import format_duration
 
 _SYMPTOMS = {
@@ -10,25 +11,22 @@ _SYMPTOMS = {
 }
 
 
-def devices(count: int, kind: str = "") -> str:
-    return " ".join(filter(None, [f"{count:,}", kind, "device" if count == 1 else "devices"]))
-
-
 def failures(failed: int, started: int, tolerated: float) -> str:
     if not started:
         return "No device has started the update"
-    return f"The install failed on {failed:,} of {devices(started)}; {_percent(tolerated)} is tolerated"
+    tried = counted(started, "device")
+    return f"The install failed on {failed:,} of {tried}; {_percent(tolerated)} is tolerated"
 
 
 def symptom(kind: str, tally: Tally, within: int) -> str:
     if not tally.judged:
         return "No updated device can be judged yet"
-    text = f"{tally.affected:,} of {devices(tally.judged, 'updated')} {_SYMPTOMS[kind]}"
+    text = f"{tally.affected:,} of {counted(tally.judged, 'updated device')} {_SYMPTOMS[kind]}"
     text += f" within {format_duration(within)}"
     if not tally.others:
         return f"{text}, with no other device to compare"
     share = _percent(tally.others_affected / tally.judged)
-    return f"{text}, against {share} of {devices(tally.others, 'other')}"
+    return f"{text}, against {share} of {counted(tally.others, 'other device')}"
 
 
 def change(metric: str, tally: Tally, within: int) -> str:
@@ -36,14 +34,15 @@ def change(metric: str, tally: Tally, within: int) -> str:
         return f"No updated device has readings of {metric} from both before and after the update yet"
     before, moved = tally.before / tally.judged, tally.change / tally.judged
     text = (
-        f"{metric} {_moved(moved)} on {devices(tally.judged, 'updated')} within {format_duration(within)}"
-        f" (from {_number(before)} to {_number(before + moved)})"
+        f"{metric} {_moved(moved)} on {counted(tally.judged, 'updated device')}"
+        f" within {format_duration(within)} (from {_number(before)} to {_number(before + moved)})"
     )
     if not tally.others:
         return f"{text}, with no other device to compare"
     deviations = _number(abs(tally.deviations) / tally.judged, 2)
     return (
-        f"{text}, while on {devices(tally.others, 'other')} it {_moved(tally.others_change / tally.judged)}:"
+        f"{text}, while on {counted(tally.others, 'other device')}"
+        f" it {_moved(tally.others_change / tally.judged)}:"
         f" a difference of {deviations} times a device's usual variation"
     )
 
