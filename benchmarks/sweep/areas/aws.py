@@ -115,6 +115,31 @@ def provisioning(rig, step, _):
     ]
 
 
+@scenario("aws", 1, 200)
+def bulk_registration(rig, step, n):
+    iot, aws, key = caller(rig, step), rig.aws("iot"), rig.name()
+    (rig.bucket / key).write_text(
+        "".join(json.dumps({"name": rig.name(), "site": "Lyon"}) + "\n" for _ in range(n))
+    )
+    source = {
+        "inputFileBucket": rig.bucket.name,
+        "inputFileKey": key,
+        "roleArn": "arn:aws:iam::000000000000:role/any",
+    }
+
+    def register():
+        task = {"taskId": aws.start_thing_registration_task(templateBody=TEMPLATE, **source)["taskId"]}
+        until(lambda: aws.describe_thing_registration_task(**task)["status"] == "Completed", every=0.002)
+        return task
+
+    # The calls are the start, the server's reading of the file, and the last question.
+    task = step("register n things from a file", register, calls=3, writes=2 * n)
+    assert iot("describe_thing_registration_task", **task)["successCount"] == n
+    assert iot("list_thing_registration_tasks")["taskIds"]
+    assert iot("list_thing_registration_task_reports", **task, reportType="RESULTS")["resourceLinks"]
+    iot("stop_thing_registration_task", **task)
+
+
 @scenario("aws", 2, 2_000)
 def jobs(rig, step, n):
     (query, names), name, page = fleet(rig, n), rig.name(), min(n, 250)

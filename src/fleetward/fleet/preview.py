@@ -110,7 +110,10 @@ class Previewer:
         registered, found = names.registered(self._directory), self._strangers.get(names)
         if found is None or not found.registered <= registered:
             unknown = list(self._directory.unknown(names.names)) if len(registered) < len(names.names) else []
-            found = _Strangers(registered, unknown, loosen(unknown), [], 0)
+            # Some may have registered while they were being looked at.
+            found = _Strangers(
+                registered | names.registered(self._directory), unknown, loosen(unknown), [], 0
+            )
         if found.names:
             checked = len(self.near_misses.keys())
             close = sorted({*found.close, *self.near_misses.close_to_any(found.loose, found.checked)})
