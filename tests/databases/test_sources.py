@@ -12,6 +12,7 @@ from fleetward.databases import follower, mirror, pages, runner
 from fleetward.databases.connections import open_database
 from fleetward.databases.values import Layout
 from fleetward.errors import Conflict, Invalid
+from fleetward.telemetry import Telemetry
 from tests.support import until
 
 START = datetime.now(UTC).replace(tzinfo=None, minute=0, second=0, microsecond=0) - timedelta(hours=2)
@@ -131,6 +132,22 @@ def test_a_sink_is_corrected_by_late_rows(client, url, plant):
 
 
 @pytest.mark.parametrize("url", ["sqlite"], indirect=True)
+def test_a_page_that_fails_unexpectedly_is_read_again(client, url, plant, monkeypatch):
+    load, faults = Telemetry.load_arrow, [MemoryError()]
+
+    def fail_once(*given, **named):
+        if faults:
+            raise faults.pop()
+        return load(*given, **named)
+
+    monkeypatch.setattr(Telemetry, "load_arrow", fail_once)
+    plant.insert(*[("a", second, second) for second in range(300)])
+    client.sources.add("plant", url, MACHINES.name, timezone="UTC")
+    until(lambda: client.sources.get("plant")["status"] == "following")
+    assert stored(client, "a") == list(range(300))
+
+
+@pytest.mark.parametrize("url", ["sqlite"], indirect=True)
 def test_local_times_in_a_repeated_hour_stay_apart(client, url, plant):
     quarters = [0, 1, 2, 3, 4, 5, 2, 3, 4, 5, 6]
     plant.insert(
@@ -163,7 +180,7 @@ def test_a_long_table_feeds_live_models_but_its_history_does_not(client, cli, ur
         client.models.save({"name": "hot", "devices": {"query": "*"}, "blocks": blocks}, "production")
         insert("old")
         added = cli("source", "add", "log", url, "log")
-        assert "Read 1 rows" in added.out and "No index begins with ts" in added.err
+        assert "Read 1 row." in added.out and "No index begins with ts" in added.err
         insert("new")
     assert [alarm["device"] for alarm in until(lambda: client.alarms.list()["items"])] == ["new"]
     for table, cause in [

@@ -61,6 +61,7 @@ def one_series(rig, step, n):
 @scenario("client", 1, 500)
 def many_series(rig, step, n):
     (query, _, table), telemetry = history(rig, n, 40 * n), rig.client.telemetry
+    assert rig.client.selections.count(query) == n  # indexing new devices is a case of the fleet's
     daily = {"query": query, "every": "1d", "agg": "count,avg"}
     for by in ("none", "device", "attributes.site"):
         plain = _by_day(table, *["device"] * (by != "none"))

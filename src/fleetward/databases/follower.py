@@ -80,13 +80,13 @@ class Follower:
         try:
             with explained():
                 more = self._take_page()
-        except FleetwardError as error:
-            self._error, self._retry_at, self._sweep_at = (
-                error.message,
-                self._storage.clock() + RETRY_AFTER,
-                0,
-            )
-            self.disconnect()
+        except Exception as error:
+            self.disconnect()  # or the page that was read ahead would follow on one that was never stored
+            self._retry_at, self._sweep_at = self._storage.clock() + RETRY_AFTER, 0
+            if not isinstance(error, FleetwardError):
+                self._error = f"the rows cannot be read: {error}"
+                raise
+            self._error = error.message
             return False
         self._error = None
         return more

@@ -40,7 +40,7 @@ _FAULTS = {
 }
 _PART = re.compile(r"(?:^|,)((?:\\.?|[^\\,])*)")
 _TAG = re.compile(r"((?:\\.|[^\\=])+)=(.+)")
-_ESCAPE = re.compile(r"\\([ ,=])")
+_ESCAPE = re.compile(r"\\(?=[ ,=])")
 _TEXT_ESCAPE = re.compile(r'\\(["\\])')
 
 
@@ -138,7 +138,7 @@ class LineReader:
 
 
 def _unescape(text: str) -> str:
-    return _ESCAPE.sub(r"\1", text)
+    return _ESCAPE.sub("", text)
 
 
 def _unescape_text(data: bytes) -> str:

@@ -1,6 +1,6 @@
 """All partitions together. Each is read and written on its leader, and the results are put together here."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -115,14 +115,15 @@ class History:
 
         def load(number: int) -> None:
             if len(run := merge([part[home == number] for part, home in zip(parts, homes, strict=True)])):
-                self._ask(number, jobs.load, run)
+                next(self._leaders.ask(jobs.load, {number: (run,)}))
 
-        self._write_each(load, range(PARTITIONS))
+        for done in wait([self._writers.submit(load, number) for number in range(PARTITIONS)]).done:
+            done.result()
 
     def erase(self, erasure: Erasure) -> None:
         shares = {number: (erasure._replace(wanted=each),) for number, each in _split(erasure.wanted).items()}
-        list(self._leaders.ask(jobs.check_erasure, shares))
-        self._write_each(lambda number: self._ask(number, jobs.erase, *shares[number]), shares)
+        for job in jobs.check_erasure, jobs.erase:
+            list(self._leaders.ask(job, shares))
 
     def flush(self) -> None:
         self._leaders.ask_all(jobs.flush)
@@ -135,13 +136,6 @@ class History:
 
     def is_erasing(self) -> bool:
         return any(self._leaders.ask_all(jobs.is_erasing))
-
-    def _write_each(self, write: Callable[[int], object], numbers: Iterable[int]) -> None:
-        for done in wait([self._writers.submit(write, number) for number in numbers]).done:
-            done.result()
-
-    def _ask(self, number: int, job: Callable[..., Result], *given: Any) -> Result:
-        return next(self._leaders.ask(job, {number: given}))
 
     def _look(self, read: Callable[..., Result], shares: dict[int, Wanted], *given: Any) -> Iterator[Result]:
         return self._leaders.ask(jobs.look, {number: (read, each, *given) for number, each in shares.items()})

@@ -17,8 +17,8 @@ def digits_of(value: Any) -> str | None:
 
 
 def milliseconds(time: Ints) -> list[Any]:
-    whole, rest = np.divmod(time, MILLISECOND)
-    return (time / MILLISECOND if rest.any() else whole).tolist()  # type: ignore[no-any-return]
+    whole = time // MILLISECOND
+    return (time / MILLISECOND if (whole * MILLISECOND != time).any() else whole).tolist()  # type: ignore[no-any-return]
 
 
 def plain_answer(question: Question, answer: Answer) -> dict[str, Any]:

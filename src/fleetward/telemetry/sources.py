@@ -104,7 +104,8 @@ def read(
     starts = sorted(source.start for source in sources if start < source.start < end)
     for a, b in pairwise((start, *starts[_SOURCES_AT_ONCE::_SOURCES_AT_ONCE], end)):
         picks = [_Pick.of(source, wanted, a, b) for source in sources if source.start < b and source.end > a]
-        yield from _read([pick for pick in picks if len(pick.chosen)], a, b, names)
+        if picks := [pick for pick in picks if len(pick.chosen)]:
+            yield from _read(picks, a, b, names)
 
 
 def windows(
