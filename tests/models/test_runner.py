@@ -382,3 +382,21 @@ def test_a_gate_that_loses_its_open_wire_does_not_stay_shut():
     bench = Bench(model(blocks), live=False).send((0, "x", 0, 1)).tick(0)
     bench.runner.load([model(blocks.replace(", open: go", ""))])
     assert bench.send((0, "x", 1, 2)).tick(1).written == [(0, "out", 1, 2)]
+
+
+@pytest.mark.parametrize("windows", [(10, 100), (1000, 10)])
+@pytest.mark.parametrize(("kind", "port", "back"), [("average", "average", 0.5), ("min_max", "max", 1)])
+def test_a_devices_window_may_change_while_it_is_full(windows, kind, port, back):
+    blocks = f"""
+    x: {{type: measurement, metric: x}}
+    past: {{type: {kind}, window: $window, inputs: {{value: x}}}}
+    write: {{type: write_measurement, metric: out, inputs: {{value: past.{port}}}}}
+    """
+    parameters = {"window": {"type": "duration", "attribute": "window", "default": 1}}
+    bench, now = Bench(model(blocks, parameters=parameters), devices=range(20), live=False), 0
+    for window in windows:
+        bench.runner.set_parameters("test", 0, {"window": window})
+        moments = [now + window * step / 100 for step in range(1, 301)]
+        bench.send(*((0, "x", moment, -moment) for moment in moments)).tick(now := moments[-1])
+        assert now + bench.written[-1][3] == approx(back * window, rel=0.08)
+    assert {device for device, *_ in bench.written} == {0} and not bench.runner.failures("test")

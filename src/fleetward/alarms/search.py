@@ -126,10 +126,11 @@ def _conditions(db: Reader, wanted: AlarmFilter, devices: BitMap | None) -> list
     conditions = []
     if wanted.ids is not None:
         conditions.append(among(db, alarms.c.id, wanted.ids))
-    if wanted.statuses:
+    # The index of open alarms can serve the first, and answers alone if the second is not needed.
+    if wanted.statuses and Status.CLEARED not in wanted.statuses:
+        conditions.append(_OPEN)
+    if wanted.statuses and not {Status.RAISED, Status.ACKNOWLEDGED} <= set(wanted.statuses):
         conditions.append(alarms.c.status.in_(wanted.statuses))
-        if Status.CLEARED not in wanted.statuses:
-            conditions.append(_OPEN)  # lets the index of open alarms serve
     if wanted.severity.rank:
         conditions.append(alarms.c.severity.in_(wanted.severity.and_worse()))
     if wanted.name is not None:

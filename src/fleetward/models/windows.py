@@ -67,7 +67,7 @@ def replace(state: Fields, now: int, value: float, window: int) -> None:
             spreads[count - 1] = (1 - weight) * (spreads[count - 1] + weight * gap * gap)
         edges[count] += extra
     if edges[count] < now:
-        gone = 0
+        gone = int(count == len(means))  # it is only full if the device's window has grown
         while gone < count and edges[gone + 1] <= now - window:
             gone += 1
         if gone:

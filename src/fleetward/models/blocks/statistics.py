@@ -19,7 +19,7 @@ def _greatest(values: Any, ends: Any, count: int, now: int, replaced: float, win
     Those that end in the same twentieth of a window are one entry, the greatest with the latest end.
     """
     gone = 0
-    while gone < count and ends[gone] <= now:
+    while gone < count and not now < ends[gone] <= now + window:  # the device's window may have shrunk
         gone += 1
     if gone:
         count -= gone
@@ -29,7 +29,7 @@ def _greatest(values: Any, ends: Any, count: int, now: int, replaced: float, win
         while count and values[count - 1] <= replaced:
             count -= 1
         end, width = min(now + window, NEVER), windows.width(window)
-        if not count or ends[count - 1] // width != end // width:
+        if not count or (ends[count - 1] < end - end % width and count < len(values)):
             values[count] = replaced
             count += 1
         ends[count - 1] = end

@@ -53,7 +53,6 @@ class Chain:
         record.template, record.row_size = self.graph.template.ctypes.data, layout.template.nbytes
         record.wakes = record.resettable = layout.resettable * WORD
         record.seldom, record.due = layout.seldom * WORD, NEVER
-        record.times_silence = layout.times_silence
         record.late_sink = self.graph.sinks[diagram.late_sink]
 
     def membership(self, model: str, key: str | None = None) -> NDArray[np.bool_]:
@@ -131,8 +130,11 @@ class Chain:
             self._dues[slots] = self.record.due = EARLIEST
 
     def excuse(self, downtime: int) -> None:
-        if self.record.times_silence:
-            self.rows[:, self.layout.seldom + offset(SELDOM, "excused") // WORD] += downtime
+        """Adds to the time that is nobody's silence."""
+        if self.layout.times_silence:
+            excused = self.rows[:, self.layout.seldom + offset(SELDOM, "excused") // WORD]
+            excused += downtime
+            self.record.excusing = bool(excused.any())
 
     def set_parameters(self, model: str, device: int, values: Mapping[str, Any]) -> list[Place]:
         """Returns the blocks that the caller must `wake`: those that start again, fail or recover."""

@@ -145,7 +145,7 @@ def _date_own(run: Any, wire: Any, chain: Any, row: int, time: int) -> int:
         if instance.newest == EARLIEST and not instance.spoke:  # noqa: SIM102
             if time <= instance.evaluated or time < seldom_at(row + chain.seldom).began:
                 _restart(run, chain, row, time)
-        if chain.times_silence and seldom_at(row + chain.seldom).excused:
+        if chain.excusing and seldom_at(row + chain.seldom).excused:
             _excuse(run, chain, row, time)
         instance.newest = time
         if run.live:

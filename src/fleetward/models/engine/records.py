@@ -54,9 +54,10 @@ WIRE = _record(
 
 #: `timers` are the addresses of the nodes whose wake times stand side by side at `wakes` in a row.
 #: `dues` holds for each instance the uptime at which it next has work; `due` is at most the least of them.
+#: Unless `excusing` is set, no instance has downtime to jump over.
 CHAIN = _record(
     "nodes nodes_end rows row_size count slots slots_size dues due wakes timers timer_count "
-    "template resettable seldom times_silence evaluations late_sink next"
+    "template resettable seldom excusing evaluations late_sink next"
 )
 
 #: A reading in a reorder buffer. `next` is an offset into the pool, 0 at the end.

@@ -135,6 +135,7 @@ def _restore_clocks(chain: Chain, slots: Slots, clocks: NDArray[np.int64]) -> No
         chain.heads[name][slots] = clocks[:, index]
     chain.heads["skew"][slots] = chain.heads["skew"][slots] - chain.run.uptime if chain.run.live else 0
     chain.rows[slots, chain.layout.seldom : chain.layout.faults.start] = clocks[:, len(_CLOCK) :]
+    chain.excuse(0)  # notes any that was saved
 
 
 class _Words:
