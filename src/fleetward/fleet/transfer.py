@@ -21,6 +21,7 @@ from fleetward.fleet.sets import slices
 from fleetward.fleet.shadow_rules import Json, merge
 from fleetward.fleet.shadows import Shadows
 from fleetward.fleet.values import NewDevice
+from fleetward.fleet.views import UNINDEXED
 from fleetward.limits import Limit
 from fleetward.storage import Storage
 from fleetward.values import Value
@@ -90,11 +91,14 @@ class Transfer:
         return Imported(created=created, existing=count - created, sample=[])
 
     def _put(self, batches: Iterable[list[Entry]]) -> int:
-        created = [self._storage.state.run(partial(self._devices.put, given=batch)) for batch in batches]
-        if len(created) > 1:
+        created = count = 0
+        for batch in batches:
+            created += self._storage.state.run(partial(self._devices.put, given=batch))
+            count += len(batch)
+        if count > UNINDEXED:
             # The importer waits for the index, so that whoever searches next does not have to.
             self._settle()
-        return sum(created)
+        return created
 
     def export(self, devices: AbstractBitMap, format: Literal["csv", "jsonl"]) -> Iterator[bytes]:
         """JSON lines keep the types of values, and hold the classic shadow too."""
