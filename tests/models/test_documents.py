@@ -56,6 +56,7 @@ def test_every_way_of_saving_gives_the_same_document(saved):
         ("name: a\nblocks:\n\tx: 1", "line 3: YAML is indented with spaces"),
         ("[" * 10_000, "nesting"),
         ("name: a\n---\nname: b", "line 2: a second document"),
+        ("```yaml\nname: a", "line 1: found character .* in '```yaml'"),
         ("name: &a a\ndescription: *a", "line 2: YAML aliases are not allowed"),
         ("name: !!python/object/apply:os.getcwd []", "line 1: a model cannot use YAML tags"),
         ("name: !!bool maybe", "line 1: a model cannot use YAML tags"),

@@ -140,8 +140,11 @@ def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) 
         return found[0] if found else None
     except yaml.MarkedYAMLError as error:
         line, problem = error.problem_mark.line if error.problem_mark else 0, error.problem
-        if re.match(r" *\t", "".join(text.split("\n")[line : line + 1])):
+        written = "".join(text.split("\n")[line : line + 1])
+        if re.match(r" *\t", written):
             problem = "YAML is indented with spaces, and this line has a tab"
+        elif isinstance(error, yaml.scanner.ScannerError):
+            problem = f"{problem}, in {written.strip()[:60]!r}"
         raise Invalid(f"{filename} line {line + 1}: {problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise Invalid(f"{filename} is not YAML or JSON: {str(error).splitlines()[0]}") from None
