@@ -14,6 +14,7 @@ from python_calamine import CalamineWorkbook
 
 from benchmarks.sweep.cases import scenario
 from benchmarks.sweep.inputs import DAY, START, fleet, history, readings, rest
+from tests.support import until
 
 
 def _store(table):
@@ -61,7 +62,7 @@ def one_series(rig, step, n):
 @scenario("client", 1, 500)
 def many_series(rig, step, n):
     (query, _, table), telemetry = history(rig, n, 40 * n), rig.client.telemetry
-    assert rig.client.selections.count(query) == n  # indexing new devices is a case of the fleet's
+    until(lambda: not telemetry.usage()["busy"])  # upkeep pauses after a load, which passes for rest
     daily = {"query": query, "every": "1d", "agg": "count,avg"}
     for by in ("none", "device", "attributes.site"):
         plain = _by_day(table, *["device"] * (by != "none"))

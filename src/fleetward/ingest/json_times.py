@@ -5,11 +5,11 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
 from itertools import repeat
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import ArrayLike
 
 from fleetward import times
 from fleetward.compiled import kernel
@@ -85,7 +85,7 @@ def _to_instants(number: Floats, is_age: Mask, arrived: Instants, unit: Floats, 
             instant[item] = np.nan
 
 
-def _read_spelled(texts: pa.Array, zone: str, arrivals: Instants) -> ArrayLike:
+def _read_spelled(texts: pa.Array, zone: str, arrivals: Instants) -> Any:
     """All at once, if they are alike: all with offsets, or all without and none in a skipped hour."""
     with suppress(pa.ArrowInvalid):
         strings = texts.cast(pa.string())

@@ -39,7 +39,7 @@ _BYTES_AT_ONCE = 4 << 20
 _INSERT = Prepared(insert(table))
 _EXPLAIN = Prepared(update(table).where(table.c.id == bindparam("key")).values(cause=bindparam("text")))
 _SENT = Lookup(
-    select(table.c["id", "topic", "payload", "arrival", "sender", "only_device", "may_create"]), table.c.id
+    select(*table.c["id", "topic", "payload", "arrival", "sender", "only_device", "may_create"]), table.c.id
 )
 _REMOVE = Lookup(delete(table).returning(table.c.device, table.c.unread, table.c.size), table.c.id)
 
