@@ -92,7 +92,7 @@ def test_an_owners_names_are_stored_apart_and_go_with_it(any_rig):
     rig.add("a", "b", "c", "d")
     rig.run(rig.fleet.lists.save, "shared", ["a"])
     stored = rig.run(
-        selections.store, "rollout fw", Selection(query="*", exclude={"lists": ["shared"], "names": ["b"]})
+        selections.extend, "rollout fw", Selection(query="*", exclude={"lists": ["shared"], "names": ["b"]})
     )
     assert rig.run(selections.extend, "rollout fw", stored, exclude=["c"]) == stored
     assert (stored.exclude.names, rig.named(selections.resolve(stored))) == ((), {"d"})

@@ -77,10 +77,9 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
     @routes.get("/devices/{device}/updates/next")
     def get_next_update(device: str, _: DeviceOrOperator, request: Request) -> Offer | None:
         """A device's check-in. It should report `in_progress` before it acts."""
-        execution = storage.state.run(lambda tx: rollouts.next(tx, device))
-        return execution and Offer(
-            execution=execution, document=rollouts.document(execution, str(request.base_url))
-        )
+        if execution := storage.state.run(lambda tx: rollouts.next(tx, device)):
+            return Offer(execution=execution, document=rollouts.document(execution, str(request.base_url)))
+        return None
 
     @routes.post("/devices/{device}/updates/{name}")
     async def report_update(device: str, name: str, report: Report, _: DeviceOrOperator) -> Execution:

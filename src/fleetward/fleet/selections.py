@@ -158,10 +158,6 @@ class Selections:
     def release(self, tx: Transaction, owner: str) -> None:
         self._lists.drop_abandoned(tx, holds.replace(tx, owner))
 
-    def store(self, tx: Transaction, owner: str, selection: Selection) -> Selection:
-        """Holds the selection, and returns it with its names moved into lists of the owner's own."""
-        return self.extend(tx, owner, selection)
-
     def extend(
         self,
         tx: Transaction,
@@ -170,7 +166,7 @@ class Selections:
         include: Sequence[str] = (),
         exclude: Sequence[str] = (),
     ) -> Selection:
-        """Adds names to the owner's own lists. A list that others may use too is left as it is."""
+        """Holds the selection, with its names and these in the owner's own lists. Shared lists stay as is."""
         sides = {}
         for side, names, more in (
             ("include", selection.include, include),

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from itertools import chain
 
 from pyroaring import BitMap
 
@@ -15,7 +16,7 @@ from fleetward.rollouts.executions import Executions
 from fleetward.rollouts.lifecycle import Lifecycle, owner
 from fleetward.rollouts.membership import Membership
 from fleetward.rollouts.plan import PlanChange
-from fleetward.rollouts.states import PENDING, UNFINISHED, Action, Event, RolloutStatus
+from fleetward.rollouts.states import FAILURES, PENDING, UNFINISHED, Action, Event, RolloutStatus
 from fleetward.rollouts.values import Execution, Refused, Rollout, counted
 from fleetward.storage import Transaction
 
@@ -137,7 +138,8 @@ class Control:
             raise Conflict(
                 f"rollout {name} was canceled or is past its end; make a new one for the devices that failed"
             )
-        rows = ledger.failed_in(tx, rollout=rollout.id, after=after)
+        failed = (ledger.having(tx, rollout=rollout.id, status=each.value, after=after) for each in FAILURES)
+        rows = sorted(chain(*failed), key=lambda row: row.device_id)[: ledger.SLICE]
         latest = ledger.latest(tx, rollout.id, {row.device_id for row in rows})
         if due := [row for row in rows if latest[row.device_id] == row]:
             self._retry(tx, rollout, due, actor)

@@ -48,7 +48,7 @@ class Creation:
             raise Invalid("; ".join(outlook.problems), preview=outlook.selection.model_dump())
 
         def write(tx: Transaction) -> Rollout:
-            selection = self._fleet.selections.store(tx, owner(new.name), new.selection)
+            selection = self._fleet.selections.extend(tx, owner(new.name), new.selection)
             return self.add(
                 tx, outlook.plan, devices, actor, name=new.name, selection=selection, labels=new.labels
             )

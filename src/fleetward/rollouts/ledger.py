@@ -14,7 +14,7 @@ from fleetward.errors import Invalid, NotFound
 from fleetward.fleet import Keys, Lookup
 from fleetward.limits import Limit
 from fleetward.rollouts import tables
-from fleetward.rollouts.states import FAILURES, PENDING, Status
+from fleetward.rollouts.states import PENDING, Status
 from fleetward.rollouts.tables import executions
 from fleetward.rollouts.values import Counts, Execution, Rollout
 from fleetward.storage import Prepared, Reader, Transaction
@@ -121,9 +121,14 @@ _attempts = _by_device(OWN)
 with_id = _sliced(executions.c.id == bindparam("id"))
 overdue = _sliced(executions.c.deadline <= bindparam("now"))
 pending_in = _sliced(OWN, are(*PENDING))
-_LATER = executions.c.device_id > bindparam("after")
-queued_in = _sliced(OWN, are(Status.QUEUED), _LATER, order=[executions.c.device_id])
-failed_in = _sliced(OWN, are(*FAILURES), executions.c.counted, _LATER, order=[executions.c.device_id])
+#: One status at a time, since only then does an index give them in order.
+having = _sliced(
+    OWN,
+    executions.c.status == bindparam("status"),
+    executions.c.counted,
+    executions.c.device_id > bindparam("after"),
+    order=[executions.c.device_id],
+)
 
 
 def latest(db: Reader, rollout: int, devices: Keys) -> dict[int, Row]:

@@ -12,7 +12,7 @@ from fleetward.rollouts.catalog import SWEPT_TO, Catalog
 from fleetward.rollouts.device_sets import CHOSEN, REACHED
 from fleetward.rollouts.executions import CANCELED, Executions
 from fleetward.rollouts.notices import Notices
-from fleetward.rollouts.states import ROLLOUT, UNFINISHED, Action, Event, Phase, RolloutStatus
+from fleetward.rollouts.states import ROLLOUT, UNFINISHED, Action, Event, Phase, RolloutStatus, Status
 from fleetward.rollouts.targets import Targets
 from fleetward.rollouts.values import Rollout, WaveState
 from fleetward.storage import Transaction
@@ -123,15 +123,12 @@ class Lifecycle:
 
     def _sweep(self, tx: Transaction, rollout: Rollout, after: int, flipped: bool) -> None:
         around = partial(self._notices.around, tx, flipped=rollout.id if flipped else None)
+        queued = partial(ledger.having, tx, rollout=rollout.id, status=Status.QUEUED.value)
         if rollout.status in UNFINISHED:  # nothing changes, but devices are to be told
-            audience = self._notices.have_audience()
-            with around(rows := ledger.queued_in(tx, rollout=rollout.id, after=after) if audience else []):
+            with around(rows := queued(after=after) if self._notices.have_audience() else []):
                 pass
         else:
-            if rollout.forced:
-                rows = ledger.pending_in(tx, rollout=rollout.id)
-            else:
-                rows = ledger.queued_in(tx, rollout=rollout.id, after=0)
+            rows = ledger.pending_in(tx, rollout=rollout.id) if rollout.forced else queued(after=0)
             with around(rows):
                 self._executions.move(tx, rollout, rows, Event.FORCE_CANCEL, CANCELED)
         more = len(rows) == ledger.SLICE
