@@ -11,6 +11,7 @@ from contextlib import ExitStack, asynccontextmanager, contextmanager, suppress
 
 import uvicorn
 from starlette.types import ASGIApp
+from uvicorn.protocols.websockets.websockets_sansio_impl import WebSocketsSansIOProtocol
 
 from fleetward import defaults
 from fleetward.api.sendfile import SendfileProtocol
@@ -73,6 +74,13 @@ def _bind(settings: Settings, setting: str, host: str) -> socket.socket:
     return listener
 
 
+class _WebSocket(WebSocketsSansIOProtocol):
+    def shutdown(self) -> None:
+        """uvicorn would fail to close one that its peer has just closed, and then leave the others open."""
+        if not self.transport.is_closing():
+            super().shutdown()
+
+
 @asynccontextmanager
 async def serving_http(
     app: ASGIApp, listener: socket.socket, tls: ssl.SSLContext | None
@@ -80,6 +88,7 @@ async def serving_http(
     config = uvicorn.Config(
         app,
         http=SendfileProtocol,
+        ws=_WebSocket,
         lifespan="off",
         log_config=None,
         access_log=False,
