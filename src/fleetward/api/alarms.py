@@ -43,7 +43,7 @@ class AlarmsChanged(Value):
     changed: int
 
 
-def _filter(
+async def _filter(
     status: Annotated[list[Status] | None, Query()] = None,
     severity: Annotated[Severity, Query(description="This one or worse.")] = Severity.WARNING,
     name: Annotated[Text | None, Query()] = None,
