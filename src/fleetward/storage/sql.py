@@ -143,7 +143,7 @@ def _upsert(dialect: str, table: Table, *columns: str) -> Prepared:
     defaults = {
         column.name: cast(Any, column.default).arg for column in table.c if column.default is not None
     }
-    values = defaults | {name: bindparam(name) for name in columns}
+    values: dict[str, Any] = defaults | {name: bindparam(name) for name in columns}
     statement = (sqlite.insert if dialect == "sqlite" else postgresql.insert)(table).values(values)
     changes = {name: statement.excluded[name] for name in columns}
     return Prepared(statement.on_conflict_do_update(index_elements=table.primary_key, set_=changes))
