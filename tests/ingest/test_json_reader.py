@@ -152,6 +152,7 @@ def test_ways_of_telling_the_time(field, time):
         ('{"v":1,"ts":12345}', "check the device's clock"),
         ('{"v":1,"ts":"2027-06-01T00:00:00Z"}', "over a day ahead"),
         ('{"v":1,"ts":"noon"}', "neither a number nor ISO 8601"),
+        ('{"v":1,"ts":"' + " " * 1_000_000 + '"}', "neither a number nor ISO 8601"),
         ('{"v":1,"ts":true}', "neither a number nor ISO 8601"),
         ('{"v":1,"age":-1}', "seconds since the reading"),
         (f'{{"v":1,"age":1,"ts":{MS}}}', "two times"),

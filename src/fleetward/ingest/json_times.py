@@ -20,7 +20,7 @@ from fleetward.ingest.json_scan import Scan
 from fleetward.ingest.layout import Layout, Role
 from fleetward.ingest.spans import Floats, Indexes, Instants, Mask, excerpt
 
-_OFFSET = re.compile(r"[T ].*[Z+-]")
+_OFFSET = re.compile(r".{11,}[Z+-]")  # past the date
 
 
 def read_times(
@@ -89,7 +89,7 @@ def _read_spelled(texts: pa.Array, zone: str, arrivals: Instants) -> Any:
     """All at once, if they are alike: all with offsets, or all without and none in a skipped hour."""
     with suppress(pa.ArrowInvalid):
         strings = texts.cast(pa.string())
-        if _OFFSET.search(strings[0].as_py()):
+        if _OFFSET.match(strings[0].as_py()):
             return np.floor_divide(strings.cast(pa.timestamp("ns", "UTC")).cast(pa.int64()), 1_000)
         local, name = strings.cast(pa.timestamp("us")), str(times.parse_zone(zone))
         early, late = (
