@@ -5,6 +5,8 @@ import sqlite3
 import time
 from contextlib import closing
 
+import pytest
+
 from fleetward import times
 from fleetward.monitoring.actions import Actions
 from fleetward.monitoring.live.pipeline import Pipeline
@@ -200,3 +202,36 @@ def test_a_checkpoint_of_the_first_data_format_carries_over(rig):
     rig.send("a", t=1)
     rig.wait()
     assert rig.values("a", "heard") == [(0, 1), (2, 2)]
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_an_edit_that_is_taken_back_at_once_restarts_its_block_all_the_same(rig, crashes):
+    def smoothing(window):
+        smooth, keep = block("average", "t", window=window), block("write_measurement", "smooth", metric="s")
+        return model("smoothing", t=block("measurement", metric="t"), smooth=smooth, keep=keep)
+
+    rig.run(smoothing(100))
+    rig.send("a", t=90)
+    rig.wait()
+    rig.checkpoint()
+    rig.run(smoothing(200))
+    rig.run(smoothing(100))
+    if crashes:
+        rig.crash()
+    rig.send("a", t=10)
+    rig.wait()
+    assert rig.values("a", "s") == [(0, 90), (2, 10)]
+
+
+def test_a_replay_does_not_start_a_device_with_the_model_that_it_joined_a_moment_later(rig):
+    rig.add("old", group="watched")
+    rig.add("new")
+    gone = block("missing_data", "t", duration=3)
+    warn = block("raise_alarm", {"create": "gone"}, name="silent")
+    rig.run(model("silent", {"group": "watched"}, t=block("measurement", metric="t"), gone=gone, warn=warn))
+    rig.clock.advance(times.SECOND // 2)
+    rig.api.groups.add("watched", {"device": "new"})
+    rig.catch_up()
+    rig.crash()
+    rig.wait(6)
+    assert rig.raised() == [("old", "silent", 3, None), ("new", "silent", 3.5, None)]

@@ -48,7 +48,6 @@ class Pipeline:
         self._rows_unsaved = 0
         self._save_at = 0.0
         self._saving: Future[None] | None = None
-        self._is_edited = False  # since the last checkpoint
         self.scope, self.layout = scope, saved.layout
         self.inbox = Inbox(parts.storage.feed, parts.signals, scope, saved.offsets, saved.signal)
         self.runners = Runners(self._names, scope, saved.time, parts.workers, parts.pool)
@@ -91,9 +90,6 @@ class Pipeline:
             self.runners.advance(now)
             self._save_at = min(self._save_at, time.monotonic() + _SKIPPING_INTERVAL)
             return
-        # A replay of an edit has any later ones already in it, so no entry of the log may lie between two.
-        if self._is_edited and not self.inbox.has_reached(ends._replace(signal=0)):
-            self.save()
         self.is_ahead_of_clock = self._logged > now + times.MINUTE
         if self.is_ahead_of_clock:
             ends = Ends(self.inbox.ends_of_entries_after(now + times.MINUTE), ends.signal)
@@ -135,7 +131,8 @@ class Pipeline:
             self.lineup = own
         else:
             self._load(own)
-            self._is_edited = True
+            # A replay would otherwise repeat this edit, but with later versions and members already in it.
+            self._save_at = 0
 
     def give_way(self) -> None:
         """Finishes what is held, and leaves the next pipeline its models without their state."""
@@ -162,7 +159,7 @@ class Pipeline:
             self._saving.result()
         began = time.monotonic()
         self._saving = self._parts.checkpoints.save(self.scope, self.checkpoint())
-        self._rows_unsaved, self._is_edited = 0, False
+        self._rows_unsaved = 0
         if self._logged > self._replayed_at:
             self.outflow.repeats.forget()
         least, most = CHECKPOINT_INTERVALS
