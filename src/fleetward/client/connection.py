@@ -49,6 +49,8 @@ class Connection:
                     response.read()
                     raise _error(response)
                 yield response
+            # The two refer to each other, which would keep both bodies until garbage is next collected.
+            del response.stream
         except httpx.TransportError as error:
             advice = "start `fleetward serve`, or set FLEETWARD_URL"
             if "CERTIFICATE_VERIFY_FAILED" in str(error):
