@@ -1,10 +1,11 @@
 import json
+import random
 
 import pytest
 
 from fleetward.errors import Invalid, LimitExceeded
 from fleetward.models import Document, build, check, parse, to_yaml
-from fleetward.models.document import read_data
+from fleetward.models.document import read_data, write_data
 from fleetward.times import MINUTE, SECOND
 
 TEXT = """\
@@ -139,3 +140,20 @@ def test_templates():
     ]
     document = Document(name="m", blocks=read_data(blocks, ""), parameters=parameters)
     assert build(document, {"metric": "t", "span": "2m"}).warm_up == 2 * MINUTE
+
+
+def test_any_text_is_read_back_as_written_and_emoji_stay_readable():
+    chance = random.Random(0)
+    pieces = ["🔥", "\\", "\\U0001F525", "\\ud83d", "\\udd25", "U", "é", " ", "\n", "'", '"', "#", ": ", "1"]
+    for _ in range(500):
+        text = "".join(chance.choices(pieces, k=chance.choice([1, 2, 4, 80])))
+        data = {"a": text, "b": {text: [text]}}
+        written = write_data(data, compact=chance.random() < 0.5)
+        assert read_data(written, "f") == data
+        assert written.count("🔥") == 3 * text.count("🔥")
+        assert read_data(json.dumps({"a": text}), "f") == {"a": text}
+
+
+def test_a_broken_escape_in_json_is_refused_with_its_line():
+    with pytest.raises(Invalid, match="f line 2: "):
+        read_data('{\n"a": "\\ud8zz\\udczz"}', "f")

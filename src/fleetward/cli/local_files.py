@@ -43,11 +43,9 @@ def read_yaml(file: Path, expected: str) -> dict[str, Any]:
 
 
 def to_yaml(data: Any) -> str:
-    import yaml
+    from fleetward.models.document import write_data
 
-    from fleetward.models.document import Dumper
-
-    return yaml.dump(data, Dumper=Dumper, sort_keys=False, allow_unicode=True, width=110)
+    return write_data(data)
 
 
 def write_out(chunks: Iterable[bytes], file: Path | None) -> None:

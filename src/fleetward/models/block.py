@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 MAX_PORTS = 16
 
 
-@functools.cache
+@functools.lru_cache(256)
 def snake_case(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", "_", name).lower()
 

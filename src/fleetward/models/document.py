@@ -72,18 +72,24 @@ _SCALARS: dict[str, tuple[str, Callable[[str], Any]]] = {
 }
 _SCALAR = re.compile("|".join(f"(?P<{tag}>{pattern})" for tag, (pattern, _) in _SCALARS.items()))
 #: JSON escapes a rare character as two halves, which YAML refuses.
-_ESCAPE = re.compile(r"(\\u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w)|\\\\")
+_HALVES = re.compile(r"(\\u(?i:d[89ab][0-9a-f]{2})\\u(?i:d[c-f][0-9a-f]{2}))|\\\\")
+#: libyaml escapes one too, such as an emoji, though YAML need not.
+_RARE = re.compile(r"\\U([0-9A-F]{8})|\\\\")
 
 
-class Dumper(yaml.CSafeDumper):
+class _Dumper(yaml.CSafeDumper):
     """Quotes text that either version of YAML would read as something else."""
 
     def ignore_aliases(self, data: Any) -> bool:
         return True
 
+    def represent_scalar(self, tag: str, value: Any, style: str | None = None) -> yaml.ScalarNode:
+        # Only between double quotes can `_RARE` tell such text from an escape.
+        return super().represent_scalar(tag, value, '"' if "\\U" in value else style)
+
 
 for _tag, (_pattern, _) in _SCALARS.items():
-    Dumper.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
+    _Dumper.add_implicit_resolver(f"tag:yaml.org,2002:{_tag}", re.compile(f"^(?:{_pattern})$"), None)
 
 
 def _refusal(event: Any, problem: str) -> yaml.MarkedYAMLError:
@@ -127,9 +133,9 @@ def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) 
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise Invalid(f"{filename} line {line}: not UTF-8 text; save the file as UTF-8") from None
-    if text.lstrip().startswith("{"):
+    if text.lstrip("\ufeff \t\r\n").startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not
-        text = _ESCAPE.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
+        text = _HALVES.sub(lambda found: json.loads(f'"{found[1]}"') if found[1] else found[0], text)
     try:
         events = _checked(yaml.parse(text, yaml.CSafeLoader))
         found: list[Any] = []
@@ -140,7 +146,7 @@ def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) 
         return found[0] if found else None
     except yaml.MarkedYAMLError as error:
         line, problem = error.problem_mark.line if error.problem_mark else 0, error.problem
-        written = "".join(text.split("\n")[line : line + 1])
+        written = "".join(text.splitlines()[line : line + 1])
         if re.match(r" *\t", written):
             problem = "YAML is indented with spaces, and this line has a tab"
         elif isinstance(error, yaml.scanner.ScannerError):
@@ -148,6 +154,15 @@ def read_data(source: str | bytes, filename: str, limit: Limit = DOCUMENT_SIZE) 
         raise Invalid(f"{filename} line {line + 1}: {problem}") from None
     except (yaml.YAMLError, ValueError) as error:
         raise Invalid(f"{filename} is not YAML or JSON: {str(error).splitlines()[0]}") from None
+
+
+def write_data(data: Any, compact: bool = False) -> str:
+    """With `compact`, a mapping or list of plain values takes one line."""
+    style = None if compact else False
+    text = yaml.dump(
+        data, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110, default_flow_style=style
+    )
+    return _RARE.sub(lambda found: chr(int(found[1], 16)) if found[1] else found[0], text)
 
 
 def parse(source: str | bytes, filename: str = "the model") -> Document:
@@ -182,15 +197,4 @@ def to_yaml(document: Document) -> str:
     for entry in data.get("blocks", {}).values():
         if "inputs" in entry:
             entry["inputs"] = entry.pop("inputs")
-    parts = (
-        yaml.dump(
-            {key: value},
-            Dumper=Dumper,
-            sort_keys=False,
-            allow_unicode=True,
-            width=110,
-            default_flow_style=None if isinstance(value, dict) else False,
-        )
-        for key, value in data.items()
-    )
-    return "".join(parts)
+    return "".join(write_data({key: value}, isinstance(value, dict)) for key, value in data.items())
