@@ -1,6 +1,7 @@
 import json
+import random
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
@@ -11,6 +12,7 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 
 from fleetward.access.authority import new_key, private_pem
+from fleetward.aws import registration_tasks
 from fleetward.fleet import Fleet
 from tests.access.test_tls import connect, foreign_certificate
 from tests.aws.clients import fails_with
@@ -143,3 +145,50 @@ def test_a_bulk_task_reports_each_line(server, iot, tmp_path, monkeypatch):
     assert [json.loads(line)["lineNumber"] for line in httpx.get(link).text.splitlines()] == [61, 62]
     assert httpx.get(link[:-8]).status_code == 403
     assert len(iot.list_things_in_thing_group(thingGroupName="pumps")["things"]) == 60
+
+
+def test_a_bulk_task_ends_as_if_its_lines_were_registered_one_by_one(server, iot, tmp_path, monkeypatch):
+    monkeypatch.setattr(registration_tasks, "LINES_AT_ONCE", 16)
+    for name in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"):
+        monkeypatch.setenv(name, "dummy")
+    for group in "ab":
+        iot.create_thing_group(thingGroupName=group)
+    chance, outcomes = random.Random(1), {}
+    lines = [
+        {"Name": str(chance.randrange(25)), "Site": chance.choice("nns"), "Group": chance.choice("aaaabbbc")}
+        for _ in range(50)
+    ]
+
+    def template(stem):
+        properties = {
+            "ThingName": {"Fn::Join": ["", [stem, {"Ref": "Name"}]]},
+            "AttributePayload": {"site": {"Ref": "Site"}},
+            "ThingGroups": [{"Ref": "Group"}],
+        }
+        thing = {"Properties": properties, "OverrideSettings": {"ThingGroups": "REPLACE"}}
+        return json.dumps({"Resources": {"thing": {"Type": "AWS::IoT::Thing", **thing}}})
+
+    def things(stem):
+        found = iot.search_index(queryString=f"thingName:{stem}*")["things"]
+        return {each["thingName"][1:]: (each["attributes"], each["thingGroupNames"]) for each in found}
+
+    for number, line in enumerate(lines, 1):
+        outcomes[number] = "ERRORS"
+        with suppress(iot.exceptions.ResourceRegistrationFailureException):
+            iot.register_thing(templateBody=template("x"), parameters=line)
+            outcomes[number] = "RESULTS"
+    (tmp_path / "bucket").mkdir()
+    (tmp_path / "bucket" / "things").write_text("\n".join(map(json.dumps, lines)))
+    with serving(tmp_path) as server.settings.s3_endpoint:
+        task = iot.start_thing_registration_task(
+            templateBody=template("y"),
+            inputFileBucket="bucket",
+            inputFileKey="things",
+            roleArn="arn:aws:iam::000000000000:role/any",
+        )["taskId"]
+    until(lambda: iot.describe_thing_registration_task(taskId=task)["status"] == "Completed")
+    assert things("y") == things("x") != {}
+    for kind in ("ERRORS", "RESULTS"):
+        (link,) = iot.list_thing_registration_task_reports(taskId=task, reportType=kind)["resourceLinks"]
+        reported = [json.loads(line)["lineNumber"] for line in httpx.get(link).text.splitlines()]
+        assert reported == [number for number, outcome in outcomes.items() if outcome == kind]

@@ -1,6 +1,8 @@
 """RegisterThing: makes a thing and its certificate from one of AWS's provisioning templates."""
 
-from typing import Any, Literal
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
@@ -29,11 +31,6 @@ class _Resource(_Part):
     override_settings: dict[str, Override] = Field(default_factory=dict)
 
 
-class Template(_Part):
-    parameters: dict[str, Json] = Field(default_factory=dict)
-    resources: dict[str, _Resource]
-
-
 class _Thing(_Part):
     thing_name: AwsName
     thing_type_name: str | None = None
@@ -46,6 +43,35 @@ class _Certificate(_Part):
     certificate_pem: str | None = None
     certificate_id: str | None = None
     status: AwsStatus = "ACTIVE"
+
+
+class Order(NamedTuple):
+    """What a template asks for, with one set of parameters. Certificates go by their resources' names."""
+
+    resource: str
+    overrides: dict[str, Override]
+    thing: _Thing
+    certificates: dict[str, _Certificate]
+
+
+class Template(_Part):
+    parameters: dict[str, Json] = Field(default_factory=dict)
+    resources: dict[str, _Resource]
+
+    def fill(self, given: Json) -> Order:
+        """Policies are passed over: a device's credential reaches that device's topics and no others."""
+        values = {name: each["Default"] for name, each in self.parameters.items() if "Default" in each} | given
+        certificates: dict[str, _Certificate] = {}
+        try:
+            for name, resource in self.resources.items():
+                if resource.type == "AWS::IoT::Thing":
+                    thing = _Thing.model_validate(_fill(resource.properties, values))
+                    order = Order(name, resource.override_settings, thing, certificates)
+                elif resource.type == "AWS::IoT::Certificate":
+                    certificates[name] = _Certificate.model_validate(_fill(resource.properties, values))
+        except ValidationError as error:
+            raise describe(error) from None
+        return order
 
 
 def read_template(body: str) -> Template:
@@ -69,57 +95,49 @@ class Registration:
         self._fleet = fleet
 
     def register_thing(self, template_body: str, parameters: dict[str, str] | None = None) -> Json:
-        template = read_template(template_body)
+        order = read_template(template_body).fill(parameters or {})
         try:
-            return self._state.run(lambda tx: self.apply(tx, template, parameters or {}))
+            return self._state.run(lambda tx: self.apply(tx, [order]))[0]
         except (Conflict, NotFound) as error:
             raise AwsError("ResourceRegistrationFailureException", 400, error.message) from None
 
-    def apply(self, tx: Transaction, template: Template, given: Json) -> Json:
-        """Policies are passed over: a device's credential reaches that device's topics and no others."""
-        values = {
-            name: declared["Default"]
-            for name, declared in template.parameters.items()
-            if "Default" in declared
-        }
-        values |= given
-        answer: Json = {"resourceArns": {}}
-        thing = ""
-        try:
-            for name, resource in sorted(
-                template.resources.items(), key=lambda item: item[1].type, reverse=True
-            ):
-                if resource.type == "AWS::IoT::Thing":
-                    thing = self._thing(
-                        tx, _Thing.model_validate(_fill(resource.properties, values)), resource
-                    )
-                    answer["resourceArns"][name] = arn("thing", thing)
-                elif resource.type == "AWS::IoT::Certificate":
-                    certificate = self._certificate(
-                        tx, _Certificate.model_validate(_fill(resource.properties, values)), thing
-                    )
-                    answer["resourceArns"][name], answer["certificatePem"] = (
-                        arn("cert", certificate.id),
-                        certificate.pem,
-                    )
-        except ValidationError as error:
-            raise describe(error) from None
-        return answer
+    def apply(self, tx: Transaction, orders: Sequence[Order]) -> list[Json]:
+        """As if one after another, though the new things are made at one go."""
+        known = self._fleet.devices.find(tx, [order.thing.thing_name for order in orders])
+        new: dict[str, _Thing] = {}
+        for order in orders:
+            if order.thing.thing_name not in known:
+                new.setdefault(order.thing.thing_name, order.thing)
+        self._create(tx, new)
+        answers = []
+        for resource, overrides, thing, certificates in orders:
+            if not new.pop(thing.thing_name, None):
+                self._override(tx, thing, overrides)
+            answer: Json = {"resourceArns": {resource: arn("thing", thing.thing_name)}}
+            for name, wanted in certificates.items():
+                made = self._certificate(tx, wanted, thing.thing_name)
+                answer["resourceArns"][name], answer["certificatePem"] = arn("cert", made.id), made.pem
+            answers.append(answer)
+        return answers
 
-    def _thing(self, tx: Transaction, thing: _Thing, resource: _Resource) -> str:
-        devices, groups, name = self._fleet.devices, self._fleet.groups, thing.thing_name
-        if not devices.find(tx, [name]):
-            new = NewDevice(name=name, type=thing.thing_type_name, attributes=dict(thing.attribute_payload))
-            device = devices.create(tx, new).id
+    def _create(self, tx: Transaction, things: dict[str, _Thing]) -> None:
+        devices, members = [], defaultdict(list)
+        for name, thing in things.items():
+            devices.append(NewDevice(name=name, type=thing.thing_type_name, attributes=thing.attribute_payload))
             for group in thing.thing_groups:
-                groups.add(tx, group, [device])
-            return name
+                members[group].append(name)
+        self._fleet.devices.put(tx, devices)
+        for group, names in members.items():
+            self._fleet.groups.add(tx, group, self._fleet.devices.find(tx, names).values())
+
+    def _override(self, tx: Transaction, thing: _Thing, overrides: dict[str, Override]) -> None:
+        devices, groups, name = self._fleet.devices, self._fleet.groups, thing.thing_name
         old = devices.get(name, tx)
         tree = groups.tree(tx)
         joined = {group for group in groups.of_device(old.id, False, tx) if tree.get(group).query is None}
 
         def action(member: str, differs: bool) -> Override:
-            chosen = resource.override_settings.get(member, "FAIL")
+            chosen = overrides.get(member, "FAIL")
             if differs and chosen == "FAIL":
                 raise AlreadyExists(
                     f"the thing {name!r} exists already with another {member}; see OverrideSettings"
@@ -137,7 +155,6 @@ class Registration:
                 groups.add(tx, group, [old.id])
             for group in joined - set(thing.thing_groups) if chosen == "REPLACE" else ():
                 groups.remove(tx, group, [old.id])
-        return name
 
     def _certificate(self, tx: Transaction, wanted: _Certificate, thing: str) -> Certificate:
         status, fingerprint = native_status(wanted.status), wanted.certificate_id
@@ -157,17 +174,18 @@ class Registration:
 
 def _fill(part: Any, values: Json) -> Any:
     """Puts the parameters' values in place of `Ref`, and carries out `Fn::Join`."""
-    match part:
-        case {"Ref": str(name)}:
-            if name not in values:
-                raise Invalid(f"the parameter {name!r} has no value")
-            return values[name]
-        case {"Fn::Join": [str(separator), list(pieces)]}:
+    if isinstance(part, list):
+        return [_fill(item, values) for item in part]
+    if not isinstance(part, dict):
+        return part
+    if isinstance(name := part.get("Ref"), str):
+        if name not in values:
+            raise Invalid(f"the parameter {name!r} has no value")
+        return values[name]
+    match part.get("Fn::Join"):
+        case [str(separator), list(pieces)]:
             return separator.join(str(_fill(piece, values)) for piece in pieces)
-        case dict():
-            if functions := [key for key in part if key.startswith("Fn::")]:
-                raise Invalid(f"{functions[0]} is not supported here; templates may use Ref and Fn::Join")
-            return {key: _fill(value, values) for key, value in part.items()}
-        case list():
-            return [_fill(item, values) for item in part]
-    return part
+    for key in part:
+        if key.startswith("Fn::"):
+            raise Invalid(f"{key} is not supported here; templates may use Ref and Fn::Join")
+    return {key: _fill(value, values) for key, value in part.items()}

@@ -3,7 +3,7 @@
 import codecs
 import json
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
@@ -25,8 +25,11 @@ from fleetward.storage import Reader, Storage, Transaction
 from fleetward.times import HOUR
 
 INPUT_SIZE = Limit("registration_file_size", 256_000_000, "bytes in a bulk registration's input")
-LINES_AT_ONCE = 50
+#: Other writes wait for these, and signing a certificate takes far longer than adding a thing.
+LINES_AT_ONCE, CERTIFICATES_AT_ONCE = 500, 50
 REPORT_PAGE = 1000
+
+_LINE = msgspec.json.Decoder(dict[str, str | int | float | list[str]])
 
 
 class RegistrationTasks:
@@ -126,15 +129,11 @@ class RegistrationTasks:
         if self._input[0] != task.id:
             with self._storage.objects.open(_input_key(task.id)) as file:
                 self._input = (task.id, _lines(file.read()))
-        template, first = (
-            read_template(json.loads(task.request)["templateBody"]),
-            task.succeeded + task.failed,
-        )
-        lines = self._input[1][first : first + LINES_AT_ONCE]
-        if self._attempt(task.id, template, first, lines):
-            for number, line in enumerate(lines, first):
-                if problem := self._attempt(task.id, template, number, [line]):
-                    self._state.run(partial(_report, task.id, number, "ERRORS", [{"errorMessage": problem}]))
+        template = read_template(json.loads(task.request)["templateBody"])
+        certifies = any(each.type == "AWS::IoT::Certificate" for each in template.resources.values())
+        first = task.succeeded + task.failed
+        lines = self._input[1][first : first + (CERTIFICATES_AT_ONCE if certifies else LINES_AT_ONCE)]
+        self._register(task.id, template, first, lines)
         if first + len(lines) >= task.lines:
             self._state.run(lambda tx: _finish(tx, task.id, "Completed"))
         return True
@@ -149,21 +148,25 @@ class RegistrationTasks:
         for key in old:
             self._storage.objects.delete(key)
 
-    def _attempt(self, task: str, template: Template, first: int, lines: list[bytes]) -> str | None:
-        """Registers all of the lines, or none and says why."""
+    def _register(self, task: str, template: Template, first: int, lines: list[bytes]) -> None:
+        """Lines that fail together are halved, until each bad one stands alone."""
 
-        def register(tx: Transaction) -> None:
+        def commit(kind: str, outcomes: Callable[[Transaction], Iterable[Json]], tx: Transaction) -> None:
             if _get(tx, task).status == "InProgress":
-                answers = [self._registration.apply(tx, template, _parameters(line)) for line in lines]
-                _report(task, first, "RESULTS", list(map(_result, answers)), tx)
+                _report(tx, task, first, kind, outcomes(tx))
 
         try:
-            self._state.run(register)
+            orders = [template.fill(_parameters(line)) for line in lines]
+            self._state.run(partial(commit, "RESULTS", lambda tx: map(_result, self._registration.apply(tx, orders))))
         except Unavailable:
             raise
         except FleetwardError as error:
-            return error.message
-        return None
+            if half := len(lines) // 2:
+                self._register(task, template, first, lines[:half])
+                self._register(task, template, first + half, lines[half:])
+            else:
+                failure = {"errorMessage": error.message}
+                self._state.run(partial(commit, "ERRORS", lambda _: [failure]))
 
 
 def router(storage: Storage) -> APIRouter:
@@ -204,7 +207,7 @@ def _lines(content: bytes) -> list[bytes]:
 
 def _parameters(line: bytes) -> Json:
     try:
-        return msgspec.json.decode(line, type=dict[str, str | int | float | list[str]])
+        return _LINE.decode(line)
     except ValueError as error:
         raise Invalid(f"not a JSON object of parameters: {error}") from None
 
@@ -221,9 +224,9 @@ def _get(db: Reader, task: str) -> Any:
     return row
 
 
-def _report(task: str, first: int, kind: str, outcomes: list[Json], tx: Transaction) -> None:
+def _report(tx: Transaction, task: str, first: int, kind: str, outcomes: Iterable[Json]) -> None:
     rows = [
-        (task, number, kind, json.dumps({"lineNumber": number + 1, **members}))
+        (task, number, kind, msgspec.json.encode({"lineNumber": number + 1, **members}).decode())
         for number, members in enumerate(outcomes, first)
     ]
     tx.insert_rows(reports, rows, ("task", "line", "kind", "report"))
