@@ -1,7 +1,10 @@
+import weakref
+
 import pytest
 
 from fleetward.errors import Invalid, LimitExceeded
 from fleetward.fleet import NewGroup, quote
+from fleetward.fleet.query import parse, syntax
 
 EXAMPLES = {
     "*": "pump pump1 pump9 pump22 p1 valve-east",
@@ -197,3 +200,9 @@ def test_odd_values_leave_the_index_working(rig):
         "d14",
     }
     assert rig.fleet.search.statistics(rig.fleet.names.all(), "attributes.x").numbers.maximum == 5
+
+
+def test_long_queries_do_not_pile_up_in_memory(monkeypatch):
+    monkeypatch.setattr(syntax, "KEPT_CHARACTERS", 1_000)
+    parsed = [weakref.ref(parse(f"{number:0300} OR b")) for number in range(20)]
+    assert 1 <= sum(node() is not None for node in parsed) <= 4

@@ -10,7 +10,6 @@ A word means what its place allows: after `FIELD:`, `-5` and `http://host` are v
 """
 
 import re
-from functools import lru_cache
 from typing import Literal
 
 from fleetward.errors import Invalid
@@ -23,6 +22,10 @@ QUERY_SIZE = Limit("query_size", 262_144, "characters in a query")
 QUERY_DEPTH = Limit("query_depth", 100, "levels of parentheses and NOT in a query")
 TERM_SIZE = Limit("query_term_size", 1_000, "characters in one field or value of a query")
 SLOW_TERMS = Limit("query_slow_terms", 200, "terms of a query that start with a wildcard or compare versions")
+
+#: A parsed query takes some thirty times the memory of its text, so their number alone is no bound.
+KEPT_QUERIES, KEPT_CHARACTERS = 4_096, 2_000_000
+_parsed: dict[str, Node] = {}
 
 
 def _token(pattern: str) -> re.Pattern[str]:
@@ -57,12 +60,16 @@ def mistake(query: str, at: int, problem: str, **details: object) -> Invalid:
     return Invalid(message, position=at, problem=problem, **details)
 
 
-@lru_cache(maxsize=4096)
 def parse(query: str) -> Node:
-    QUERY_SIZE.check(len(query))
-    if not query.strip():
-        raise Invalid("the query is empty; write * for every device", position=0)
-    return _Parser(query).whole()
+    if (node := _parsed.get(query)) is None:
+        QUERY_SIZE.check(len(query))
+        if not query.strip():
+            raise Invalid("the query is empty; write * for every device", position=0)
+        node = _Parser(query).whole()
+        if len(_parsed) >= KEPT_QUERIES or sum(map(len, _parsed.copy())) > KEPT_CHARACTERS:
+            _parsed.clear()
+        _parsed[query] = node
+    return node
 
 
 class _Parser:
