@@ -14,6 +14,7 @@ from hypothesis.stateful import (
 )
 
 from fleetward.errors import Conflict, Invalid, NotFound
+from fleetward.fleet import lists
 from fleetward.rollouts import ledger
 from fleetward.times import MINUTE, SECOND
 
@@ -33,6 +34,7 @@ PLANS = [
 
 def test_no_device_starts_while_excluded(world, monkeypatch):
     monkeypatch.setattr(ledger, "SLICE", 2)  # so that list changes are often left to the background
+    monkeypatch.setattr(lists, "MOST_EDITS", 3)
 
     class Fleet(RuleBasedStateMachine):
         def __init__(self):
@@ -93,6 +95,23 @@ def test_no_device_starts_while_excluded(world, monkeypatch):
                 else:
                     world.control(verb, name)
                     (self.paused.add if verb == "pause" else self.paused.discard)(name)
+
+        @rule(devices=several, verb=st.sampled_from(["resume", "cancel", "label"]))
+        def abandon(self, devices, verb):
+            """What a failed transaction changed, and read again, must not linger in a cache."""
+
+            def change(tx):
+                world.fleet.lists.remove(tx, "held", devices)
+                for name in self.own:
+                    getattr(world.rollouts.control, verb)(tx, name)
+                    for device in devices:
+                        world.rollouts.start_next(tx, device)
+                raise Conflict("abandoned")
+
+            stored = [world.rollouts.get(name) for name in self.own]
+            with contextlib.suppress(Conflict):
+                world.do(change)
+            assert [world.do(world.rollouts.control.label, name) for name in self.own] == stored
 
         @rule(devices=several)
         def fetch(self, devices):

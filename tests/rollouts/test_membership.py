@@ -129,3 +129,11 @@ def test_deleted_devices_do_not_keep_a_rollout_open(world):
     world.wait(SECOND)
     assert world.counts() == {"succeeded": 1, "canceled": 1, "removed": 1}
     assert world.progress().status == "completed"
+
+
+def test_a_reader_with_an_outdated_rollout_does_not_hide_a_change_of_its_selection(world):
+    world.seed(2)
+    outdated = world.create(selection={"include": ["d0"]}, continuous=True, waves=[{"count": 1}, {}])
+    world.control("extend", "r", exclude=["d0"])
+    assert len(world.rollouts.targets_of(outdated)) == 1
+    assert not world.rollouts.targets_of(world.rollouts.get("r"))

@@ -2,6 +2,7 @@
 
 import random
 from contextlib import suppress
+from itertools import chain, repeat
 
 import pytest
 
@@ -41,3 +42,15 @@ def test_a_device_is_told_exactly_when_its_list_or_its_head_changes(world, seed)
         for device, ids in asked.items():
             assert (set(believed[device]), believed[device][:1]) == (set(ids), ids[:1])
     assert told > 30
+
+
+def test_a_device_that_reconnects_while_it_reports_is_told_what_follows(world, monkeypatch):
+    attendance = world.rollouts.attendance
+    world.seed(1)
+    world.create("a")
+    world.create("b")
+    world.told()
+    heard = chain([True, True], repeat(False))  # it is there while its two executions are gathered
+    monkeypatch.setattr(attendance, "is_heard", lambda _: next(heard))
+    world.report("d0", "succeeded", "a")
+    assert world.told() == [("d0", True, True, ["b"])]

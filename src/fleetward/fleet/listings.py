@@ -29,7 +29,8 @@ class NameSet:
                 found = found | BitMap(compress(new, map(self.members.__contains__, directory.names_of(new))))
             else:
                 found = directory.set_of(self.names)
-            self._resolved = _, found = everyone, found & everyone
+            found = found & everyone
+            self._resolved = everyone, found
         return found
 
 

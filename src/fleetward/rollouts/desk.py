@@ -120,14 +120,16 @@ class Desk:
 
     def _reviewed(self, tx: Transaction, device: int, first: bool = False) -> list[Row]:
         """All that it has pending, in turn. With `first`, what follows the first offer is not reviewed."""
-        rows = sorted(ledger.pending(tx, [device]), key=in_turn)
-        for row in rows:
-            rollout = self._catalog.by_id(tx, row.rollout_id)
-            if self._review(tx, rollout, row) is not row:
-                return self._reviewed(tx, device, first)
-            if first and not _held_back(rollout, row, tx.now):
-                break
-        return rows
+        while True:
+            rows = sorted(ledger.pending(tx, [device]), key=in_turn)
+            for row in rows:
+                rollout = self._catalog.by_id(tx, row.rollout_id)
+                if self._review(tx, rollout, row) is not row:
+                    break  # its end may have changed the others
+                if first and not _held_back(rollout, row, tx.now):
+                    return rows
+            else:
+                return rows
 
     def _offers(self, tx: Transaction, pending: list[Row]) -> Iterator[tuple[Rollout, Row]]:
         for row in pending:

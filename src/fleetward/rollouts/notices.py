@@ -89,7 +89,7 @@ class Notices:
         outer = self._gathered
         gathered = self._gathered = outer or _Gathered()
         try:
-            self._gather(tx, gathered, self._heard(rows), self._heard(known), flipped)
+            self._gather(tx, gathered, self._heard(rows, gathered), self._heard(known, gathered), flipped)
             yield
             if not outer and gathered.before:
                 self._tell(tx, gathered)
@@ -121,10 +121,13 @@ class Notices:
             )
         self._send(tx, merged.values(), *self._checked(tx, ledger.pending(tx, BitMap(merged))))
 
-    def _heard(self, rows: Sequence[Row]) -> Sequence[Row]:
-        return (
-            rows if self._storage.shared else [row for row in rows if self._attendance.is_heard(row.device)]
-        )
+    def _heard(self, rows: Sequence[Row], gathered: _Gathered) -> Sequence[Row]:
+        """A device that has been gathered is followed to the end, even if it stops listening meanwhile."""
+        if self._storage.shared:
+            return rows
+        return [
+            row for row in rows if row.device_id in gathered.before or self._attendance.is_heard(row.device)
+        ]
 
     def _gather(
         self, tx: Transaction, into: _Gathered, rows: Sequence[Row], known: Sequence[Row], flipped: int | None

@@ -33,12 +33,19 @@ class Roster(NamedTuple):
         return self.targets - self.reached
 
 
+class _Resolved(NamedTuple):
+    at: int
+    #: A reader may hold a rollout from before its selection changed.
+    selection: Selection | None
+    devices: BitMap
+
+
 class Targets:
     def __init__(self, storage: Storage, fleet: Fleet, artifacts: Artifacts) -> None:
         self._storage = storage
         self._fleet = fleet
         self._artifacts = artifacts
-        self._cache: dict[int, list[tuple[int, BitMap]]] = {}
+        self._cache: dict[int, list[_Resolved]] = {}
         self._outdated = storage.channel("rollout-targets", self._drop)
 
     def eligible(
@@ -61,16 +68,19 @@ class Targets:
     def of(self, rollout: Rollout) -> BitMap:
         # Dropping the cache swaps this slot out, so an answer worked out meanwhile is not kept.
         slot, now = self._cache.setdefault(rollout.id, []), self._storage.clock()
-        if not slot or now - slot[0][0] > CACHE_LIFETIME:
-            try:
-                devices = self._fleet.selections.resolve(_standing(rollout) or Selection(query="*"))
-            except NotFound:  # it was deleted meanwhile, and its lists with it
-                return BitMap()
-            if not rollout.plan.continuous:
-                with self._storage.state.read() as db:
-                    devices = CHOSEN.among(db, rollout.id, devices)
-            slot[:] = [(now, self.fitting(devices, self._types(rollout)))]
-        return slot[0][1]
+        for at, selection, devices in slot:
+            if selection == rollout.selection and now - at <= CACHE_LIFETIME:
+                return devices
+        try:
+            devices = self._fleet.selections.resolve(_standing(rollout) or Selection(query="*"))
+        except NotFound:  # it was deleted meanwhile, and its lists with it
+            return BitMap()
+        if not rollout.plan.continuous:
+            with self._storage.state.read() as db:
+                devices = CHOSEN.among(db, rollout.id, devices)
+        devices = self.fitting(devices, self._types(rollout))
+        slot[:] = [_Resolved(now, rollout.selection, devices)]
+        return devices
 
     def fitting(self, devices: AbstractBitMap, types: tuple[str, ...]) -> BitMap:
         if not types:
