@@ -4,8 +4,10 @@ Numba takes half a second to load, and over 100 MB. So no module that a server i
 Numba. It holds stand-ins for its kernels, and the first call of one puts the real ones in their place.
 """
 
+import gc
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any, TypeVar, cast
 
 Function = TypeVar("Function", bound=Callable[..., object])
@@ -20,9 +22,12 @@ class _StandIn:
         self._in_place = False
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
-        if not self._in_place:
-            self._replace_all()
-        return self._real(*arguments, **named)
+        if self._in_place:
+            return self._real(*arguments, **named)
+        self._replace_all()
+        result = self._real(*arguments, **named)
+        _set_numba_aside()
+        return result
 
     def _replace_all(self) -> None:
         """Those of the whole module, since a kernel finds the ones that it calls there, by name."""
@@ -33,6 +38,13 @@ class _StandIn:
             for name, each in found.items():
                 self._module[name] = each._real = each._real or each._make(numba)
             self._in_place = True
+
+
+@cache
+def _set_numba_aside() -> None:
+    """Its objects would add 150 ms to each full collection. Only once, as a frozen cycle is never freed."""
+    gc.collect(1)
+    gc.freeze()
 
 
 def kernel(function: Function) -> Function:

@@ -1,9 +1,7 @@
-"""The process's own limits and memory."""
+"""Settings of the operating system's process."""
 
 import ctypes
-import gc
 import resource
-import sys
 
 # Only glibc has these.
 _trim, _configure = (getattr(ctypes.CDLL(None), name, None) for name in ("malloc_trim", "mallopt"))
@@ -21,19 +19,6 @@ def share_one_heap() -> None:
     """With a heap for each thread, a server's size creeps up to the sum of their peaks. Call it first."""
     if _configure:
         _configure(_M_ARENA_MAX, 1)
-
-
-class Garbage:
-    def __init__(self) -> None:
-        self._modules = len(sys.modules)
-
-    def collect(self) -> None:
-        """The young, since a few cycles can hold large buffers long before Python would look."""
-        gc.collect(1)
-        # What an import makes lasts for good. Numba's alone would add 150 ms to each full collection.
-        if len(sys.modules) > self._modules:
-            self._modules = len(sys.modules)
-            gc.freeze()
 
 
 def return_free_memory() -> None:

@@ -31,7 +31,7 @@ from fleetward.mqtt import Gateway
 from fleetward.mqtt.commands import CommandTopics
 from fleetward.operations.gauges import Gauges
 from fleetward.operations.health import Health
-from fleetward.process import Garbage, return_free_memory
+from fleetward.process import return_free_memory
 from fleetward.rollouts import Rollouts
 from fleetward.rollouts.artifacts import Artifacts
 from fleetward.rollouts.gates import Gates
@@ -117,7 +117,8 @@ class Server:
                 self[kind].start()
                 parts.callback(self[kind].close)
             storage.local_worker("log-trim", storage.trim_log, 1)
-            storage.local_worker("garbage", Garbage().collect, 1)
+            # A few cycles can hold large buffers, long before the threshold is reached.
+            storage.local_worker("garbage", lambda: gc.collect(1), 1)
             storage.local_worker("free-memory", return_free_memory, 10)
         finally:
             parts.callback(storage.stop_workers)

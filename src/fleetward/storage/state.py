@@ -193,6 +193,7 @@ class State:
             of_disk = isinstance(error, OperationalError | sqlite3.OperationalError) and "disk" in str(error)
             if of_disk or connection.invalidated:
                 raise  # the whole commit may be gone
+            tx.close()  # the error's traceback would keep its cursors open
             _undo(job, error)
         return job.error is None
 
