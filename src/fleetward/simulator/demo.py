@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from fleetward import times
@@ -90,15 +91,13 @@ class Demo:
     def _fill_history(self) -> None:
         """Gives each pump a day's past, by the minute, for the charts and for the gates to compare with."""
         now = times.now()
-        rows = [
-            {"device": machine.name, "time": moment, **machine.measure(moment, 60)}
-            for machine in self._machines
-            for moment in range(now - times.DAY, now, times.MINUTE)
-        ]
-        table = pa.Table.from_pylist(rows)
-        self._client.telemetry.load(
-            table.set_column(1, "time", table["time"].cast(pa.timestamp("us", "UTC")))
+        moments = np.arange(now - times.DAY, now, times.MINUTE)
+        time = pa.array(moments, pa.timestamp("us", "UTC"))
+        tables = (
+            pa.table({"device": pa.repeat(each.name, len(time)), "time": time, **each.past(moments, 60)})
+            for each in self._machines
         )
+        self._client.telemetry.load(pa.concat_tables(tables).combine_chunks())
         self._describe_metrics()
         self._client.dashboards.save("pumps", DASHBOARD)
 
