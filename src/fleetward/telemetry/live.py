@@ -121,8 +121,9 @@ class Live:
         self._changes, self._reader = changes, reader
         self._watches: dict[str, _Watch] = {}
         self._lock = threading.Lock()
-        self._woken = threading.Event()
-        self._closed = threading.Event()
+        # Being woken waits for the pause between passes to end. Being hurried ends it.
+        self._woken, self._hurried = threading.Event(), threading.Event()
+        self._closed = False
         self._thread = threading.Thread(target=self._run, name="live", daemon=True)
         changes.listen(self._note)
 
@@ -130,7 +131,8 @@ class Live:
         self._thread.start()
 
     def close(self) -> None:
-        self._closed.set()
+        self._closed = True
+        self._hurried.set()
         self._woken.set()
         if self._thread.is_alive():
             self._thread.join()
@@ -146,6 +148,8 @@ class Live:
             self._watches = {**self._watches, key: watch}
             with watch.lock:
                 watch.viewers.add(viewer := Viewer(watch, wake))
+        if not watch.checked_at:
+            self._hurried.set()
         self.wake()
         return viewer
 
@@ -164,7 +168,8 @@ class Live:
 
     def _run(self) -> None:
         with ThreadPoolExecutor(3, "live") as pool:
-            while not self._closed.is_set():
+            while not self._closed:
+                self._hurried.clear()
                 self._woken.clear()
                 try:
                     if self._watches:
@@ -180,7 +185,7 @@ class Live:
                         pool.submit(self._refresh, watch)
                     else:
                         soonest = min(soonest, due_at)
-                self._closed.wait(SECONDS_BETWEEN_UPDATES / 2)
+                self._hurried.wait(SECONDS_BETWEEN_UPDATES / 2)
                 self._woken.wait(soonest - time.monotonic())
 
     def _refresh(self, watch: _Watch) -> None:
