@@ -1,4 +1,5 @@
 import io
+import threading
 from datetime import UTC, date, datetime, time
 
 import openpyxl
@@ -187,3 +188,13 @@ def test_a_file_that_cannot_be_read_says_why(read, text, message):
 def test_limits(read, text):
     with pytest.raises(LimitExceeded):
         read(text)
+
+
+def test_a_bad_row_leaves_no_thread_behind():
+    before = set(threading.enumerate())
+    readings = files.read_readings(
+        b"time,flow\n2026-03-04T12:00Z,1\n2026-03-04T13:00Z,2\n2026-03-04T14:00Z,x\n", "a.csv"
+    )
+    with pytest.raises(Invalid, match="line 4"):
+        list(readings)
+    assert not [each for each in set(threading.enumerate()) - before if each.name.startswith("read-ahead")]

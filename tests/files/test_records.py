@@ -34,6 +34,7 @@ def test_a_plain_list_makes_no_device_of_its_header(text):
         (b"colour,floor\nred,1\n", "no column names the devices"),
         (b"name,floor\na,1\nTotal,1\n", "line 3: this is a row of totals"),
         (b'{"name": "a", "site": "x"}\n{"site": "y"}\n', "line 2: the device name is missing"),
+        (b'{"serial": "7"}\n{"name": "b", "serial": "8"}\n', "line 1: the device name is missing"),
         (b'{"name": "a"}\n{"name": \n', "line 2: this is not JSON"),
         (b'{"name": "a"}\n{"name": "\\ud800"}\n', "line 2: .* broken character"),
         (b'{"name": ' + b"[" * 100_000, "line 1: this JSON nests too deeply"),

@@ -21,7 +21,8 @@ _SHORTEST_RUN = 5
 _DURATION = re.compile("duration|elapsed|(run|up|down).?time", re.IGNORECASE)
 _TIME_OF_DAY = r"(?i)^\d{1,2}:\d\d(:\d\d([.,]\d+)?)?(\W*[ap]m)?\s*(z|utc|gmt|[-+]\d\d(:?\d\d)?)?$"
 _NOT_WORDS = r"(?i)^(true|false|nan|n/?a|null|[-+]?[\d.]+e[-+]?\d+)$"
-_NAME_WITH_NUMBER = r"^\pL[\pL\d _.:-]{0,40}\d\pL?$|^[[:xdigit:]:-]{8,}$"
+_LETTER = r"[^\W\d_]"
+_NAME_WITH_NUMBER = rf"^{_LETTER}[\w .:-]{{0,40}}\d{_LETTER}?$|^[0-9A-Fa-f:-]{{8,}}$"
 _YEARS_2000_TO_2050 = 10_957 * DAY, 29_220 * DAY
 # An export in Parquet keeps what is not a number in these, beside `value`.
 _OTHER_VALUES = ("flag", "text", "integer")
@@ -63,7 +64,7 @@ def find_layout(blocks: Blocks, block: Block, device_given: bool, device_column:
     words = [
         heading
         for heading in rest
-        if _mostly(samples[heading], r"\pL") and not _mostly(samples[heading], _NOT_WORDS)
+        if _mostly(samples[heading], _LETTER) and not _mostly(samples[heading], _NOT_WORDS)
     ]
 
     value = next(filter(headings.is_value, rest), None)
@@ -222,4 +223,6 @@ def _sample(column: Column) -> pa.StringArray:
 
 
 def _mostly(cells: pa.StringArray, pattern: str) -> bool:
-    return bool(2 * pc.match_substring_regex(cells, pattern).true_count > len(cells))
+    """Arrow would compile the pattern anew for each column, which takes longer than matching a sample."""
+    found = map(re.compile(pattern).search, filter(None, cells.to_numpy(zero_copy_only=False)))
+    return 2 * sum(map(bool, found)) > len(cells)

@@ -68,8 +68,7 @@ class ReadingsFile:
         first = next(remaining, None)
         if first is None:
             raise source.invalid("there are no readings")
-        blocks = chain([first], remaining)
-        self._remaining = _read_ahead(blocks) if source.format is Format.CSV else blocks
+        self._remaining = chain([first], remaining)
         self.format = source.format
         self.layout = find_layout(self._blocks, first, device is not None, device_column)
         self._instants = Instants(self._blocks, self.layout, zone, dates, self._series_of)
@@ -93,7 +92,8 @@ class ReadingsFile:
         return self._blocks.notes + self._cells.notes() + [repeats] * bool(self._repeats)
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
-        for block in self._remaining:
+        # Only this loop holds it, so that its thread ends at a bad row, not when garbage is next collected.
+        for block in _read_ahead(self._remaining) if self.format is Format.CSV else self._remaining:
             self.progress = self._source.progress
             if batch := self._batch(block):
                 self.count += len(batch)

@@ -18,6 +18,7 @@ from fleetward.files.workbooks import FORMULA_ERROR
 
 #: Freeing a batch holds the GIL throughout.
 _ITEMS_AT_A_TIME = 250
+_NO_NAME = 'the device name is missing; give it as text, such as "name": "pump-1"'
 _RISKY = re.compile(formulas.RISKY)
 _FORMULA_ERROR = re.compile(f"{FORMULA_ERROR}|^#N/A$")
 
@@ -48,22 +49,25 @@ def write_records(header: Sequence[str], rows: Iterable[Sequence[object]]) -> It
 
 
 def json_records(file: Source) -> Iterator[Record]:
-    first_key = None
+    first_line, first_key = 0, None
     for lines, items in read_items(file, _ITEMS_AT_A_TIME):
         for line, item in zip(lines, items, strict=True):
             fields = item if isinstance(item, dict) else {"name": item}
             key = _name_key(tuple(fields))
-            first_key = first_key or key
+            first_line, first_key = first_line or line, first_key or key
             # An item that lacks its name must not be named after its site or its serial number.
-            names_it = key == first_key or key == "name" or headings.is_device(key or "")
-            name = fields.pop(key) if key and names_it else None
+            name = fields.pop(key) if key and (key == first_key or _is_surely_name(key)) else None
             if type(name) not in (str, int):
-                raise file.invalid(
-                    'the device name is missing; give it as text, such as "name": "pump-1"', line
-                )
+                raise file.invalid(_NO_NAME, line)
+            if first_key in fields and not _is_surely_name(first_key):
+                raise file.invalid(_NO_NAME, first_line)
             if "name" in fields:
                 fields["label"] = fields.pop("name")
             yield Record(line, {"name": checked_name(file, str(name).strip(), line), **fields})
+
+
+def _is_surely_name(key: str) -> bool:
+    return key == "name" or headings.is_device(key)
 
 
 @lru_cache(maxsize=64)

@@ -24,7 +24,7 @@ class Spool:
         self._file = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115
         self._samples: list[pa.RecordBatch] = []
         metrics: set[str] = set()
-        options = pa.ipc.IpcWriteOptions(compression="lz4")
+        options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
         try:
             with pa.ipc.new_stream(self._file, readings_schema(), options=options) as writer:
                 for batch in batches:
@@ -41,7 +41,7 @@ class Spool:
         if self._samples:
             yield pa.concat_batches(self._samples)
         self._file.seek(0)
-        yield from pa.ipc.open_stream(self._file)
+        yield from pa.ipc.open_stream(self._file, options=pa.ipc.IpcReadOptions(use_threads=False))
 
     def __enter__(self) -> Self:
         return self
