@@ -118,9 +118,8 @@ def provisioning(rig, step, _):
 @scenario("aws", 1, 200)
 def bulk_registration(rig, step, n):
     iot, aws, key = caller(rig, step), rig.aws("iot"), rig.name()
-    (rig.bucket / key).write_text(
-        "".join(json.dumps({"name": rig.name(), "site": "Lyon"}) + "\n" for _ in range(n))
-    )
+    lines = [json.dumps({"name": rig.name(), "site": "Lyon"}) for _ in range(n)]
+    (rig.bucket / key).write_text("\n".join(lines))
     source = {
         "inputFileBucket": rig.bucket.name,
         "inputFileKey": key,
@@ -132,8 +131,11 @@ def bulk_registration(rig, step, n):
         until(lambda: aws.describe_thing_registration_task(**task)["status"] == "Completed", every=0.002)
         return task
 
+    def parse():
+        return [json.dumps(json.loads(line)) for line in lines]
+
     # The calls are the start, the server's reading of the file, and the last question.
-    task = step("register n things from a file", register, calls=3, writes=2 * n)
+    task = step("register n things from a file", register, calls=3, writes=2 * n, plain=parse)
     assert iot("describe_thing_registration_task", **task)["successCount"] == n
     assert iot("list_thing_registration_tasks")["taskIds"]
     assert iot("list_thing_registration_task_reports", **task, reportType="RESULTS")["resourceLinks"]

@@ -54,7 +54,7 @@ def router(storage: Storage, rollouts: Rollouts) -> APIRouter:
         limit: rollout_executions.PageSize = 100,
     ) -> RolloutPage:
         found = reports.all(status or (), after, limit + 1)
-        items = [reports.progress(rollout) for rollout in found[:limit]]
+        items = reports.progress_of(found[:limit])
         return RolloutPage(items=items, next=items[-1].id if len(found) > limit else None)
 
     @routes.get("/rollouts/{name}")

@@ -131,7 +131,9 @@ class View(ABC):
 
     def candidates(self, selection: Selection) -> BitMap:
         """What the selection holds before anything is excluded."""
-        sets = [self.listed(selection.include), *self.members(selection.groups).values()]
+        sets: list[AbstractBitMap] = [self.listed(selection.include)]
+        if selection.groups:
+            sets += self.members(selection.groups).values()
         if selection.query is not None:
             sets.append(self.match(self.check_query(selection.query)))
         return union(sets)

@@ -1,6 +1,6 @@
 """What people read of rollouts. None of it holds up the writer."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -92,36 +92,42 @@ class Reports:
             return [rollout for rollout in self._catalog.unfinished(db) if rollout.plan.gates]
 
     def progress(self, rollout: Rollout) -> Progress:
-        now, unfinished = self._clock(), rollout.status in UNFINISHED
-        targets = self._targets.of(rollout) if unfinished else BitMap()
+        return self.progress_of([rollout])[0]
+
+    def progress_of(self, some: Sequence[Rollout]) -> list[Progress]:
+        targets = [self._targets.of(each) if each.status in UNFINISHED else BitMap() for each in some]
         with self._state.read() as db:
-            counts, waiting = ledger.counts(db, rollout), len(targets - REACHED.all(db, rollout.id))
-            fields: dict[str, Any] = dict(rollout)
-            if rollout.wave and unfinished:
-                reason = waves.waiting_for(rollout, self._dispatcher.situation(db, rollout, targets, now))
-                fields["wave"] = rollout.wave.model_copy(update={"waiting_for": reason})
-            done = counts.finished + counts.canceled + counts.skipped
-            rate = pacing.per_minute(rollout.plan.rate, counts)
-            by_wave = _by_wave(db, rollout, len(targets), waiting)
-            running = rollout.status == RolloutStatus.RUNNING and not (
-                rollout.wave and rollout.wave.phase == Phase.APPROVAL
-            )
-            return Progress(
-                **fields,
-                artifact_label=rollout.plan.artifact and self._artifacts.get(rollout.plan.artifact).label,
-                counts=counts,
-                waiting=waiting,
-                total=waiting + counts.pending + done,
-                done=done,
-                rate_per_minute=rate,
-                opens_at=rollout.plan.schedule.opens_at(now)
-                if rollout.status == RolloutStatus.SCHEDULED
-                else None,
-                estimated_end=_estimate(db, rollout, by_wave, waiting, counts.pending, rate, now)
-                if running
-                else None,
-                waves=by_wave,
-            )
+            return [self._progress(db, *pair) for pair in zip(some, targets, strict=True)]
+
+    def _progress(self, db: Reader, rollout: Rollout, targets: BitMap) -> Progress:
+        now = self._clock()
+        counts, waiting = ledger.counts(db, rollout), len(targets - REACHED.all(db, rollout.id))
+        fields: dict[str, Any] = dict(rollout)
+        if rollout.wave and rollout.status in UNFINISHED:
+            reason = waves.waiting_for(rollout, self._dispatcher.situation(db, rollout, targets, now))
+            fields["wave"] = rollout.wave.model_copy(update={"waiting_for": reason})
+        done = counts.finished + counts.canceled + counts.skipped
+        rate = pacing.per_minute(rollout.plan.rate, counts)
+        by_wave = _by_wave(db, rollout, len(targets), waiting)
+        running = rollout.status == RolloutStatus.RUNNING and not (
+            rollout.wave and rollout.wave.phase == Phase.APPROVAL
+        )
+        return Progress(
+            **fields,
+            artifact_label=rollout.plan.artifact and self._artifacts.get(rollout.plan.artifact).label,
+            counts=counts,
+            waiting=waiting,
+            total=waiting + counts.pending + done,
+            done=done,
+            rate_per_minute=rate,
+            opens_at=rollout.plan.schedule.opens_at(now)
+            if rollout.status == RolloutStatus.SCHEDULED
+            else None,
+            estimated_end=_estimate(db, rollout, by_wave, waiting, counts.pending, rate, now)
+            if running
+            else None,
+            waves=by_wave,
+        )
 
     def history(self, name: str) -> list[Happening]:
         with self._state.read() as db:

@@ -23,7 +23,7 @@ QUERY_DEPTH = Limit("query_depth", 100, "levels of parentheses and NOT in a quer
 TERM_SIZE = Limit("query_term_size", 1_000, "characters in one field or value of a query")
 SLOW_TERMS = Limit("query_slow_terms", 200, "terms of a query that start with a wildcard or compare versions")
 
-#: A parsed query takes some thirty times the memory of its text, so their number alone is no bound.
+#: A parsed query takes some twenty times the memory of its text, so their number alone is no bound.
 KEPT_QUERIES, KEPT_CHARACTERS = 4_096, 2_000_000
 _parsed: dict[str, Node] = {}
 
