@@ -105,24 +105,14 @@ def _rows(batch: pa.RecordBatch) -> Iterator[tuple[Any, ...]]:
     return zip(*(column.to_pylist() for column in columns), strict=True)
 
 
-class _Pipe(io.RawIOBase):
-    def __init__(self) -> None:
-        self._chunks: list[bytes] = []
-
-    def writable(self) -> bool:
-        return True
-
-    def write(self, data: Any) -> int:
-        self._chunks.append(bytes(data))
-        return len(data)
-
-    def drain(self) -> bytes:
-        chunks, self._chunks = self._chunks, []
-        return b"".join(chunks)
+def _drained(pipe: io.BytesIO) -> bytes:
+    written = pipe.getvalue()
+    pipe.truncate(pipe.seek(0))
+    return written
 
 
 def _binary(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: Format) -> Iterator[bytes]:
-    pipe = _Pipe()
+    pipe = io.BytesIO()
     if format == "arrow":
         writer = pa.ipc.new_stream(pipe, schema)
     else:
@@ -137,5 +127,5 @@ def _binary(batches: Iterable[pa.RecordBatch], schema: pa.Schema, format: Format
     with writer:
         for batch in _gathered(batches):
             writer.write_batch(batch)
-            yield pipe.drain()
-    yield pipe.drain()
+            yield _drained(pipe)
+    yield _drained(pipe)

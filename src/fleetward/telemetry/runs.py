@@ -153,7 +153,10 @@ def merge(parts: Sequence[Part]) -> Run:
     bounds = np.cumsum([0, *(len(part.keys) for part in parts)])
     targets = [places[a:b] for a, b in pairwise(bounds)]
     names = dict.fromkeys(name for part in parts for name in part.columns)
-    columns = {name: _gather(parts, targets, name, int(offsets[-1])) for name in names}
+    columns = {name: _gather(parts, targets, name, int(offsets[-1])) for name in names if name != "text"}
+    # Numbers often share a block with other metrics' text.
+    if "text" in names and "kind" in columns and (columns["kind"] >= Kind.TEXT).any():
+        columns["text"] = _gather(parts, targets, "text", int(offsets[-1]))
     keys = keys[order]
     firsts = np.flatnonzero(np.append(True, keys[1:] != keys[:-1]))
     return _in_time_order(Run.of(keys[firsts], np.append(offsets[firsts], offsets[-1]), _needed(columns)))
