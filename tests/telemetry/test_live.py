@@ -170,3 +170,11 @@ def test_viewers_share_one_answer_and_a_slow_one_skips_ahead(watched):
     until(slow.is_current)
     assert slow.kinds == ["answer", "answer"]
     assert len(slow.points) == 12
+
+
+def test_a_new_query_does_not_wait_for_the_pause_between_passes(monkeypatch, client):
+    monkeypatch.setattr(live, "SECONDS_BETWEEN_UPDATES", 3600)
+    send(client, 0, 1)
+    for every in "1m", "1h", "1d":
+        with closing(client.telemetry.watch("x", device="a", every=every)) as messages:
+            assert next(messages)["type"] == "answer"
