@@ -59,7 +59,7 @@ def json_records(file: Source) -> Iterator[Record]:
             name = fields.pop(key) if key and (key == first_key or _is_surely_name(key)) else None
             if type(name) not in (str, int):
                 raise file.invalid(_NO_NAME, line)
-            if first_key in fields and not _is_surely_name(first_key):
+            if first_key and first_key in fields and not _is_surely_name(first_key):
                 raise file.invalid(_NO_NAME, first_line)
             if "name" in fields:
                 fields["label"] = fields.pop("name")
