@@ -15,6 +15,8 @@ from filelock import FileLock
 from tests.support import until_listening
 
 REPORT = Path(os.environ.get("BENCH_REPORT") or Path(__file__).parents[1] / "docs" / "benchmarks.md")
+#: The development environment has these, and Arrow and Numba load them if they can. An install has neither.
+ABSENT = ("pandas", "scipy")
 
 
 @contextmanager
@@ -27,6 +29,13 @@ def peer(command, port, **options):
     finally:
         process.terminate()
         process.wait()
+
+
+def as_installed(folder):
+    """The variables for a process that is not to find `ABSENT`."""
+    for name in ABSENT:
+        (folder / f"{name}.py").write_text("raise ImportError")
+    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
 def seconds(work):

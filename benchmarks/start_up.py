@@ -11,15 +11,13 @@ from pathlib import Path
 
 import psutil
 
-from benchmarks.harness import alternate, publish, seconds
+from benchmarks.harness import alternate, as_installed, publish, seconds
 from fleetward import Client, defaults
 from fleetward.simulator.demo import MODEL
 from fleetward.simulator.demo_dashboard import DASHBOARD
 from tests.support import ServerProcess, free_port, until
 
 IDLE_SECONDS = 3
-#: The development environment has these, and Arrow and Numba load them if they can. An install has neither.
-ABSENT = ("pandas", "scipy")
 LIBRARIES = """
 import sys, cryptography.x509, fastapi, numba, pyarrow.compute, pyarrow.parquet, sqlalchemy, uvicorn
 def kernel(): return 1
@@ -30,12 +28,6 @@ sys.stdin.read()
 
 def python(*words):
     return lambda: seconds(lambda: subprocess.run([sys.executable, *words], check=True, capture_output=True))
-
-
-def as_installed(folder):
-    for name in ABSENT:
-        (folder / f"{name}.py").write_text("raise ImportError")
-    return {"PYTHONPATH": os.pathsep.join(filter(None, [str(folder), os.environ.get("PYTHONPATH")]))}
 
 
 def both_memories(process):

@@ -53,4 +53,5 @@ class Commands:
         self._rig.reached.add(("cli", *command.split()))
         line = [sys.executable, "-m", "fleetward", *command.split(), *map(str, words)]
         inherited = self._rig.server.environment.items()
-        return line, {name: value for name, value in inherited if not name.startswith("AWS_")} | (env or {})
+        own = {name: value for name, value in inherited if not name.startswith("AWS_")}
+        return line, own | self._rig.as_installed | (env or {})

@@ -11,7 +11,7 @@ from functools import cache, cached_property, partial
 import boto3
 from botocore.config import Config
 
-from benchmarks.harness import seconds
+from benchmarks.harness import as_installed, seconds
 from benchmarks.sweep import floors
 from benchmarks.sweep.device import Device
 from tests.aws.test_certificates import serving
@@ -34,7 +34,12 @@ class Rig(ExitStack):
         self.folder, self.table, self.reached = folder, floors.Table(folder), reached
         self.bucket = folder / "s3" / "bucket"
         self.bucket.mkdir(parents=True)
-        settings = _SETTINGS | {"FLEETWARD_S3_ENDPOINT": self.enter_context(serving(self.bucket.parent))}
+        self.as_installed = as_installed(folder)
+        settings = (
+            _SETTINGS
+            | self.as_installed
+            | {"FLEETWARD_S3_ENDPOINT": self.enter_context(serving(self.bucket.parent))}
+        )
         self.server = self.enter_context(ServerProcess(folder / "data", env=settings))
         self.client, self.http = map(self.enter_context, (self.server.client(), self.server.http()))
         for each in (self.http, self.client.connection._http):
