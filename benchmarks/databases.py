@@ -65,18 +65,21 @@ def main(rows):
         def theirs():
             return [average for _, average in database.execute(CHART)]
 
+        at_once, began = seconds(ours), time.perf_counter()
+        until(lambda: not client.telemetry.usage()["busy"], timeout=600, every=0.2)
+        rolling_up = time.perf_counter() - began
         assert np.allclose(ours(), theirs())
         chart = alternate({"ours": lambda: seconds(ours), "theirs": lambda: seconds(theirs)})
     publish(
         "SQL sources",
         f"`python -m benchmarks.databases`: {rows:,} rows of {DEVICES} devices with two values each, in a "
-        "PostgreSQL "
-        "table indexed by time. The backfill is one run, beside one binary `COPY` of the table to "
-        "nowhere. The chart is "
-        "the month by the hour over all devices, the median of three; both answers agree.",
+        "PostgreSQL table indexed by time. The backfill is one run, beside one binary `COPY` of the table "
+        "to nowhere. The chart is the month by the hour over all devices: once as the backfill ends, and "
+        f"then the median of three when the roll-ups are written, {rolling_up:.0f} s later. The answers agree.",
         ["Work", "Fleetward", "PostgreSQL", "Ratio"],
         [
             ["Backfill, rows/s", f"{loaded:,.0f}", f"{copied:,.0f}", f"{loaded / copied:.2f}x"],
+            ["Month chart, at once", f"{at_once * 1000:,.0f} ms", "", f"{chart['theirs'] / at_once:,.0f}x"],
             [
                 "Month chart",
                 f"{chart['ours'] * 1000:,.0f} ms",
