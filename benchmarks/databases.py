@@ -75,7 +75,8 @@ def main(rows):
         f"`python -m benchmarks.databases`: {rows:,} rows of {DEVICES} devices with two values each, in a "
         "PostgreSQL table indexed by time. The backfill is one run, beside one binary `COPY` of the table "
         "to nowhere. The chart is the month by the hour over all devices: once as the backfill ends, and "
-        f"then the median of three when the roll-ups are written, {rolling_up:.0f} s later. The answers agree.",
+        f"then the median of three when the roll-ups are written, {rolling_up:.0f} s later. The answers "
+        "agree.",
         ["Work", "Fleetward", "PostgreSQL", "Ratio"],
         [
             ["Backfill, rows/s", f"{loaded:,.0f}", f"{copied:,.0f}", f"{loaded / copied:.2f}x"],

@@ -12,13 +12,14 @@ from fleetward.cli import application
 GOAL = 3
 SHOWN = 10
 CAUSES = """\
-- An alarm waits out the models' reorder delay of one second, which the floor leaves out.
-- A change is synced twice, itself and then its line in the audit log, and passes through three threads.
-  That puts many small changes at 3 to 5 times the floor.
-- Deleting, importing and backing up readings sync files for each of eight partitions.
-- A list is one row, so adding a name writes it all again.
-- Starting or stopping a model returns only once the runners have been rebuilt.
-- Bulk changes of devices, alarms and executions apply rules in Python, row by row, in several tables."""
+- Several commits: a deletion of readings makes one for each partition, and a replay two.
+- An edit of a running model is followed by a checkpoint of all models, so that a restart cannot change
+  their output. That grows with the number of models.
+- Devices, alarms and retained messages pass through Python one by one, and most are then indexed.
+- An operator's call on a rollout takes its next step, and asks the index several times.
+- `serve`, `demo` and `migrate` load libraries and build a schema.
+- Small MQTT requests stand against Mosquitto, which is written in C.
+- Many of the rest are over by a millisecond or two, for causes that have not been isolated."""
 
 
 def _ranked(cases):
