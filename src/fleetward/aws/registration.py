@@ -60,7 +60,9 @@ class Template(_Part):
 
     def fill(self, given: Json) -> Order:
         """Policies are passed over: a device's credential reaches that device's topics and no others."""
-        values = {name: each["Default"] for name, each in self.parameters.items() if "Default" in each} | given
+        values = {
+            name: each["Default"] for name, each in self.parameters.items() if "Default" in each
+        } | given
         certificates: dict[str, _Certificate] = {}
         try:
             for name, resource in self.resources.items():
@@ -123,7 +125,9 @@ class Registration:
     def _create(self, tx: Transaction, things: dict[str, _Thing]) -> None:
         devices, members = [], defaultdict(list)
         for name, thing in things.items():
-            devices.append(NewDevice(name=name, type=thing.thing_type_name, attributes=thing.attribute_payload))
+            devices.append(
+                NewDevice(name=name, type=thing.thing_type_name, attributes=thing.attribute_payload)
+            )
             for group in thing.thing_groups:
                 members[group].append(name)
         self._fleet.devices.put(tx, devices)

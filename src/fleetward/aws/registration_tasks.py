@@ -157,7 +157,9 @@ class RegistrationTasks:
 
         try:
             orders = [template.fill(_parameters(line)) for line in lines]
-            self._state.run(partial(commit, "RESULTS", lambda tx: map(_result, self._registration.apply(tx, orders))))
+            self._state.run(
+                partial(commit, "RESULTS", lambda tx: map(_result, self._registration.apply(tx, orders)))
+            )
         except Unavailable:
             raise
         except FleetwardError as error:
