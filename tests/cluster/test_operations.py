@@ -1,6 +1,6 @@
 import hashlib
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
@@ -187,7 +187,13 @@ def test_an_engine_that_is_down_is_reported_and_silences_every_heartbeat(tmp_pat
                 client.connection.call("POST", "/telemetry", json={"device": "pump", "heat": 1})
             nats.start()
             until(lambda: not one[Health].troubles() and not other[Health].troubles())
-            one[Health].beat()
+
+            def beats():
+                with suppress(Unavailable):  # a node's return fails the calls that are under way
+                    one[Health].beat()
+                    return True
+
+            until(beats)
             assert monitor.paths == ["/ping", "/ping"]
 
 
