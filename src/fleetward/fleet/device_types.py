@@ -70,9 +70,7 @@ class DeviceTypes:
                 raise Conflict(f"the type {name!r} is deprecated, so it takes no more devices")
 
     def _save(self, tx: Transaction, saved: DeviceType, operation: Operation) -> DeviceType:
-        fields = vars(saved) | {"properties": encode_attributes(saved.properties)}
-        _delete.run(tx, [saved.name])
-        tx.insert_rows(device_types, [tuple(fields.values())], list(fields))
+        tx.upsert(device_types, vars(saved) | {"properties": encode_attributes(saved.properties)})
         self._journal.record(tx, TypeChanged(BitMap(), saved, operation))
         return saved
 

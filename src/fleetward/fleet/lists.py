@@ -156,14 +156,12 @@ class Lists:
         name, stamp = old.name, secrets.token_hex(12)
         if whole_stamp is None or listing.edits > MOST_EDITS:
             whole_stamp, listing = stamp, Listing(NameSet(listing.names))
-            _delete_whole.run(tx, [name])
-            tx.insert_rows(list_names, [(name, "\n".join(listing.names))])
+            tx.upsert(list_names, {"name": name, "names": "\n".join(listing.names)})
         saved = old.model_copy(
             update={"count": len(listing), "version": old.version + 1, "updated_at": tx.now}
         )
-        edits = "\n".join(listing.removed), "\n".join(listing.added.names)
-        _delete_summary.run(tx, [name])
-        tx.insert_rows(lists, [(*saved.model_dump().values(), whole_stamp, stamp, *edits)])
+        edits = {"removed": "\n".join(listing.removed), "added": "\n".join(listing.added.names)}
+        tx.upsert(lists, saved.model_dump() | {"whole_stamp": whole_stamp, "stamp": stamp} | edits)
         self._remember(name, _Stored(stamp, whole_stamp, listing))
         self._journal.record(tx, ListChanged(self._ids(tx, moved) if moved else BitMap(), name))
         return saved
